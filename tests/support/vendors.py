@@ -1,0 +1,57 @@
+"""The vendors' real software that the tests use, at pinned versions. None of it is committed."""
+
+import sys
+from pathlib import Path
+
+from .install import debian_files, pip_target, venv
+
+TORCH = "torch==2.11.0"
+# PyTorch's Python dependencies. Its NVIDIA libraries are left out: the simulator stands in.
+TORCH_DEPENDENCIES = (
+    "filelock==4.7.0",
+    "fsspec==2026.9.0",
+    "jinja2==3.1.6",
+    "networkx==3.6.1",
+    "numpy==2.4.6",
+    "sympy==1.14.0",
+    "typing-extensions==4.16.0",
+)
+CUDA_13 = (
+    "nvidia-cuda-nvcc==13.0.88",
+    "nvidia-nvvm==13.0.88",
+    "nvidia-cuda-crt==13.0.88",
+    "nvidia-cuda-runtime==13.0.96",
+    "nvidia-cuda-cccl==13.0.85",
+)
+OLDER_CUDA = {
+    11: ("nvidia-cuda-runtime-cu11==11.8.89", "nvidia-cuda-nvcc-cu11==11.8.89"),
+    12: ("nvidia-cuda-runtime-cu12==12.9.79", "nvidia-cuda-nvcc-cu12==12.9.86"),
+}
+
+
+def torch_python(python: Path | str = sys.executable) -> Path:
+    """An interpreter that has PyTorch's CUDA build. `python` must be 3.11 or later."""
+    return venv(*TORCH_DEPENDENCIES, no_deps=[TORCH], python=python)
+
+
+def cuda_toolkit() -> Path:
+    """CUDA 13: `bin/nvcc`, `include/`, and NVIDIA's own static and shared runtime in `lib/`."""
+    return pip_target(*CUDA_13) / "nvidia/cu13"
+
+
+def cuda_headers(major: int = 13) -> list[Path]:
+    """The include folders of CUDA 11, 12 or 13."""
+    if major == 13:
+        return [cuda_toolkit() / "include"]
+    packages = pip_target(*OLDER_CUDA[major]) / "nvidia"
+    return [packages / "cuda_runtime/include", packages / "cuda_nvcc/include"]
+
+
+def nvtx_headers() -> list[Path]:
+    """The include folder for `<nvtx3/nvToolsExt.h>`."""
+    return [pip_target("nvidia-nvtx==13.5.76") / "nvidia/cu13/include"]
+
+
+def hip_headers() -> list[Path]:
+    """The include folder for `<hip/hip_runtime_api.h>`, at the version that Debian ships."""
+    return [debian_files("libamdhip64-dev") / "usr/include"]
