@@ -1,0 +1,1 @@
+//! Hardware counters from Nsight Compute's CSV exports.

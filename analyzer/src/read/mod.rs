@@ -1,0 +1,1 @@
+//! Inputs to records in time order.

@@ -1,0 +1,1 @@
+//! Samples devices and the host from outside the traced process.

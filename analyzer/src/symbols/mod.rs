@@ -1,0 +1,1 @@
+//! Stacks to frames and sites.

@@ -1,0 +1,175 @@
+//! Turns a table of records into their structs, one writer and two readers that agree.
+
+use std::fmt;
+
+use crate::field::Sink;
+use crate::values::Nanos;
+
+/// A record that can be written as one JSON object.
+pub trait Line {
+    /// Writes the object, with no line break.
+    fn write(&self, out: &mut impl Sink);
+}
+
+/// Why a line is not a record.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Malformed {
+    NotJson(String),
+    /// JSON, but not an object with the record's type in `e`.
+    NoType,
+    BadField {
+        record: &'static str,
+        field: &'static str,
+    },
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::NotJson(cause) => write!(f, "not JSON ({cause})"),
+            Self::NoType => write!(f, "not an object with a record type in \"e\""),
+            Self::BadField { record, field } => write!(f, "a bad \"{field}\" in \"{record}\""),
+        }
+    }
+}
+
+impl std::error::Error for Malformed {}
+
+pub(crate) trait Timed {
+    fn time(&self) -> Option<Nanos>;
+}
+
+/// One row a record: `Name = "tag" [t] { field: Type, ... }`. `[t]` gives it a time, and `[]` makes it
+/// a definition. `in Box` keeps a large, rare record from widening `Record`.
+macro_rules! records {
+    ($($(#[$doc:meta])* $name:ident $(in $holder:ident)? = $tag:literal [$($t:ident)?] {
+        $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
+    })*) => {
+        $(records!(@one $(#[$doc])* $name $tag [$($t)?] {
+            $($t: Nanos,)? $($(#[$field_doc])* $field: $type,)*
+        });)*
+
+        /// One line of a log.
+        #[derive(Clone, Debug, PartialEq)]
+        pub enum Record {
+            $($name(records!(@held $name $($holder)?)),)*
+        }
+
+        $(impl From<$name> for Record {
+            #[inline(always)]
+            fn from(record: $name) -> Self {
+                Self::$name(record.into())
+            }
+        })*
+
+        impl Line for Record {
+            fn write(&self, out: &mut impl Sink) {
+                match self {
+                    $(Self::$name(record) => record.write(out),)*
+                }
+            }
+        }
+
+        impl Record {
+            /// Each record's tag and field names.
+            pub const SCHEMA: &[(&str, &[&str])] =
+                &[$(($tag, &[$(stringify!($t),)? $(stringify!($field)),*])),*];
+
+            /// When it happened. A definition has no time.
+            #[inline]
+            pub fn time(&self) -> Option<Nanos> {
+                match self {
+                    $(Self::$name(record) => record.time(),)*
+                }
+            }
+
+            /// The fast reader: a record as the shim writes it at the start of `bytes`, and its
+            /// length. `None` says nothing about the line: ask `parse_json`.
+            #[inline]
+            pub fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
+                let mut cursor = Cursor::new(bytes);
+                cursor.expect(b"{\"e\":\"")?;
+                $(if cursor.eat(concat!($tag, "\"").as_bytes()) {
+                    let record = $name::scan_fields(&mut cursor)?;
+                    return Some((record.into(), bytes.len() - cursor.remaining()));
+                })*
+                None
+            }
+
+            /// The general reader, for any spelling of the JSON. It passes over fields that it does
+            /// not know, and gives `None` for a type of record that it does not know.
+            pub fn parse_json(line: &[u8]) -> Result<Option<Self>, Malformed> {
+                let object: serde_json::Value = serde_json::from_slice(line)
+                    .map_err(|error| Malformed::NotJson(error.to_string()))?;
+                Ok(match object["e"].as_str().ok_or(Malformed::NoType)? {
+                    $($tag => Some($name::from_object(&object)?.into()),)*
+                    _ => None,
+                })
+            }
+
+            /// Reads one line, by the fast reader where it can.
+            pub fn parse(line: &[u8]) -> Result<Option<Self>, Malformed> {
+                let is_padding = |byte: &u8| b" \t\r\n".contains(byte);
+                match Self::scan(line) {
+                    Some((record, end)) if line[end..].iter().all(is_padding) => Ok(Some(record)),
+                    _ => Self::parse_json(line),
+                }
+            }
+        }
+    };
+
+    (@held $name:ident) => { $name };
+    (@held $name:ident $holder:ident) => { $holder<$name> };
+
+    (@one $(#[$doc:meta])* $name:ident $tag:literal [$($t:ident)?] {
+        $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
+    }) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq)]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)*
+        }
+
+        impl Timed for $name {
+            #[inline(always)]
+            fn time(&self) -> Option<Nanos> {
+                None$(.or(Some(self.$t)))?
+            }
+        }
+
+        impl Line for $name {
+            #[inline]
+            fn write(&self, out: &mut impl Sink) {
+                out.put(concat!("{\"e\":\"", $tag, "\"").as_bytes());
+                $(if self.$field != <$type>::default() {
+                    out.put(records!(@key $field));
+                    self.$field.write(out);
+                })*
+                out.put(b"}");
+            }
+        }
+
+        impl $name {
+            #[inline]
+            fn scan_fields(cursor: &mut Cursor) -> Option<Self> {
+                $(let $field = match cursor.eat(records!(@key $field)) {
+                    true => Field::scan(cursor)?,
+                    false => Default::default(),
+                };)*
+                cursor.expect(b"}").map(|()| Self { $($field),* })
+            }
+
+            fn from_object(object: &serde_json::Value) -> Result<Self, Malformed> {
+                Ok(Self {$($field: match &object[stringify!($field)] {
+                    serde_json::Value::Null => Default::default(),
+                    value => Field::from_json(value)
+                        .ok_or(Malformed::BadField { record: $tag, field: stringify!($field) })?,
+                }),*})
+            }
+        }
+    };
+
+    (@key $field:ident) => { concat!(",\"", stringify!($field), "\":").as_bytes() };
+}
+
+pub(crate) use records;

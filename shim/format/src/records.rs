@@ -1,0 +1,367 @@
+//! Every record of the log. The commonest come first, because the fast reader tries them in order.
+//!
+//! A process writes through *lanes*. One thread holds a lane at a time, and within a lane time never
+//! runs backwards. A lane defines each id before it uses it, and uses no other lane's.
+
+use crate::cursor::Cursor;
+use crate::field::{Field, Sink};
+use crate::line::{Line, Malformed, Timed, records};
+use crate::values::*;
+
+records! {
+    /// A kernel launch that the API accepted. `t` is before the call, and `dur` the time in it.
+    Launch = "launch" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        kernel: KernelId,
+        grid: [u32; 3],
+        block: [u32; 3],
+        /// Dynamic shared memory, in bytes.
+        shared: u32,
+        /// Words among the arguments that may point into GPU memory. Some are stale.
+        ptrs: Pointers,
+        /// The arguments could not be read, so it may have touched anything.
+        blind: bool,
+        /// Added to a graph, and not run.
+        captured: bool,
+        /// The `gpu_time` record that will follow, if any.
+        timer: u32,
+    }
+
+    /// A framework's allocator handed out a block of its pool.
+    Tensor = "tensor" [t] {
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        ptr: Address,
+        size: u64,
+        /// The size before rounding, where it is known.
+        requested: u64,
+        /// The pool's own count of reserved bytes, when it differs from the last one logged.
+        reserved: Option<u64>,
+    }
+
+    TensorFree = "tensor_free" [t] {
+        stack: StackId,
+        dev: u32,
+        ptr: Address,
+        /// Python's cycle collector was running on this thread.
+        gc: bool,
+    }
+
+    /// A request to the driver, which failed unless `status` is 0. `t` is after the call.
+    Alloc = "alloc" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        ctx: ContextId,
+        kind: Memory,
+        /// Only for stream-ordered allocation.
+        stream: Option<Stream>,
+        ptr: Address,
+        size: u64,
+        status: u32,
+    }
+
+    /// A free, which failed unless `status` is 0. `t` is before the call.
+    Free = "free" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        /// As far as the call tells: `device` stands for all that `cuMemFree` takes.
+        kind: Memory,
+        /// Only for a stream-ordered free.
+        stream: Option<Stream>,
+        ptr: Address,
+        status: u32,
+        /// No call asked for it: a graph's launch freed its previous allocation, say.
+        implied: bool,
+    }
+
+    /// A copy that the API accepted. A batch is one record for each of its copies.
+    Memcpy = "copy" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        dir: Direction,
+        dst: Address,
+        src: Address,
+        /// The bytes moved.
+        size: u64,
+        /// For 2D and 3D: width, rows, then row and layer pitch at `dst`, then those at `src`.
+        shape: Vec<u64>,
+        /// Words in a small copy to the device that may point into GPU memory.
+        ptrs: Vec<Address>,
+        /// The synchronous form of the call.
+        blocking: bool,
+        captured: bool,
+        timer: u32,
+    }
+
+    Memset = "set" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        dst: Address,
+        size: u64,
+        /// For 2D and 3D: width, rows, then row and layer pitch.
+        shape: Vec<u64>,
+        captured: bool,
+    }
+
+    /// `t` is after the call for a host wait, and before it otherwise.
+    Order = "order" [t] {
+        dur: Nanos,
+        dev: u32,
+        op: Ordering,
+        stream: Stream,
+        event: Handle,
+    }
+
+    Scope = "scope" [t] {
+        stack: StackId,
+        op: ScopeOp,
+        source: ScopeSource,
+        /// Pairs `start` with `end`. For `push` and `pop`, the NVTX domain.
+        id: Handle,
+        name: String,
+    }
+
+    /// The device's time for the launch, copy or graph with this `timer`. `t` is when it was read.
+    GpuTime = "gpu_time" [t] {
+        timer: u32,
+        /// When the work began, on the log's clock.
+        start: Option<Nanos>,
+        dur: Nanos,
+    }
+
+    /// A launch of an executable graph. What its nodes allocate and free has records of its own.
+    GraphLaunch = "graph_launch" [t] {
+        dur: Nanos,
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        exec: Handle,
+        timer: u32,
+    }
+
+    /// What an executable graph does at each launch, until the next record with the same `exec`.
+    Graph in Box = "graph" [t] {
+        exec: Handle,
+        /// One entry for each kernel node.
+        kernels: Vec<KernelId>,
+        /// The direction and bytes of each copy node.
+        copies: Vec<(Direction, u64)>,
+        sets: u32,
+        /// Every address that its nodes name.
+        ptrs: Vec<Address>,
+        blind: bool,
+        destroyed: bool,
+    }
+
+    /// A stream capture began or ended.
+    Capture = "capture" [t] {
+        dev: u32,
+        stream: Stream,
+        open: bool,
+    }
+
+    /// Physical memory was mapped at an address.
+    Map = "map" [t] {
+        dur: Nanos,
+        ptr: Address,
+        size: u64,
+        handle: Address,
+    }
+
+    /// Every mapping in the range ended. `t` is before the call.
+    Unmap = "unmap" [t] {
+        dur: Nanos,
+        ptr: Address,
+        size: u64,
+    }
+
+    /// A physical allocation's handle gained a reference.
+    Retain = "retain" [t] {
+        handle: Address,
+    }
+
+    /// Memory was made available to another process. `ptr` may be a physical handle.
+    Export = "export" [t] {
+        ptr: Address,
+    }
+
+    /// A context began, or ended and took its plain, managed, pinned and array memory with it.
+    Context = "context" [t] {
+        stack: StackId,
+        dev: u32,
+        ctx: ContextId,
+        open: bool,
+    }
+
+    /// The state of one of the driver's stream-ordered pools, when it changed.
+    DriverPool = "driver_pool" [t] {
+        dev: u32,
+        pool: Handle,
+        reserved: Option<u64>,
+        used: Option<u64>,
+        release_threshold: Option<Handle>,
+    }
+
+    /// A framework's allocator gave up on a request.
+    TensorOom = "tensor_oom" [t] {
+        stack: StackId,
+        dev: u32,
+        stream: Stream,
+        size: u64,
+        allocated: u64,
+        reserved: u64,
+    }
+
+    /// A call that allocates nothing by name returned out-of-memory.
+    CallOom = "call_oom" [t] {
+        stack: StackId,
+        dev: u32,
+        call: String,
+    }
+
+    /// The driver's own figure for the whole device.
+    Reading = "reading" [t] {
+        dev: u32,
+        free: u64,
+        total: u64,
+    }
+
+    /// A device as seen from outside the traced processes.
+    DeviceSample in Box = "device_sample" [t] {
+        uuid: String,
+        pci: String,
+        used: Option<u64>,
+        total: Option<u64>,
+        /// The pid and bytes of each process on the device. Pids are as the source gives them.
+        processes: Option<Vec<(u32, u64)>>,
+        busy_percent: Option<u32>,
+        memory_busy_percent: Option<u32>,
+        milliwatts: Option<u32>,
+        celsius: Option<u32>,
+        clock_mhz: Option<u32>,
+        memory_clock_mhz: Option<u32>,
+    }
+
+    HostSample = "host_sample" [t] {
+        busy_percent: Option<u32>,
+        used: Option<u64>,
+        total: Option<u64>,
+        /// Resident bytes of the traced processes together.
+        resident: Option<u64>,
+    }
+
+    /// Frames, innermost first: a module and the offset of a return address in it, or Python code
+    /// and a line. With no module, the place is the return address itself.
+    Stack = "stack" [] {
+        id: StackId,
+        frames: Vec<(CodeId, Place)>,
+    }
+
+    /// A loaded binary. Offsets into it are addresses as its ELF file gives them.
+    Module = "module" [] {
+        id: CodeId,
+        path: String,
+        /// In hexadecimal.
+        build_id: String,
+    }
+
+    /// A Python function.
+    Code = "code" [] {
+        id: CodeId,
+        function: String,
+        file: String,
+        /// The class of `self`, in a module's `forward`.
+        class: String,
+    }
+
+    Kernel = "kernel" [] {
+        id: KernelId,
+        /// As the driver gives it, so mangled. Empty if it gives none.
+        name: String,
+        registers: Option<u32>,
+        static_shared: Option<u32>,
+        local_bytes: Option<u32>,
+        constant_bytes: Option<u32>,
+    }
+
+    Device in Box = "device" [] {
+        dev: u32,
+        /// `cuda` or `hip`.
+        api: String,
+        name: String,
+        uuid: String,
+        pci: String,
+        total: Option<u64>,
+        /// Limits for occupancy, by the names in `docs/log-format.md`.
+        limits: Vec<(String, u64)>,
+    }
+
+    /// Something learnt about the process, such as the Python or driver version.
+    Fact = "fact" [] {
+        key: String,
+        value: String,
+    }
+
+    /// Something that was not measured, and why.
+    Note = "note" [] {
+        what: String,
+        why: String,
+    }
+
+    /// Events are missing from here on.
+    Lost = "lost" [t] {
+        why: String,
+    }
+
+    /// The Python interpreter has begun to shut down, and frees whatever it still holds.
+    Teardown = "teardown" [t] {}
+
+    /// The process is ending by its own will. Late destructors may still add records.
+    End = "end" [t] {
+        how: Ending,
+    }
+
+    /// Starts a run of one thread's records, which lasts until the next `chunk` line.
+    Chunk = "chunk" [t] {
+        lane: u32,
+        /// Counts this lane's chunks from 0.
+        index: u32,
+        tid: u32,
+        /// Bytes from the start of this line to the start of the next chunk, as written. A hint.
+        length: u64,
+    }
+
+    /// The first line of every file.
+    Header in Box = "header" [] {
+        format: String,
+        version: u32,
+        /// Shared by all the files of one run.
+        run: String,
+        host: String,
+        pid: u32,
+        rank: Option<u32>,
+        /// Microseconds since the Unix epoch.
+        start_us: u64,
+        /// The kernel's boot id and the process's start in clock ticks, which tell a reused pid.
+        boot_id: String,
+        start_ticks: u64,
+        program: String,
+        cwd: String,
+        /// The settings that were in force, and the few variables that `docs/log-format.md` lists.
+        env: Vec<(String, String)>,
+        /// Chunks were buffered, so a kill loses the last of them.
+        buffered: bool,
+        /// The file holds samples taken by `record`, and is no traced process.
+        sampler: bool,
+    }
+}

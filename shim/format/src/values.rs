@@ -1,0 +1,233 @@
+//! The distinct types that records are made of.
+
+use serde_json::Value;
+use smallvec::SmallVec;
+
+use crate::cursor::Cursor;
+use crate::field::{Field, Sink, hex_digit};
+
+/// Nanoseconds on the monotonic clock since the header's `start_us`.
+pub type Nanos = u64;
+
+/// Addresses found among a kernel's arguments or in a small copy.
+pub type Pointers = SmallVec<[Address; 4]>;
+
+/// A 64-bit value, written as a hexadecimal string because JSON tools round large numbers.
+macro_rules! word {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u64);
+
+        impl Field for $name {
+            #[inline(always)]
+            fn write(&self, out: &mut impl Sink) {
+                write_word(self.0, out);
+            }
+
+            #[inline(always)]
+            fn scan(cursor: &mut Cursor) -> Option<Self> {
+                cursor.expect(b"\"0x")?;
+                let word = cursor.hexadecimal()?;
+                cursor.expect(b"\"").map(|()| Self(word))
+            }
+
+            fn from_json(value: &Value) -> Option<Self> {
+                u64::from_str_radix(value.as_str()?.strip_prefix("0x")?, 16).ok().map(Self)
+            }
+        }
+    )*};
+}
+
+#[inline(always)]
+fn write_word(word: u64, out: &mut impl Sink) {
+    let count = (word | 1).ilog2() as usize / 4 + 1;
+    let leading = word << (64 - 4 * count);
+    let digits: [u8; 16] = std::array::from_fn(|i| hex_digit((leading >> (60 - 4 * i)) as u8));
+    out.put(b"\"0x");
+    out.put_prefix(&digits, count);
+    out.put(b"\"");
+}
+
+word! {
+    /// A device or host address. For an array or physical memory, its handle.
+    Address;
+    /// An opaque handle of the GPU's API: an event, a pool, an executable graph.
+    Handle;
+    /// A stream's handle, the same whichever API or per-thread twin named it.
+    Stream;
+    /// An offset into a module, a Python line, or the address of code that is in no module.
+    Place;
+}
+
+impl Stream {
+    /// The legacy default stream, which orders itself with every blocking stream.
+    pub const LEGACY: Self = Self(0);
+    /// The default stream of the thread that wrote the record.
+    pub const PER_THREAD: Self = Self(2);
+}
+
+/// The number that a definition gives to a thing, unique in its process. Zero means "none".
+macro_rules! id {
+    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            pub const NONE: Self = Self(0);
+        }
+
+        impl Field for $name {
+            #[inline(always)]
+            fn write(&self, out: &mut impl Sink) {
+                self.0.write(out);
+            }
+
+            #[inline(always)]
+            fn scan(cursor: &mut Cursor) -> Option<Self> {
+                u32::scan(cursor).map(Self)
+            }
+
+            fn from_json(value: &Value) -> Option<Self> {
+                u32::from_json(value).map(Self)
+            }
+        }
+    )*};
+}
+
+id! {
+    StackId;
+    KernelId;
+    /// A `module` or a `code` record: the two share one series of numbers.
+    CodeId;
+    /// A context other than the device's primary one.
+    ContextId;
+}
+
+/// A closed set of words. The first is the default.
+macro_rules! choice {
+    ($($(#[$doc:meta])* $name:ident {
+        $(#[$first_doc:meta])* $first:ident = $first_word:literal,
+        $($(#[$variant_doc:meta])* $variant:ident = $word:literal,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name {
+            $(#[$first_doc])* #[default] $first,
+            $($(#[$variant_doc])* $variant,)*
+        }
+
+        impl $name {
+            pub const ALL: &[Self] = &[Self::$first, $(Self::$variant),*];
+
+            pub fn word(self) -> &'static str {
+                match self {
+                    Self::$first => $first_word,
+                    $(Self::$variant => $word,)*
+                }
+            }
+
+            fn from_word(word: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|choice| choice.word() == word)
+            }
+        }
+
+        impl Field for $name {
+            #[inline]
+            fn write(&self, out: &mut impl Sink) {
+                out.put(b"\"");
+                out.put(self.word().as_bytes());
+                out.put(b"\"");
+            }
+
+            #[inline]
+            fn scan(cursor: &mut Cursor) -> Option<Self> {
+                Self::from_word(cursor.plain_string()?)
+            }
+
+            fn from_json(value: &Value) -> Option<Self> {
+                Self::from_word(value.as_str()?)
+            }
+        }
+    )*};
+}
+
+choice! {
+    /// What sort of memory a call gives or takes.
+    Memory {
+        /// Plain or pitched device memory.
+        Device = "device",
+        Managed = "managed",
+        /// Page-locked host memory that the driver allocated.
+        Pinned = "pinned",
+        /// The program's own host memory, page-locked.
+        Registered = "registered",
+        /// From one of the driver's stream-ordered pools.
+        Pooled = "pooled",
+        /// Taken by a graph's allocation node, at a launch.
+        Graph = "graph",
+        /// An array. It has a handle and no address.
+        Array = "array",
+        /// Physical memory of the virtual-memory API. It has a handle, and `map` gives addresses.
+        Physical = "physical",
+        /// Another owner's memory, opened here.
+        Imported = "imported",
+    }
+
+    Direction {
+        /// The call does not say: the addresses do.
+        ByAddress = "by_address",
+        ToDevice = "to_device",
+        ToHost = "to_host",
+        OnDevice = "on_device",
+        OnHost = "on_host",
+    }
+
+    /// A call that orders work, or makes or ends what does. Only successful calls are logged.
+    Ordering {
+        /// The host waited for `stream`, or a query found it done.
+        StreamSync = "stream_sync",
+        /// The host waited for `event`, or a query found it done.
+        EventSync = "event_sync",
+        DeviceSync = "device_sync",
+        EventRecord = "event_record",
+        /// `stream` waits for `event`.
+        StreamWait = "stream_wait",
+        StreamCreate = "stream_create",
+        /// A stream that is not ordered with the legacy stream.
+        NonBlockingStreamCreate = "non_blocking_stream_create",
+        StreamDestroy = "stream_destroy",
+        EventDestroy = "event_destroy",
+        /// Ordering that the log cannot describe: stream memory operations, IPC events, semaphores.
+        Unfollowed = "unfollowed",
+    }
+
+    ScopeOp {
+        /// Opens a scope that nests on its thread.
+        Push = "push",
+        Pop = "pop",
+        /// Opens a range that any thread may end, by `id`.
+        Start = "start",
+        End = "end",
+        Mark = "mark",
+    }
+
+    /// Who made a scope. Each source nests on its own.
+    ScopeSource {
+        /// NVTX or ROCTX.
+        Annotation = "annotation",
+        /// PyTorch's `record_function`, which includes `Optimizer.step#...`.
+        Torch = "torch",
+        /// A backward pass. Its stack is the caller's.
+        Backward = "backward",
+        /// `memtrace.scope()`, or as a mark `memtrace.step()`.
+        User = "user",
+    }
+
+    Ending {
+        Exit = "exit",
+        /// The process is about to become another program. Later records mean that this failed.
+        Exec = "exec",
+    }
+}

@@ -1,0 +1,1 @@
+//! The library that memtrace preloads into a traced program.
