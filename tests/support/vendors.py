@@ -52,6 +52,9 @@ def nvtx_headers() -> list[Path]:
     return [pip_target("nvidia-nvtx==13.5.76") / "nvidia/cu13/include"]
 
 
-def hip_headers() -> list[Path]:
-    """The include folder for `<hip/hip_runtime_api.h>`, at the version that Debian ships."""
-    return [debian_files("libamdhip64-dev") / "usr/include"]
+def hip_headers(major: int = 6) -> list[Path]:
+    """The include folder of HIP 5.2, or of HIP 6.2 with `<roctracer/roctx.h>`."""
+    if major == 5:
+        return [debian_files("libamdhip64-dev") / "usr/include"]
+    # Triton's wheel is the only package within reach that has AMD's headers for HIP 6.
+    return [pip_target("triton==3.4.0") / "triton/backends/amd/include"]
