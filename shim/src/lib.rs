@@ -1,1 +1,17 @@
 //! The library that memtrace preloads into a traced program.
+//!
+//! A hook takes its thread's `lane`, which turns the call's `stack` into an id and appends the
+//! record to the `log`. Imports point the same way.
+
+// The hooks that use much of this have not landed yet.
+#![allow(dead_code)]
+
+mod clock;
+mod config;
+mod hooks;
+mod lane;
+mod log;
+mod process;
+mod resolve;
+mod stack;
+mod sync;

@@ -1,0 +1,1 @@
+//! Finding the real function behind a hook.

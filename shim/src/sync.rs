@@ -1,0 +1,91 @@
+//! Process-wide state that survives `fork`.
+//!
+//! A child has only the thread that forked, so a lock that another thread held stays locked for
+//! ever, and `OnceLock` may wait for ever too. These cells never wait.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+
+/// How many times this process and its ancestors have forked since the shim was loaded.
+#[inline]
+pub(crate) fn forks() -> u32 {
+    FORKS.load(Ordering::Relaxed)
+}
+
+pub(crate) fn note_fork() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
+}
+
+/// A value that is set once and never freed. Threads that race each compute it, and one wins.
+pub(crate) struct RaceCell<T>(AtomicPtr<T>, PhantomData<T>);
+
+impl<T: Send + Sync> RaceCell<T> {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> Option<&T> {
+        // SAFETY: the pointer is null or a box that is never freed.
+        unsafe { self.0.load(Ordering::Acquire).as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.get().unwrap_or_else(|| self.replace(None, make()))
+    }
+
+    /// Stores `value` if the cell still holds `old`, and returns what it holds afterwards.
+    #[cold]
+    fn replace(&self, old: Option<&T>, value: T) -> &T {
+        let old = old.map_or(ptr::null_mut(), |old| ptr::from_ref(old).cast_mut());
+        let new = Box::into_raw(Box::new(value));
+        match self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire) {
+            // SAFETY: the box now belongs to the cell, which never frees it.
+            Ok(_) => unsafe { &*new },
+            // SAFETY: no other thread saw `new`, and the winner's box is never freed.
+            Err(winner) => unsafe {
+                drop(Box::from_raw(new));
+                &*winner
+            },
+        }
+    }
+}
+
+/// A static that starts as `T::default()` in each process, a forked child included.
+pub(crate) struct PerProcess<T>(RaceCell<(u32, T)>);
+
+impl<T: Default + Send + Sync> PerProcess<T> {
+    pub(crate) const fn new() -> Self {
+        Self(RaceCell::new())
+    }
+
+    /// The value, if this process has used it. Never allocates.
+    #[inline]
+    pub(crate) fn if_used(&self) -> Option<&T> {
+        self.0.get().filter(|(born, _)| *born == forks()).map(|(_, value)| value)
+    }
+}
+
+impl<T: Default + Send + Sync> Deref for PerProcess<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        match self.0.get() {
+            Some((born, value)) if *born == forks() => value,
+            // The parent's value is leaked: its locks and invariants may be in any state.
+            inherited => &self.0.replace(inherited, (forks(), T::default())).1,
+        }
+    }
+}
+
+/// Locks even after a panic, which `lane::with` has already reported.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
