@@ -1,1 +1,3 @@
 //! The functions that the shim interposes.
+
+mod torch;

@@ -1,8 +1,40 @@
-//! The calling thread's Python frames.
+//! The calling thread's Python frames, read without the GIL.
+//!
+//! A thread that is inside a hook cannot change its own frames, and they keep their code alive.
+//! Taking the GIL instead would deadlock against a thread that holds it and waits for PyTorch's
+//! allocator, whose lock is held around the tensor hooks.
 
-use memtrace_format::CodeId;
+mod code;
+mod interpreter;
+mod layout;
+mod lines;
+mod objects;
 
-use crate::log::Writer;
+use std::hash::BuildHasher;
+
+use memtrace_format::{Code, CodeId};
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use self::code::Summary;
+use self::interpreter::{Internals, Interpreter};
+use self::layout::{Calls, PLACEHOLDER_OWNER, Position, common};
+use self::objects::Object;
+use crate::log::{Writer, ids};
+
+/// Whether the process runs Python, and its interpreter has begun to shut down.
+#[inline]
+pub(crate) fn is_finalizing() -> bool {
+    interpreter::get().is_some_and(Interpreter::is_finalizing)
+}
+
+/// Whether this thread is running Python code, and the cycle collector is at work.
+#[inline]
+pub(crate) fn is_collecting() -> bool {
+    interpreter::get().and_then(Interpreter::thread).is_some_and(|(internals, thread, _)| {
+        let state = thread.follow(common::THREAD_INTERPRETER);
+        state.is_some_and(|state| state.read::<i32>(internals.layout.collecting) == 1)
+    })
+}
 
 pub(super) struct Frame {
     pub code: CodeId,
@@ -14,19 +46,133 @@ pub(super) struct Frame {
 
 /// One lane's walker, with the `code` records that the lane has defined.
 #[derive(Default)]
-pub(super) struct Walker {}
+pub(super) struct Walker {
+    started: bool,
+    generation: u64,
+    summaries: FxHashMap<Object, Option<Summary>>,
+    /// By function, file and class.
+    defined: FxHashMap<(String, String, String), CodeId>,
+}
+
+/// A frame that a traceback would show.
+struct Running {
+    frame: Object,
+    code: Object,
+    summary: Summary,
+    /// Of its instruction, in bytes.
+    offset: i32,
+}
 
 impl Walker {
     /// Appends words that identify the innermost `depth` frames. Runs for every event.
-    pub(super) fn key(&mut self, _depth: usize, _key: &mut Vec<u64>, _log: &mut Writer) {}
+    pub(super) fn key(&mut self, depth: usize, key: &mut Vec<u64>, log: &mut Writer) {
+        let Some(interpreter) = interpreter::get() else { return };
+        if !self.started {
+            self.start(interpreter, log);
+        }
+        let Some((internals, _, innermost)) = interpreter.thread() else { return };
+        let generation = interpreter::code_generation();
+        if generation != self.generation {
+            self.generation = generation;
+            self.summaries.clear();
+        }
+        let frames = outwards(innermost, internals);
+        for running in frames.filter_map(|frame| self.running(frame, internals)).take(depth) {
+            let receiver = running.summary.receiver(running.frame, internals);
+            let class = receiver.map_or(0, |object| FxBuildHasher.hash_one(object.class_name()));
+            key.push((running.summary.identity ^ class).wrapping_add(running.offset as u64));
+        }
+    }
 
     /// The frames that `key` has just described, innermost first. Runs once for each new stack.
-    pub(super) fn frames(&mut self, _depth: usize, _log: &mut Writer) -> Vec<Frame> {
-        Vec::new()
+    pub(super) fn frames(&mut self, depth: usize, log: &mut Writer) -> Vec<Frame> {
+        let mut frames = Vec::new();
+        let Some((internals, thread, innermost)) = interpreter::get().and_then(Interpreter::thread)
+        else {
+            return frames;
+        };
+        let calls = internals.layout.calls;
+        let mut call = match calls {
+            Calls::Listed { head, .. } => thread.follow(head),
+            _ => None,
+        };
+        for frame in outwards(innermost, internals) {
+            if frames.len() < depth
+                && let Some(running) = self.running(frame, internals)
+            {
+                frames.push(Frame {
+                    code: self.define(&running, internals, log),
+                    line: code::line(running.code, running.offset, &internals.layout),
+                    stack_address: call.map(Object::address),
+                });
+            }
+            if let Calls::Listed { previous, is_entry, .. } = calls {
+                if is_entry.is_none_or(|at| frame.read::<u8>(at) != 0) {
+                    call = call.and_then(|call| call.follow(previous));
+                }
+            } else if is_placeholder(frame, calls) {
+                let unplaced = frames.iter_mut().rev().take_while(|f| f.stack_address.is_none());
+                unplaced.for_each(|inner| inner.stack_address = Some(frame.address()));
+            }
+        }
+        frames
     }
 
     /// Whether a return address is in the interpreter's evaluation function.
-    pub(super) fn is_eval(&self, _return_address: usize) -> bool {
-        false
+    pub(super) fn is_eval(&self, return_address: usize) -> bool {
+        let internals = interpreter::get().and_then(|found| found.internals.as_ref().ok());
+        internals.is_some_and(|internals| internals.evaluator.contains(&return_address))
     }
+
+    #[cold]
+    fn start(&mut self, interpreter: &Interpreter, log: &mut Writer) {
+        self.started = true;
+        log.fact("python_version", &interpreter.version);
+        match &interpreter.internals {
+            Ok(internals) => internals.watch_code(),
+            Err(why) => log.note("Python frames", &format!("{why}, so stacks are native only")),
+        }
+    }
+
+    #[inline]
+    fn running(&mut self, frame: Object, internals: &Internals) -> Option<Running> {
+        let layout = &internals.layout;
+        if is_placeholder(frame, layout.calls) {
+            return None;
+        }
+        let code = frame.follow(layout.frame.code)?;
+        let summary =
+            (*self.summaries.entry(code).or_insert_with(|| Summary::of(code, internals)))?;
+        let offset = match layout.frame.position {
+            Position::Index { at, unit } => frame.read::<i32>(at).wrapping_mul(unit),
+            Position::Pointer { at } => {
+                frame.read::<usize>(at).wrapping_sub(code.address() + layout.code.size) as i32
+            }
+        };
+        (offset >= summary.start).then_some(Running { frame, code, summary, offset })
+    }
+
+    fn define(&mut self, running: &Running, internals: &Internals, log: &mut Writer) -> CodeId {
+        let (function, file) = code::names(running.code, &internals.layout);
+        let receiver = running.summary.receiver(running.frame, internals);
+        let class =
+            receiver.map(|object| String::from_utf8_lossy(object.class_name()).into_owned());
+        let entry = self.defined.entry((function, file, class.unwrap_or_default()));
+        *entry.or_insert_with_key(|names| {
+            let (id, (function, file, class)) = (ids::code(), names.clone());
+            log.write(&Code { id, function, file, class });
+            id
+        })
+    }
+}
+
+#[inline]
+fn outwards(innermost: Object, internals: &Internals) -> impl Iterator<Item = Object> {
+    let previous = internals.layout.frame.previous;
+    std::iter::successors(Some(innermost), move |frame| frame.follow(previous))
+}
+
+#[inline]
+fn is_placeholder(frame: Object, calls: Calls) -> bool {
+    matches!(calls, Calls::Placeholder { owner } if frame.read::<u8>(owner) >= PLACEHOLDER_OWNER)
 }

@@ -1,0 +1,79 @@
+//! What a code object says about the frames that run it.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
+use super::interpreter::Internals;
+use super::layout::{Layout, common};
+use super::lines::line_at;
+use super::objects::Object;
+
+/// What each event needs to know of a code object.
+#[derive(Clone, Copy)]
+pub(super) struct Summary {
+    /// A hash of its names and lines, so source that is compiled again gives no new stacks.
+    pub identity: u64,
+    /// The offset of its first real instruction.
+    pub start: i32,
+    /// For a method called `forward`, the slot among a frame's locals that holds `self`.
+    receiver: Option<u32>,
+}
+
+impl Summary {
+    #[cold]
+    pub(super) fn of(code: Object, internals: &Internals) -> Option<Self> {
+        if !code.is_a(internals.code_type) {
+            return None;
+        }
+        let layout = &internals.layout;
+        let (function, file) = names(code, layout);
+        let first_line: i32 = code.read(layout.code.first_line);
+        let lines = code.follow(layout.code.lines)?;
+        Some(Self {
+            identity: FxBuildHasher.hash_one((&function, file, first_line, lines.bytes())),
+            start: layout.code.first_traceable.map_or(i32::MIN, |at| 2 * code.read::<i32>(at)),
+            receiver: if function == "forward" { slot_of_self(code, layout) } else { None },
+        })
+    }
+
+    /// The object whose `forward` this frame runs.
+    #[inline]
+    pub(super) fn receiver(&self, frame: Object, internals: &Internals) -> Option<Object> {
+        let local = frame.follow(internals.layout.frame.locals + 8 * self.receiver? as usize)?;
+        if local.is_a(internals.cell_type) {
+            local.follow(common::CELL_CONTENT)
+        } else {
+            Some(local)
+        }
+    }
+}
+
+/// The function's name and its file.
+pub(super) fn names(code: Object, layout: &Layout) -> (String, String) {
+    let text = |at| code.follow(at).map(|name| name.text(layout)).unwrap_or_default();
+    (text(layout.code.name), text(layout.code.file))
+}
+
+pub(super) fn line(code: Object, offset: i32, layout: &Layout) -> u32 {
+    let Some(table) = code.follow(layout.code.lines) else { return 0 };
+    let first_line = code.read(layout.code.first_line);
+    line_at(layout.code.line_format, table.bytes(), first_line, offset.max(0) as usize)
+}
+
+fn slot_of_self(code: Object, layout: &Layout) -> Option<u32> {
+    if code.read::<i32>(layout.code.argument_count) < 1 {
+        return None;
+    }
+    let first = code.follow(layout.code.local_names)?.follow(layout.tuple_items)?;
+    (first.text(layout) == "self").then(|| cell_of_self(code, layout).unwrap_or(0))
+}
+
+/// Before 3.11, an argument that a closure captures moves to a cell after the plain locals.
+fn cell_of_self(code: Object, layout: &Layout) -> Option<u32> {
+    let cells = layout.code.cells?;
+    let arguments = code.follow(cells.arguments)?;
+    let count: usize = code.follow(cells.names)?.read(common::OBJECT_SIZE);
+    let cell = (0..count).find(|index| arguments.read::<isize>(8 * index) == 0)?;
+    Some(code.read::<u32>(cells.local_count) + cell as u32)
+}

@@ -1,0 +1,150 @@
+//! Finds the process's Python interpreter, and decides whether its frames can be read.
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::mem::transmute;
+use std::ops::Range;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use super::layout::{self, Layout, common};
+use super::objects::Object;
+use crate::sync::RaceCell;
+
+pub(super) struct Interpreter {
+    pub version: String,
+    is_finalizing: Option<extern "C" fn() -> c_int>,
+    /// Or why its frames cannot be read.
+    pub internals: Result<Internals, String>,
+}
+
+pub(super) struct Internals {
+    pub layout: Layout,
+    pub code_type: usize,
+    pub cell_type: usize,
+    /// The machine code of `_PyEval_EvalFrameDefault`.
+    pub evaluator: Range<usize>,
+    this_thread: extern "C" fn() -> usize,
+}
+
+/// The interpreter that was loaded when the process first used a GPU.
+#[inline]
+pub(super) fn get() -> Option<&'static Interpreter> {
+    static FOUND: RaceCell<Option<Interpreter>> = RaceCell::new();
+    FOUND.get_or_init(Interpreter::find).as_ref()
+}
+
+impl Interpreter {
+    #[cold]
+    fn find() -> Option<Self> {
+        let get_version = symbol(c"Py_GetVersion")?;
+        let is_finalizing = symbol(c"Py_IsFinalizing").or_else(|| symbol(c"_Py_IsFinalizing"));
+        // SAFETY: these are the functions' signatures in every version, and neither needs the GIL.
+        let (banner, is_finalizing) = unsafe {
+            let get_version = transmute::<usize, extern "C" fn() -> *const c_char>(get_version);
+            let is_finalizing =
+                is_finalizing.map(|address| transmute::<usize, extern "C" fn() -> c_int>(address));
+            (CStr::from_ptr(get_version()).to_string_lossy(), is_finalizing)
+        };
+        let version = banner.split(' ').next().unwrap_or_default().to_owned();
+        let internals = match layout::of_version(&version) {
+            _ if banner.contains("free-threading") => {
+                Err(format!("Python {version} is a free-threaded build"))
+            }
+            None => Err(format!("memtrace knows Python {}, not {version}", layout::SUPPORTED)),
+            Some(layout) => Internals::find(layout)
+                .filter(|_| is_finalizing.is_some())
+                .ok_or_else(|| format!("Python {version} is not a standard build of CPython")),
+        };
+        Some(Self { version, is_finalizing, internals })
+    }
+
+    #[inline]
+    pub(super) fn is_finalizing(&self) -> bool {
+        self.is_finalizing.is_some_and(|is_finalizing| is_finalizing() != 0)
+    }
+
+    /// The calling thread's state and innermost frame. There are none once the interpreter is
+    /// finalising, since it then frees the states of threads that are still running.
+    #[inline]
+    pub(super) fn thread(&self) -> Option<(&Internals, Object, Object)> {
+        let internals = self.internals.as_ref().ok().filter(|_| !self.is_finalizing())?;
+        // SAFETY: this is the thread's own state, and `find` has checked the layout.
+        let thread = unsafe { Object::new((internals.this_thread)()) }?;
+        let first = thread.follow(internals.layout.thread_frame)?;
+        // Finalisation may have begun meanwhile. It leaves the frames themselves alone.
+        if self.is_finalizing() {
+            return None;
+        }
+        let frame = internals.layout.cframe_frame.map_or(Some(first), |at| first.follow(at))?;
+        Some((internals, thread, frame))
+    }
+}
+
+impl Internals {
+    fn find(layout: Layout) -> Option<Self> {
+        let code_type = symbol(c"PyCode_Type")?;
+        // SAFETY: a static type object, which is far longer than this offset in any build.
+        let size: usize = unsafe { Object::new(code_type) }?.read(common::TYPE_BASIC_SIZE);
+        let this_thread = symbol(c"PyGILState_GetThisThreadState")?;
+        (size == layout.code.size).then_some(Self {
+            layout,
+            code_type,
+            cell_type: symbol(c"PyCell_Type")?,
+            evaluator: symbol(c"_PyEval_EvalFrameDefault").and_then(extent).unwrap_or_default(),
+            // SAFETY: it takes nothing, and returns a pointer from thread-local storage.
+            this_thread: unsafe { transmute::<usize, extern "C" fn() -> usize>(this_thread) },
+        })
+    }
+
+    /// Starts to count the code objects that are freed, by wrapping their type's destructor.
+    ///
+    /// This is our only write to the interpreter. Without it, a new function at a freed one's
+    /// address would pass for the old, unless every event compared every frame's names.
+    pub(super) fn watch_code(&self) {
+        let ours = free_code as extern "C-unwind" fn(usize) as usize;
+        // SAFETY: an aligned field of a static type, which is writable since it has a reference
+        // count. A thread that reads it meanwhile gets one destructor or the other.
+        let slot = unsafe { AtomicUsize::from_ptr((self.code_type + common::TYPE_DEALLOC) as _) };
+        let current = slot.load(Ordering::Acquire);
+        if REAL_FREE_CODE.compare_exchange(0, current, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
+            slot.store(ours, Ordering::SeqCst);
+        }
+    }
+}
+
+static REAL_FREE_CODE: AtomicUsize = AtomicUsize::new(0);
+static CODE_FREED: AtomicU64 = AtomicU64::new(0);
+
+/// While this stays the same, an address stands for the same code object.
+#[inline]
+pub(super) fn code_generation() -> u64 {
+    CODE_FREED.load(Ordering::Acquire)
+}
+
+extern "C-unwind" fn free_code(code: usize) {
+    CODE_FREED.fetch_add(1, Ordering::Release);
+    let real = REAL_FREE_CODE.load(Ordering::Acquire);
+    // SAFETY: `watch_code` stored the type's own destructor before it installed this one.
+    unsafe { transmute::<usize, extern "C-unwind" fn(usize)>(real)(code) }
+}
+
+fn symbol(name: &CStr) -> Option<usize> {
+    // SAFETY: the name is a C string. `dlerror` clears a failure that the program did not cause.
+    unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
+        if address.is_null() {
+            libc::dlerror();
+        }
+        (!address.is_null()).then_some(address as usize)
+    }
+}
+
+fn extent(function: usize) -> Option<Range<usize>> {
+    const RTLD_DL_SYMENT: c_int = 1;
+    let mut entry: *mut c_void = std::ptr::null_mut();
+    // SAFETY: both results are valid for writing, and this flag gives a symbol table entry.
+    let entry = unsafe {
+        libc::dladdr1(function as _, &mut std::mem::zeroed(), &mut entry, RTLD_DL_SYMENT);
+        entry.cast::<libc::Elf64_Sym>().as_ref()
+    }?;
+    Some(function..function + entry.st_size as usize)
+}
