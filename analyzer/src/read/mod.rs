@@ -1,1 +1,22 @@
 //! Inputs to records in time order.
+//!
+//! `input` makes any input seekable, `index` finds its chunks, `lane` parses one writer's chunks,
+//! and `merge` interleaves the lanes by time.
+
+mod damage;
+mod discover;
+mod first_line;
+mod follow;
+mod index;
+mod input;
+mod lane;
+mod liveness;
+mod merge;
+mod process;
+mod snapshot;
+mod window;
+
+pub use damage::Damage;
+pub use discover::{Run, open};
+pub use follow::Follower;
+pub use process::ProcessLog;

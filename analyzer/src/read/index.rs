@@ -1,0 +1,140 @@
+//! Finds the chunks of a file, and sorts them into processes and lanes.
+//!
+//! In a file as the shim wrote it, each chunk's `length` leads to the next. A tool such as `jq`
+//! moves them all, so a jump counts only if it leaves padding and lands on a chunk. Otherwise the
+//! lines are searched.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::ops::Range;
+
+use anyhow::Result;
+use memtrace_format::{Chunk, Header, Record};
+
+use super::first_line::{self, BYTE_ORDER_MARK};
+use super::window::{Window, is_blank, is_padding};
+
+/// A chunk's place in the file, its `chunk` line included.
+#[derive(Clone, Debug)]
+pub(super) struct Extent {
+    pub index: u32,
+    pub bytes: Range<u64>,
+}
+
+/// One process's chunks. A file has one process, unless logs were joined with `cat`.
+pub(super) struct Index {
+    pub header: Header,
+    /// Records that come before any `chunk` line are in the lane `None`.
+    pub lanes: BTreeMap<Option<u32>, Vec<Extent>>,
+    /// The file ends inside a chunk.
+    pub cut_short: bool,
+}
+
+impl Index {
+    pub fn size(&self) -> u64 {
+        self.lanes.values().flatten().map(|extent| extent.bytes.end - extent.bytes.start).sum()
+    }
+}
+
+/// A line that starts something.
+enum Boundary {
+    Process(Box<Header>),
+    Chunk(Chunk),
+}
+
+struct Search<'a> {
+    window: Window<'a>,
+    size: u64,
+}
+
+pub(super) fn build(file: &File) -> Result<Vec<Index>> {
+    let mut search = Search { window: Window::new(file, 1 << 18), size: file.metadata()?.len() };
+    search.window.peek_at(0..search.size);
+    let mut processes: Vec<Index> = Vec::new();
+    let mut lengths_hold = false;
+    let mut next = search.next_boundary()?;
+    while let Some((start, boundary)) = next {
+        let after_line = search.window.offset();
+        match boundary {
+            Boundary::Process(header) => {
+                next = search.next_boundary()?;
+                let end = next.as_ref().map_or(search.size, |(start, _)| *start);
+                let lanes = [(None, vec![Extent { index: 0, bytes: after_line..end }])].into();
+                processes.push(Index { header: *header, lanes, cut_short: false });
+            }
+            Boundary::Chunk(chunk) => {
+                let claimed_end = start.saturating_add(chunk.length);
+                let landed = claimed_end > after_line && search.jump(claimed_end)?;
+                if !landed {
+                    search.window.seek(after_line..search.size);
+                }
+                next = search.next_boundary()?;
+                let next_start = next.as_ref().map_or(search.size, |(start, _)| *start);
+                let end = if landed { claimed_end } else { next_start };
+                lengths_hold |= landed;
+                let Some(process) = processes.last_mut() else { continue };
+                // A tool that only drops the last line break has cut nothing.
+                process.cut_short = lengths_hold && claimed_end > search.size + 1;
+                let extent = Extent { index: chunk.index, bytes: start..end };
+                process.lanes.entry(Some(chunk.lane)).or_default().push(extent);
+            }
+        }
+    }
+    for extents in processes.iter_mut().flat_map(|process| process.lanes.values_mut()) {
+        extents.sort_by_key(|extent| extent.index);
+    }
+    Ok(processes)
+}
+
+impl Search<'_> {
+    /// Moves to `end`, and says whether a chunk does end there.
+    fn jump(&mut self, end: u64) -> Result<bool> {
+        if end > self.size {
+            return Ok(false);
+        }
+        self.window.peek_at(end - 2..self.size);
+        self.window.fill()?;
+        let Some(&[before_last, last]) = self.window.bytes().first_chunk() else {
+            return Ok(false);
+        };
+        if !(is_padding(last) || is_padding(before_last) && last == b'\n') {
+            return Ok(false);
+        }
+        // Blank space here is a chunk that was reserved and never written.
+        if !self.window.skip_while(is_blank)? {
+            return Ok(true);
+        }
+        let length = self.window.load_line()?;
+        Ok(boundary(&self.window.bytes()[..length])?.is_some())
+    }
+
+    /// Consumes lines up to and including the next boundary, and returns it with its offset.
+    fn next_boundary(&mut self) -> Result<Option<(u64, Boundary)>> {
+        while self.window.skip_while(is_blank)? {
+            let (start, length) = (self.window.offset(), self.window.load_line()?);
+            let found = boundary(&self.window.bytes()[..length])?;
+            self.window.consume(length);
+            if let Some(found) = found {
+                return Ok(Some((start, found)));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn boundary(line: &[u8]) -> Result<Option<Boundary>> {
+    let line = line.strip_prefix(BYTE_ORDER_MARK).unwrap_or(line);
+    let is_worth_parsing = match line.strip_prefix(b"{\"e\":\"") {
+        Some(tag) => tag.starts_with(b"chunk") || tag.starts_with(b"header"),
+        None => memchr::memchr_iter(b'h', line)
+            .any(|at| line[at..].starts_with(b"hunk\"") || line[at..].starts_with(b"header\"")),
+    };
+    if !is_worth_parsing {
+        return Ok(None);
+    }
+    Ok(match Record::parse(line) {
+        Ok(Some(Record::Chunk(chunk))) => Some(Boundary::Chunk(chunk)),
+        Ok(Some(Record::Header(_))) => Some(Boundary::Process(first_line::header(line)?.into())),
+        _ => None,
+    })
+}

@@ -1,0 +1,194 @@
+//! Whose code a frame is, by its path and its name.
+
+use super::frame::{Frame, Language, Origin, file_name};
+
+/// What a binary is to a GPU program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Role {
+    /// The shim, or the machinery of the Python interpreter. Its frames are dropped.
+    Plumbing,
+    /// The C and C++ runtimes.
+    System,
+    /// The driver and the runtime, which allocate for whoever calls them.
+    Api,
+    Torch,
+    /// A library that takes GPU memory for its own use.
+    Compute(&'static str),
+    Communication(&'static str),
+    Other,
+}
+
+const SYSTEM: &[&str] =
+    &["c", "m", "dl", "rt", "pthread", "stdc++", "c++", "c++abi", "gcc_s", "gomp", "omp", "iomp5"];
+const API: &[&str] = &["cuda", "cudart", "amdhip64", "hsa", "nvToolsExt", "roctx64", "cupti"];
+const COMPUTE: &[&str] = &[
+    "cublas", "cudnn", "cufft", "cusparse", "cusolver", "curand", "cutensor", "cufile", "cudss",
+    "npp", "nvjpeg", "nvinfer", "nvrtc", "nvcuvid", "rocblas", "hipblas", "MIOpen", "rocfft",
+    "hipfft", "rocsparse", "hipsparse", "rocsolver", "hipsolver", "rocrand", "hiprand", "magma",
+];
+const COMMUNICATION: &[&str] =
+    &["nccl", "rccl", "nvshmem", "rocshmem", "mpi", "ucp", "uct", "ucm", "ucc", "fabric"];
+
+/// Python packages that stand between a program and the GPU.
+const FRAMEWORKS: &[&str] = &[
+    "torch", "functorch", "triton", "cuda", "nvidia", "cupy", "cupyx", "cupy_backends", "jax",
+    "jaxlib", "jax_plugins", "tensorflow", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm",
+    "hip", "memtrace",
+];
+
+/// PyTorch's own folders, which tell it where it is not installed but built in place.
+const TORCH_FOLDERS: &[&str] = &[
+    "nn/", "optim/", "autograd/", "cuda/", "utils/", "amp/", "distributed/", "fx/", "lib/", "_",
+    "functional.py", "serialization.py", "storage.py",
+];
+
+/// Starts of the names of library code that is compiled or linked into a program.
+const LIBRARY_FUNCTIONS: &[&str] = &[
+    "std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rocprim::", "hipcub::", "rmm::", "at::",
+    "c10::", "c10d::", "torch::", "pybind11::", "core::", "alloc::", "cudarc::", "cust::",
+    "cudart::", "__cudart", "libcudart_static_", "__cuda", "__hip", "__device_stub__",
+    "__wrapper__device_stub_", "__libc_", "__pthread_", "pthread_once", "__rust_",
+];
+
+/// Starts of the names of the API's calls, where the runtime is linked in statically. A bare `cuda`
+/// would take a program's own `cudaWork` too.
+const API_FUNCTIONS: &[&str] = &[
+    "Malloc", "Free", "Memcpy", "Memset", "MemPool", "MemPrefetch", "MemGetInfo", "HostAlloc",
+    "HostMalloc", "HostFree", "HostRegister", "HostUnregister", "Launch", "ModuleLaunch", "Graph",
+    "Stream", "Event", "Device", "SetDevice", "Ipc",
+];
+
+/// Parts of the paths of library code that is compiled into a program.
+const LIBRARY_SOURCES: &[&str] = &[
+    "/include/c++/", "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/hip/",
+    "/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c", "/rustc/", "/rustlib/",
+];
+
+const GENERATED_PYTHON: &[&str] = &["<frozen ", "<eval_with_key>", "/torchinductor_", "/.triton/"];
+
+impl Role {
+    pub fn of(module: &str) -> Self {
+        let name = file_name(module);
+        // `libcudart-9335f6a2.so.12` is `cudart`.
+        let stem = name.strip_prefix("lib").and_then(|name| name.split(['.', '-']).next());
+        let stem = stem.unwrap_or_default();
+        let family = |names: &[&'static str]| names.iter().copied().find(|&name| stem.starts_with(name));
+        if is_python(name) || is_python(stem) || matches!(stem, "memtrace" | "ffi") {
+            Self::Plumbing
+        } else if module.contains("/lib-dynload/") {
+            Self::Plumbing
+        } else if SYSTEM.contains(&stem) || name.starts_with("ld-") {
+            Self::System
+        } else if API.contains(&stem) {
+            Self::Api
+        } else if let Some(library) = family(COMPUTE) {
+            Self::Compute(library)
+        } else if let Some(library) = family(COMMUNICATION) {
+            Self::Communication(library)
+        } else if stem == "torch" || family(&["torch_c", "torch_hip", "torch_python", "c10"]).is_some() {
+            Self::Torch
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// `python`, `python3` or `python3.13t`.
+fn is_python(name: &str) -> bool {
+    let is_version = |rest: &str| rest.is_empty() || rest.starts_with(['2', '3']);
+    name.strip_prefix("python").is_some_and(is_version)
+}
+
+/// The path below `site-packages`, for a file of an installed package.
+fn within_packages(path: &str) -> Option<&str> {
+    let after = |folder| path.rsplit_once(folder).map(|(_, rest): (_, &str)| rest);
+    let rest = after("site-packages").or_else(|| after("dist-packages"))?;
+    rest.strip_prefix(['/', '\\'])
+}
+
+/// The installed package that a frame's code is in.
+pub(super) fn package(frame: &Frame) -> Option<&str> {
+    let path = frame.module.as_ref().or(frame.file.as_ref())?;
+    within_packages(path)?.split(['/', '\\']).next()
+}
+
+impl Frame {
+    /// Sets `origin` from the other fields.
+    pub fn classified(self, skip_prefixes: &[String]) -> Self {
+        let is_library = match self.language {
+            Language::Python => is_python_library(&self),
+            Language::Native => is_native_library(&self),
+        };
+        let in_framework = package(&self).is_some_and(|package| FRAMEWORKS.contains(&package));
+        let origin = if is_library || in_framework || is_skipped(&self, skip_prefixes) {
+            Origin::Library
+        } else if package(&self).is_some() || is_native_package(&self) {
+            Origin::Package
+        } else {
+            Origin::User
+        };
+        Self { origin, ..self }
+    }
+}
+
+fn is_skipped(frame: &Frame, prefixes: &[String]) -> bool {
+    let paths = [&frame.file, &frame.module].into_iter().flatten().map(|path| &**path);
+    let tails = paths.flat_map(|path| {
+        let starts = path.match_indices('/').map(|(at, _)| at + 1);
+        std::iter::once(0).chain(starts).map(|start| &path[start..])
+    });
+    let is_skipped = |name: &str| prefixes.iter().any(|prefix| name.starts_with(prefix));
+    !prefixes.is_empty() && tails.chain(frame.function.as_deref()).any(is_skipped)
+}
+
+fn is_python_library(frame: &Frame) -> bool {
+    let file = frame.file.as_deref().unwrap_or_default().replace('\\', "/");
+    let in_torch = |(_, rest): (_, &str)| TORCH_FOLDERS.iter().any(|name| rest.starts_with(name));
+    let in_python = |folder| file.split_once(folder).is_some_and(|(_, rest): (_, &str)| rest.starts_with('3'));
+    let is_standard = in_python("/lib/python") || in_python("/lib64/python") || file.contains("/Lib/");
+    match within_packages(&file) {
+        Some(_) => false,
+        None => {
+            is_standard
+                || file.rsplit_once("/torch/").is_some_and(in_torch)
+                || GENERATED_PYTHON.iter().any(|part| file.contains(part))
+        }
+    }
+}
+
+fn is_native_library(frame: &Frame) -> bool {
+    let Some(module) = &frame.module else {
+        // Code in no binary was generated at run time. A snapshot's frames have only names.
+        return frame.offset.is_some() || frame.function.as_deref().is_none_or(is_library_function);
+    };
+    let in_source = |file: &str| LIBRARY_SOURCES.iter().any(|part| file.contains(part));
+    Role::of(module) != Role::Other
+        || GENERATED_PYTHON.iter().any(|part| module.contains(part))
+        || frame.file.as_deref().is_some_and(in_source)
+        || frame.function.as_deref().is_some_and(is_library_function)
+}
+
+fn is_library_function(name: &str) -> bool {
+    let name = name.trim_start_matches('<');
+    let call = name.strip_prefix("cuda").or_else(|| name.strip_prefix("hip"));
+    name == "_start"
+        || name.contains("__device_stub__")
+        || LIBRARY_FUNCTIONS.iter().any(|start| name.starts_with(start))
+        || call.is_some_and(|call| API_FUNCTIONS.iter().any(|start| call.starts_with(start)))
+        || library_of_function(name).is_some()
+}
+
+/// The library that a function such as `ncclCommInitRank` is from, wherever it was linked.
+pub(super) fn library_of_function(name: &str) -> Option<Role> {
+    let is_from = |library: &&str| {
+        name.strip_prefix(library).is_some_and(|rest| rest.starts_with(char::is_uppercase))
+    };
+    let compute = COMPUTE.iter().copied().find(is_from).map(Role::Compute);
+    compute.or_else(|| is_from(&"nccl").then_some(Role::Communication("nccl")))
+}
+
+fn is_native_package(frame: &Frame) -> bool {
+    let is_installed = |module: &str| ["/usr/lib", "/lib/", "/lib64/"].iter().any(|at| module.starts_with(at));
+    frame.module.as_deref().is_some_and(is_installed)
+        || frame.file.as_deref().is_some_and(|file| file.contains("/registry/src/"))
+}
