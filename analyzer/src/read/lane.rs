@@ -3,7 +3,7 @@
 use std::fs::File;
 
 use anyhow::Result;
-use memtrace_format::{Malformed, Nanos, Record};
+use memtrace_format::{Nanos, Record};
 
 use super::damage::Faults;
 use super::index::Extent;
@@ -61,6 +61,11 @@ impl<'a> Lane<'a> {
                     self.window.consume(length + 1);
                     record
                 }
+                // A chunk's last record, which its padding follows until the next is written.
+                Some((record, length)) if bytes[length..].starts_with(b"  ") => {
+                    self.window.consume(length);
+                    record
+                }
                 _ => match self.next_by_line(faults)? {
                     Some(record) => record,
                     None => return Ok(None),
@@ -104,15 +109,16 @@ impl<'a> Lane<'a> {
             let (offset, length) = (self.window.offset(), self.window.load_line()?);
             let (line, ending) = self.window.bytes().split_at(length);
             let (parsed, ending) = (Record::parse(line), ending.first().copied());
-            let ends_in_padding = line.ends_with(b"  ") || ending == Some(0);
-            let is_torn = line[0] == b'{' && ends_in_padding;
-            self.window.consume(length + usize::from(ending == Some(b'\n')));
+            // The writer stores a line's opening brace last.
+            let is_torn = line[0] == b'"' || line[0] == b'{' && ending == Some(0);
+            let text = line.trim_ascii_end().len().max(1);
+            self.window.consume(text + usize::from(text == length && ending == Some(b'\n')));
             match parsed {
                 Ok(Some(record)) => return Ok(Some(record)),
                 Ok(None) => {}
                 Err(_) if at_writer => return Ok(None),
                 // The call had not returned when its thread was stopped, so no event is lost.
-                Err(Malformed::NotJson(_)) if is_torn && !self.window.skip_while(is_blank)? => {}
+                Err(_) if is_torn && !self.window.skip_while(is_blank)? => {}
                 Err(cause) => faults.skip_line(offset, cause),
             }
         }

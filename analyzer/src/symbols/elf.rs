@@ -56,7 +56,8 @@ impl Elf {
 
     fn symbol_table(&self) -> Option<Table<'_>> {
         let file = self.parse()?;
-        let table = |kind| file.elf_section_table().symbols(LittleEndian, &self.bytes[..], kind).ok();
+        let table =
+            |kind| file.elf_section_table().symbols(LittleEndian, &self.bytes[..], kind).ok();
         table(SHT_SYMTAB).filter(|table| !table.is_empty()).or_else(|| table(SHT_DYNSYM))
     }
 }

@@ -103,6 +103,9 @@ impl From<Json> for Frame {
     fn from(json: Json) -> Self {
         let Json { function, file, line, module, offset, language, origin } = json;
         let frame = Self { function: None, file, line, module, offset, language, origin };
-        Self { function: function.filter(|name| Some(&**name) != frame.address().as_deref()), ..frame }
+        Self {
+            function: function.filter(|name| Some(&**name) != frame.address().as_deref()),
+            ..frame
+        }
     }
 }

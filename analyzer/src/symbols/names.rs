@@ -75,7 +75,11 @@ pub fn short_name(name: &str) -> String {
 fn split_operator(text: &str) -> (&str, &str) {
     let symbols = text.find(|letter| !"<>=+-*/%&|^!~,".contains(letter)).unwrap_or(text.len());
     let first = text.chars().next().map_or(0, char::len_utf8);
-    text.split_at(if text.starts_with("()") || text.starts_with("[]") { 2 } else { symbols.max(first) })
+    text.split_at(if text.starts_with("()") || text.starts_with("[]") {
+        2
+    } else {
+        symbols.max(first)
+    })
 }
 
 /// What is inside the brackets that `text` starts with, and what follows them.

@@ -22,46 +22,145 @@ const SYSTEM: &[&str] =
     &["c", "m", "dl", "rt", "pthread", "stdc++", "c++", "c++abi", "gcc_s", "gomp", "omp", "iomp5"];
 const API: &[&str] = &["cuda", "cudart", "amdhip64", "hsa", "nvToolsExt", "roctx64", "cupti"];
 const COMPUTE: &[&str] = &[
-    "cublas", "cudnn", "cufft", "cusparse", "cusolver", "curand", "cutensor", "cufile", "cudss",
-    "npp", "nvjpeg", "nvinfer", "nvrtc", "nvcuvid", "rocblas", "hipblas", "MIOpen", "rocfft",
-    "hipfft", "rocsparse", "hipsparse", "rocsolver", "hipsolver", "rocrand", "hiprand", "magma",
+    "cublas",
+    "cudnn",
+    "cufft",
+    "cusparse",
+    "cusolver",
+    "curand",
+    "cutensor",
+    "cufile",
+    "cudss",
+    "npp",
+    "nvjpeg",
+    "nvinfer",
+    "nvrtc",
+    "nvcuvid",
+    "rocblas",
+    "hipblas",
+    "MIOpen",
+    "rocfft",
+    "hipfft",
+    "rocsparse",
+    "hipsparse",
+    "rocsolver",
+    "hipsolver",
+    "rocrand",
+    "hiprand",
+    "magma",
 ];
 const COMMUNICATION: &[&str] =
     &["nccl", "rccl", "nvshmem", "rocshmem", "mpi", "ucp", "uct", "ucm", "ucc", "fabric"];
 
 /// Python packages that stand between a program and the GPU.
 const FRAMEWORKS: &[&str] = &[
-    "torch", "functorch", "triton", "cuda", "nvidia", "cupy", "cupyx", "cupy_backends", "jax",
-    "jaxlib", "jax_plugins", "tensorflow", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm",
-    "hip", "memtrace",
+    "torch",
+    "functorch",
+    "triton",
+    "cuda",
+    "nvidia",
+    "cupy",
+    "cupyx",
+    "cupy_backends",
+    "jax",
+    "jaxlib",
+    "jax_plugins",
+    "tensorflow",
+    "numba",
+    "numba_cuda",
+    "pycuda",
+    "tinygrad",
+    "rmm",
+    "hip",
+    "memtrace",
 ];
 
 /// PyTorch's own folders, which tell it where it is not installed but built in place.
 const TORCH_FOLDERS: &[&str] = &[
-    "nn/", "optim/", "autograd/", "cuda/", "utils/", "amp/", "distributed/", "fx/", "lib/", "_",
-    "functional.py", "serialization.py", "storage.py",
+    "nn/",
+    "optim/",
+    "autograd/",
+    "cuda/",
+    "utils/",
+    "amp/",
+    "distributed/",
+    "fx/",
+    "lib/",
+    "_",
+    "functional.py",
+    "serialization.py",
+    "storage.py",
 ];
 
 /// Starts of the names of library code that is compiled or linked into a program.
 const LIBRARY_FUNCTIONS: &[&str] = &[
-    "std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rocprim::", "hipcub::", "rmm::", "at::",
-    "c10::", "c10d::", "torch::", "pybind11::", "core::", "alloc::", "cudarc::", "cust::",
-    "cudart::", "__cudart", "libcudart_static_", "__cuda", "__hip", "__device_stub__",
-    "__wrapper__device_stub_", "__libc_", "__pthread_", "pthread_once", "__rust_",
+    "std::",
+    "__gnu_cxx::",
+    "thrust::",
+    "cub::",
+    "cuda::",
+    "rocprim::",
+    "hipcub::",
+    "rmm::",
+    "at::",
+    "c10::",
+    "c10d::",
+    "torch::",
+    "pybind11::",
+    "core::",
+    "alloc::",
+    "cudarc::",
+    "cust::",
+    "cudart::",
+    "__cudart",
+    "libcudart_static_",
+    "__cuda",
+    "__hip",
+    "__device_stub__",
+    "__wrapper__device_stub_",
+    "__libc_",
+    "__pthread_",
+    "pthread_once",
+    "__rust_",
 ];
 
 /// Starts of the names of the API's calls, where the runtime is linked in statically. A bare `cuda`
 /// would take a program's own `cudaWork` too.
 const API_FUNCTIONS: &[&str] = &[
-    "Malloc", "Free", "Memcpy", "Memset", "MemPool", "MemPrefetch", "MemGetInfo", "HostAlloc",
-    "HostMalloc", "HostFree", "HostRegister", "HostUnregister", "Launch", "ModuleLaunch", "Graph",
-    "Stream", "Event", "Device", "SetDevice", "Ipc",
+    "Malloc",
+    "Free",
+    "Memcpy",
+    "Memset",
+    "MemPool",
+    "MemPrefetch",
+    "MemGetInfo",
+    "HostAlloc",
+    "HostMalloc",
+    "HostFree",
+    "HostRegister",
+    "HostUnregister",
+    "Launch",
+    "ModuleLaunch",
+    "Graph",
+    "Stream",
+    "Event",
+    "Device",
+    "SetDevice",
+    "Ipc",
 ];
 
 /// Parts of the paths of library code that is compiled into a program.
 const LIBRARY_SOURCES: &[&str] = &[
-    "/include/c++/", "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/hip/",
-    "/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c", "/rustc/", "/rustlib/",
+    "/include/c++/",
+    "/include/thrust/",
+    "/include/cub/",
+    "/include/cccl/",
+    "/include/hip/",
+    "/include/crt/",
+    "/cuda_runtime.h",
+    ".cudafe1.stub.c",
+    "/rustc/",
+    "/rustlib/",
 ];
 
 const GENERATED_PYTHON: &[&str] = &["<frozen ", "<eval_with_key>", "/torchinductor_", "/.triton/"];
@@ -72,7 +171,8 @@ impl Role {
         // `libcudart-9335f6a2.so.12` is `cudart`.
         let stem = name.strip_prefix("lib").and_then(|name| name.split(['.', '-']).next());
         let stem = stem.unwrap_or_default();
-        let family = |names: &[&'static str]| names.iter().copied().find(|&name| stem.starts_with(name));
+        let family =
+            |names: &[&'static str]| names.iter().copied().find(|&name| stem.starts_with(name));
         if is_python(name) || is_python(stem) || matches!(stem, "memtrace" | "ffi") {
             Self::Plumbing
         } else if module.contains("/lib-dynload/") {
@@ -85,7 +185,9 @@ impl Role {
             Self::Compute(library)
         } else if let Some(library) = family(COMMUNICATION) {
             Self::Communication(library)
-        } else if stem == "torch" || family(&["torch_c", "torch_hip", "torch_python", "c10"]).is_some() {
+        } else if stem == "torch"
+            || family(&["torch_c", "torch_hip", "torch_python", "c10"]).is_some()
+        {
             Self::Torch
         } else {
             Self::Other
@@ -144,8 +246,10 @@ fn is_skipped(frame: &Frame, prefixes: &[String]) -> bool {
 fn is_python_library(frame: &Frame) -> bool {
     let file = frame.file.as_deref().unwrap_or_default().replace('\\', "/");
     let in_torch = |(_, rest): (_, &str)| TORCH_FOLDERS.iter().any(|name| rest.starts_with(name));
-    let in_python = |folder| file.split_once(folder).is_some_and(|(_, rest): (_, &str)| rest.starts_with('3'));
-    let is_standard = in_python("/lib/python") || in_python("/lib64/python") || file.contains("/Lib/");
+    let in_python =
+        |folder| file.split_once(folder).is_some_and(|(_, rest): (_, &str)| rest.starts_with('3'));
+    let is_standard =
+        in_python("/lib/python") || in_python("/lib64/python") || file.contains("/Lib/");
     match within_packages(&file) {
         Some(_) => false,
         None => {
@@ -158,8 +262,8 @@ fn is_python_library(frame: &Frame) -> bool {
 
 fn is_native_library(frame: &Frame) -> bool {
     let Some(module) = &frame.module else {
-        // Code in no binary was generated at run time. A snapshot's frames have only names.
-        return frame.offset.is_some() || frame.function.as_deref().is_none_or(is_library_function);
+        // Code in no binary was generated at run time, or is a framework's in a snapshot.
+        return true;
     };
     let in_source = |file: &str| LIBRARY_SOURCES.iter().any(|part| file.contains(part));
     Role::of(module) != Role::Other
@@ -188,7 +292,8 @@ pub(super) fn library_of_function(name: &str) -> Option<Role> {
 }
 
 fn is_native_package(frame: &Frame) -> bool {
-    let is_installed = |module: &str| ["/usr/lib", "/lib/", "/lib64/"].iter().any(|at| module.starts_with(at));
+    let is_installed =
+        |module: &str| ["/usr/lib", "/lib/", "/lib64/"].iter().any(|at| module.starts_with(at));
     frame.module.as_deref().is_some_and(is_installed)
         || frame.file.as_deref().is_some_and(|file| file.contains("/registry/src/"))
 }

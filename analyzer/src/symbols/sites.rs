@@ -103,7 +103,8 @@ fn library_frame(stacks: &Stacks, stack: StackId) -> Option<&Frame> {
     let is_operator = |name: &str| name.starts_with("at::_ops::");
     let is_telling = |path: &str| !matches!(Role::of(path), Role::System | Role::Api);
     let python = frames.clone().find(|frame| frame.language == Language::Python);
-    let operators = frames.clone().filter(|frame| frame.function.as_deref().is_some_and(is_operator));
+    let operators =
+        frames.clone().filter(|frame| frame.function.as_deref().is_some_and(is_operator));
     python
         .or_else(|| operators.last())
         .or_else(|| frames.clone().find(|frame| frame.module.as_deref().is_some_and(is_telling)))

@@ -19,8 +19,18 @@ use super::symbolizer::Symbolizer;
 use super::traits::{Call, Traits};
 
 enum Code {
-    Python { function: Arc<str>, file: Arc<str>, class: Option<Arc<str>> },
-    Native { build: Build, role: Role, problem: OnceLock<Problem> },
+    Python {
+        function: Arc<str>,
+        file: Arc<str>,
+        class: Option<Arc<str>>,
+    },
+    /// A framework's native function, which a snapshot gives by name alone.
+    Named(Arc<str>),
+    Native {
+        build: Build,
+        role: Role,
+        problem: OnceLock<Problem>,
+    },
 }
 
 struct Location {
@@ -64,9 +74,13 @@ impl Stacks {
     pub fn define(&mut self, record: &Record) {
         match record {
             Record::Module(module) => {
-                let build = Build { path: self.absolute(&module.path), id: module.build_id.clone() };
+                let build =
+                    Build { path: self.absolute(&module.path), id: module.build_id.clone() };
                 let (role, problem) = (Role::of(&build.path), OnceLock::new());
                 self.codes.insert(module.id, Code::Native { build, role, problem });
+            }
+            Record::Code(code) if code.file.is_empty() => {
+                self.codes.insert(code.id, Code::Named(short_name(&code.function).into()));
             }
             Record::Code(code) => {
                 let (function, file) = (code.function.as_str().into(), self.absolute(&code.file));
@@ -161,9 +175,7 @@ impl Stacks {
 
     /// The frames that may be a site, innermost first.
     pub(super) fn outside_libraries(&self, id: StackId) -> impl Iterator<Item = &Frame> {
-        let may_be_outside = |&&number: &&u32| {
-            !matches!(self.code_at(number), Some(Code::Native { role, .. }) if *role != Role::Other)
-        };
+        let may_be_outside = |&&number: &&u32| !matches!(self.code_at(number), Some(Code::Native { role, .. }) if *role != Role::Other);
         let mut stub: Option<&str> = None;
         let locations = self.locations_of(id).iter().filter(may_be_outside);
         let calls = locations.flat_map(|&number| self.calls_at(number));
@@ -217,6 +229,10 @@ impl Stacks {
                 };
                 [call(frame, Role::Other, class.clone())].into()
             }
+            Some(Code::Named(function)) => {
+                let frame = Frame { function: Some(function.clone()), ..Frame::default() };
+                [call(frame, Role::Other, None)].into()
+            }
             Some(Code::Native { role: Role::Plumbing, .. }) => Box::default(),
             Some(Code::Native { build, role, problem }) => {
                 let found = self.symbolizer.call_before(build, offset, self.start_us);
@@ -264,7 +280,10 @@ impl Stacks {
                  symbols with `memtrace-analyze symbolize` where it ran",
                 build.path
             );
-            notes.entry(what).and_modify(|old: &mut String| *old = why.clone().min(old.clone())).or_insert(why);
+            notes
+                .entry(what)
+                .and_modify(|old: &mut String| *old = why.clone().min(old.clone()))
+                .or_insert(why);
         }
         notes.into_iter().collect()
     }

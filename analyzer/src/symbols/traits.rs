@@ -40,7 +40,8 @@ impl Call {
     /// `module_class` is that of the `nn.Module` whose `forward` this is.
     pub fn new(frame: Frame, role: Role, module_class: Option<Arc<str>>) -> Self {
         let name = frame.function.as_deref().filter(|_| frame.language == Language::Native);
-        let is_named = |parts: &[&str]| name.is_some_and(|name| parts.iter().any(|part| name.contains(part)));
+        let is_named =
+            |parts: &[&str]| name.is_some_and(|name| parts.iter().any(|part| name.contains(part)));
         let role = name.and_then(library_of_function).unwrap_or(role);
         let in_allocator = |path: &str| path.contains("libc10_cuda") || path.contains("libc10_hip");
         let workspace = is_named(WORKSPACE);

@@ -22,7 +22,8 @@ const MOST_PARTINGS: usize = 3;
 const MOST_FRAMES: usize = 16;
 
 /// A function whose name has one of these words and otherwise only `GENERIC_WORDS` is a wrapper.
-const ALLOCATING_WORDS: &[&str] = &["alloc", "malloc", "xmalloc", "calloc", "allocate", "allocator"];
+const ALLOCATING_WORDS: &[&str] =
+    &["alloc", "malloc", "xmalloc", "calloc", "allocate", "allocator"];
 const GENERIC_WORDS: &[&str] = &[
     "my", "gpu", "device", "dev", "cuda", "cu", "hip", "host", "pinned", "managed", "async", "mem",
     "memory", "bytes", "raw", "checked", "check", "safe", "try", "do", "or", "die", "impl",
@@ -40,9 +41,11 @@ impl<'a> Spot<'a> {
     pub fn of(frame: &'a Frame) -> Self {
         match (frame.file.as_deref(), frame.line) {
             (Some(file), Some(line)) => Self::Line(file, line),
-            (file, _) => {
-                Self::Address(frame.module.as_deref().or(file), frame.offset, frame.function.as_deref())
-            }
+            (file, _) => Self::Address(
+                frame.module.as_deref().or(file),
+                frame.offset,
+                frame.function.as_deref(),
+            ),
         }
     }
 }
@@ -94,7 +97,9 @@ pub(super) fn sites<'a>(stacks: &'a Stacks, native: &[StackId]) -> FxHashMap<Sta
 impl<'a> Search<'a> {
     /// Settles paths that may differ at `depth`, and are the same inside it.
     fn split(&mut self, paths: Vec<&Path<'a>>, depth: usize, partings: usize) {
-        for (spot, group) in group_by(paths, |path| path.frames.get(depth).map(|&frame| Spot::of(frame))) {
+        for (spot, group) in
+            group_by(paths, |path| path.frames.get(depth).map(|&frame| Spot::of(frame)))
+        {
             match spot {
                 Some(_) => self.follow(group, depth, partings),
                 None => self.settle(&group, depth.saturating_sub(1)),
@@ -126,7 +131,8 @@ impl<'a> Search<'a> {
 
     fn may_wrap(&self, frame: &Frame, has_many_callers: bool) -> bool {
         let only_allocates = |function: &Function| {
-            function.is_generic || function.spots.len() == 1 && (has_many_callers || !function.does_more)
+            function.is_generic
+                || function.spots.len() == 1 && (has_many_callers || !function.does_more)
         };
         frame.language == Language::Native && self.function(frame).is_none_or(only_allocates)
     }

@@ -9,6 +9,12 @@ use crate::values::Nanos;
 pub trait Line {
     /// Writes the object, with no line break.
     fn write(&self, out: &mut impl Sink);
+
+    /// When it happened. A definition has no time.
+    fn time(&self) -> Option<Nanos>;
+
+    /// Writes the record as if it had happened at `t`.
+    fn write_at(&self, t: Nanos, out: &mut impl Sink);
 }
 
 /// Why a line is not a record.
@@ -34,10 +40,6 @@ impl fmt::Display for Malformed {
 }
 
 impl std::error::Error for Malformed {}
-
-pub(crate) trait Timed {
-    fn time(&self) -> Option<Nanos>;
-}
 
 /// One row a record: `Name = "tag" [t] { field: Type, ... }`. `[t]` gives it a time, and `[]` makes it
 /// a definition. `in Box` keeps a large, rare record from widening `Record`.
@@ -66,6 +68,17 @@ macro_rules! records {
             fn write(&self, out: &mut impl Sink) {
                 match self {
                     $(Self::$name(record) => record.write(out),)*
+                }
+            }
+
+            #[inline]
+            fn time(&self) -> Option<Nanos> {
+                Self::time(self)
+            }
+
+            fn write_at(&self, t: Nanos, out: &mut impl Sink) {
+                match self {
+                    $(Self::$name(record) => record.write_at(t, out),)*
                 }
             }
         }
@@ -130,14 +143,18 @@ macro_rules! records {
             $($(#[$field_doc])* pub $field: $type,)*
         }
 
-        impl Timed for $name {
+        impl Line for $name {
             #[inline(always)]
             fn time(&self) -> Option<Nanos> {
                 None$(.or(Some(self.$t)))?
             }
-        }
 
-        impl Line for $name {
+            #[cold]
+            #[allow(clippy::needless_update, reason = "one record has only a time")]
+            fn write_at(&self, _t: Nanos, out: &mut impl Sink) {
+                Self { $($t: _t,)? ..self.clone() }.write(out);
+            }
+
             #[inline]
             fn write(&self, out: &mut impl Sink) {
                 out.put(concat!("{\"e\":\"", $tag, "\"").as_bytes());

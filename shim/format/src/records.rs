@@ -5,7 +5,7 @@
 
 use crate::cursor::Cursor;
 use crate::field::{Field, Sink};
-use crate::line::{Line, Malformed, Timed, records};
+use crate::line::{Line, Malformed, records};
 use crate::values::*;
 
 records! {
