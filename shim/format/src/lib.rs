@@ -8,6 +8,7 @@ mod field;
 pub mod ledger;
 mod line;
 mod records;
+pub mod run;
 mod values;
 
 pub use field::{Field, Sink};
