@@ -85,7 +85,15 @@ impl<T> Default for Ledger<T> {
 
 impl<T> Ledger<T> {
     pub fn allocate(&mut self, alloc: &Alloc, value: T) -> Taken<T> {
-        if alloc.kind == Memory::Physical {
+        if alloc.kind == Memory::Physical || alloc.mappable {
+            // A process that imports its own memory may get the handle that it already has.
+            if alloc.kind == Memory::Imported
+                && let Some((_, memory)) = self.physical_of(alloc.ptr)
+                && memory.references > 0
+            {
+                memory.references += 1;
+                return Taken::Again(value);
+            }
             self.serials += 1;
             self.handles.insert(alloc.ptr, self.serials);
             let memory = Physical { value, handle: alloc.ptr, references: 1, mappings: 0 };
@@ -99,7 +107,8 @@ impl<T> Ledger<T> {
             held.references += 1;
             return Taken::Again(value);
         }
-        let outlives_context = matches!(alloc.kind, Memory::Pooled | Memory::Graph);
+        let outlives_context =
+            matches!(alloc.kind, Memory::Pooled | Memory::Graph) || alloc.stream.is_some();
         let owner = (!outlives_context).then_some((alloc.dev, alloc.ctx));
         let older = self.held.insert(key, Held { value, owner, references: 1 });
         older.map_or(Taken::New, |held| Taken::Displaced(held.value))
@@ -226,6 +235,15 @@ mod tests {
 
         assert_eq!(ledger.end_context(0, ContextId::NONE), ["plain", "pinned"]);
         assert_eq!(ledger.free(&free(Memory::Device, 3)), Released::Freed("pooled"));
+    }
+
+    #[test]
+    fn an_imported_handle_is_mapped_and_released_like_physical_memory() {
+        let mut ledger = Ledger::default();
+        ledger.allocate(&Alloc { mappable: true, ..alloc(Memory::Imported, 7) }, "theirs");
+        let map = Map { ptr: Address(0x1000), size: 4096, handle: Address(7), t: 0, dur: 0 };
+        assert_eq!(ledger.map(&map), Some(&"theirs"));
+        assert_eq!(ledger.free(&free(Memory::Physical, 7)), Released::StillHeld);
     }
 
     #[test]

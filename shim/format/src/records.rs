@@ -1,7 +1,8 @@
 //! Every record of the log. The commonest come first, because the fast reader tries them in order.
 //!
 //! A process writes through *lanes*. One thread holds a lane at a time, and within a lane time never
-//! runs backwards. A lane defines each id before it uses it, and uses no other lane's.
+//! runs backwards. A lane defines each id before it uses it, and uses no other lane's but the stack
+//! of an earlier `alloc_node`.
 
 use crate::cursor::Cursor;
 use crate::field::{Field, Sink};
@@ -63,6 +64,8 @@ records! {
         ptr: Address,
         size: u64,
         status: u32,
+        /// Pinned or imported memory that, like `physical`, has a handle and gets addresses by `map`.
+        mappable: bool,
     }
 
     /// A free, which failed unless `status` is 0. `t` is before the call.
@@ -87,6 +90,7 @@ records! {
         dev: u32,
         stream: Stream,
         dir: Direction,
+        /// Like `src`, 0 for an array or a HIP symbol, which has no address.
         dst: Address,
         src: Address,
         /// The bytes moved.
@@ -163,6 +167,13 @@ records! {
         destroyed: bool,
     }
 
+    /// A graph gained an allocation node. Each launch gives an `alloc` with this stack.
+    AllocNode = "alloc_node" [t] {
+        stack: StackId,
+        ptr: Address,
+        size: u64,
+    }
+
     /// A stream capture began or ended.
     Capture = "capture" [t] {
         dev: u32,
@@ -190,7 +201,8 @@ records! {
         handle: Address,
     }
 
-    /// Memory was made available to another process. `ptr` may be a physical handle.
+    /// Memory can now be used without its address showing: by another process, or through a
+    /// texture. `ptr` may be a physical handle.
     Export = "export" [t] {
         ptr: Address,
     }
