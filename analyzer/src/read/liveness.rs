@@ -6,14 +6,17 @@ use memtrace_format::Header;
 
 /// False for a process on another machine, which cannot be asked.
 pub(super) fn is_running(header: &Header) -> bool {
-    let boot_id = fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default();
     !header.boot_id.is_empty()
-        && boot_id.trim() == header.boot_id
+        && boot_id() == header.boot_id
         && start_ticks(header.pid) == Some(header.start_ticks)
 }
 
+pub(super) fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
 /// When the process with this id began, unless it has ended.
-fn start_ticks(pid: u32) -> Option<u64> {
+pub(super) fn start_ticks(pid: u32) -> Option<u64> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // From the third field of proc_pid_stat(5) on. The second is the name, which may hold anything.

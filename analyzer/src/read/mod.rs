@@ -6,6 +6,7 @@
 mod damage;
 mod discover;
 mod first_line;
+mod folder;
 mod follow;
 mod index;
 mod input;
@@ -14,6 +15,8 @@ mod liveness;
 mod merge;
 mod process;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod window;
 
 pub use damage::Damage;

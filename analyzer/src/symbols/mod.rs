@@ -9,6 +9,8 @@ mod origin;
 mod sites;
 mod stacks;
 mod symbolizer;
+#[cfg(test)]
+mod tests;
 mod traits;
 mod wrappers;
 

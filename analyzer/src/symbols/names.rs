@@ -48,11 +48,12 @@ pub fn short_name(name: &str) -> String {
     let mut rest = full.as_str();
     while let Some(next) = rest.chars().next() {
         let (piece, after) = match next {
-            _ if short.ends_with("operator") && !next.is_alphanumeric() => split_operator(rest),
+            _ if ends_with_operator(&short) && !next.is_alphanumeric() => split_operator(rest),
             // Rust's `<Type as Trait>::method` is shown as `Type::method`.
             '<' if short.is_empty() => {
                 let (inside, after) = split_group(rest);
-                short = short_name(inside.split(" as ").next().unwrap_or(inside));
+                let inside = inside.trim_start_matches(['<', '&']);
+                short.extend(inside.split(['<', ' ']).next());
                 ("", after)
             }
             '<' | '(' | '[' => ("", split_group(rest).1),
@@ -69,6 +70,10 @@ pub fn short_name(name: &str) -> String {
         "" => full,
         short => short.to_owned(),
     }
+}
+
+fn ends_with_operator(name: &str) -> bool {
+    name.rsplit([':', ' ']).next() == Some("operator")
 }
 
 /// Splits off what follows the word `operator`.
@@ -98,4 +103,50 @@ fn split_group(text: &str) -> (&str, &str) {
         }
     }
     (&text[1..], "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_mangled_names_are_demangled() {
+        assert_eq!(demangle("_Z5scalePfi"), "scale(float*, int)");
+        assert_eq!(demangle("_ZN3app4main17h0123456789abcdefE"), "app::main");
+        for name in ["f", "i", "triton_poi_fused_add_0", "_Znot a symbol", ""] {
+            assert_eq!(demangle(name), name);
+        }
+    }
+
+    #[test]
+    fn a_function_is_named_alike_in_all_its_pieces() {
+        assert_eq!(function_name("_Z4grabm.isra.0.cold"), "grab");
+        assert_eq!(function_name("grab.part.0"), "grab");
+        assert_eq!(function_name("_Z4grabIfEPT_m"), "grab<float>");
+        assert_eq!(function_name("main.main"), "main.main");
+    }
+
+    #[test]
+    fn a_short_name_has_no_template_arguments_parameters_or_return_type() {
+        let cases = [
+            ("_ZN2at6native6kernelILi4EfEEviT0_", "at::native::kernel"),
+            (
+                "void at::native::(anonymous namespace)::k<4, F<float>>(int, F<float>)",
+                "at::native::k",
+            ),
+            ("std::enable_if<(3 > 2), void>::type gemm<float>(float const*)", "gemm"),
+            ("run()::{lambda(int)#1}::operator()(int) const", "run::{lambda}::operator()"),
+            ("Matrix<float>::operator<<(int)", "Matrix::operator<<"),
+            ("operator new(unsigned long)", "operator new"),
+            ("<app::Pool<T> as core::ops::Drop>::drop", "app::Pool::drop"),
+            ("my_operator(int)", "my_operator"),
+            ("ampere_sgemm_128x64_nn", "ampere_sgemm_128x64_nn"),
+            ("a name with spaces", "a name with spaces"),
+            ("<unclosed", "unclosed"),
+            ("()", "()"),
+        ];
+        for (name, expected) in cases {
+            assert_eq!(short_name(name), expected);
+        }
+    }
 }

@@ -54,6 +54,8 @@ pub struct Stacks {
     location_numbers: FxHashMap<(CodeId, Place), u32>,
     stacks: FxHashMap<StackId, Stack>,
     joined: FxHashMap<(StackId, StackId), StackId>,
+    /// Symbols that came with the log, by offset.
+    stored: FxHashMap<Build, FxHashMap<u64, Arc<[Source]>>>,
 }
 
 impl Stacks {
@@ -67,6 +69,7 @@ impl Stacks {
             location_numbers: FxHashMap::default(),
             stacks: FxHashMap::default(),
             joined: FxHashMap::default(),
+            stored: FxHashMap::default(),
         }
     }
 
@@ -92,6 +95,21 @@ impl Stacks {
                 self.insert(stack.id, locations);
             }
             _ => {}
+        }
+    }
+
+    pub(super) fn store(&mut self, build: Build, offset: u64, sources: Arc<[Source]>) {
+        self.stored.entry(build).or_default().insert(offset, sources);
+    }
+
+    fn call_before(&self, build: &Build, offset: u64) -> Result<Arc<[Source]>, Problem> {
+        match self.stored.get(build).and_then(|stored| stored.get(&offset)) {
+            Some(sources) if !sources.is_empty() => Ok(sources.clone()),
+            // It was stripped where the symbols were stored. There may be a debug file here.
+            Some(none) => {
+                self.symbolizer.call_before(build, offset, self.start_us).or(Ok(none.clone()))
+            }
+            None => self.symbolizer.call_before(build, offset, self.start_us),
         }
     }
 
@@ -235,8 +253,7 @@ impl Stacks {
             }
             Some(Code::Native { role: Role::Plumbing, .. }) => Box::default(),
             Some(Code::Native { build, role, problem }) => {
-                let found = self.symbolizer.call_before(build, offset, self.start_us);
-                let mut sources = match found {
+                let mut sources = match self.call_before(build, offset) {
                     Ok(sources) => sources.to_vec(),
                     Err(cause) => {
                         problem.get_or_init(|| cause);
