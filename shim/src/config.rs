@@ -2,10 +2,11 @@
 
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::sync::RaceCell;
 
-const DEFAULT_OUTPUT: &str = "run.ndjson";
+pub(crate) const DEFAULT_OUTPUT: &str = "run.ndjson";
 const DEFAULT_MAX_SIZE: &str = "2G";
 const SMALLEST_MAX_SIZE: u64 = 1 << 20;
 const DEFAULT_STACK_DEPTH: &str = "128";
@@ -45,8 +46,8 @@ pub(crate) struct Config {
     pub quiet: bool,
     /// Each variable but the output's, with the value in force, for the log's header.
     pub in_force: Vec<(String, String)>,
-    /// Printed when the log opens, since a process that never uses a GPU prints nothing.
-    pub warnings: Vec<String>,
+    warnings: Vec<String>,
+    warned: AtomicBool,
 }
 
 /// The settings, read at first use: a program may set them itself before it touches the GPU.
@@ -96,7 +97,14 @@ impl Config {
             quiet: reader.choice("MEMTRACE_QUIET", &flag),
             in_force: reader.in_force,
             warnings: reader.warnings,
+            warned: false.into(),
         }
+    }
+
+    /// For when the log opens, since a process that never uses a GPU prints nothing. A forked child
+    /// does not get them again.
+    pub(crate) fn take_warnings(&self) -> &[String] {
+        if self.warned.swap(true, Ordering::Relaxed) { &[] } else { &self.warnings }
     }
 }
 

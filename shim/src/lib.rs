@@ -9,8 +9,11 @@
 mod clock;
 mod config;
 mod hooks;
+mod host;
 mod lane;
+mod loader;
 mod log;
+mod origin;
 mod process;
 mod resolve;
 mod stack;

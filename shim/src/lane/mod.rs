@@ -1,11 +1,13 @@
 //! A thread's way into the log.
 
+mod thread;
+
 use std::any::Any;
-use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use memtrace_format::{Line, Nanos, StackId};
 
+pub(crate) use self::thread::{forget_after_fork, now, with, with_if_open};
+use crate::config;
 use crate::log::{self, Writer};
 use crate::stack::Stacks;
 
@@ -17,13 +19,30 @@ pub(crate) struct Lane {
 }
 
 impl Lane {
+    fn new(since: Nanos) -> Option<Self> {
+        Some(Self { log: log::new_writer(since)?, stacks: Stacks::new(), slots: Vec::new() })
+    }
+
+    fn change_thread(&mut self) {
+        self.log.change_thread();
+        self.stacks.change_thread();
+    }
+
+    #[inline]
     pub(crate) fn write(&mut self, record: &impl Line) {
         self.log.write(record);
     }
 
     /// The calling thread's stack, without the shim's own frames.
+    #[inline]
     pub(crate) fn stack(&mut self) -> StackId {
-        self.stacks.current(&mut self.log)
+        self.stacks.current(config::Stacks { native: true, python: true }, &mut self.log)
+    }
+
+    /// Its Python frames alone.
+    #[inline]
+    pub(crate) fn python_stack(&mut self) -> StackId {
+        self.stacks.current(config::Stacks { native: false, python: true }, &mut self.log)
     }
 
     pub(crate) fn note(&mut self, what: &str, why: &str) {
@@ -36,7 +55,7 @@ impl Lane {
 
     /// Puts every lane's buffered records on disk, for when the program may be about to die.
     pub(crate) fn flush(&mut self) {
-        self.log.flush();
+        self.log.flush_all();
     }
 
     /// Runs `work` with this lane's own `T`, such as a cache of the ids that it has defined.
@@ -51,45 +70,4 @@ impl Lane {
         self.slots.push(slot);
         result
     }
-}
-
-thread_local! {
-    static LANE: Cell<*mut Lane> = const { Cell::new(std::ptr::null_mut()) };
-    static BUSY: Cell<bool> = const { Cell::new(false) };
-}
-
-/// The time for a record.
-pub(crate) fn now() -> Nanos {
-    crate::clock::elapsed()
-}
-
-/// Runs `work` with the thread's lane, opening the log on first use. It keeps `errno`, and stops a
-/// panic. `None` if the thread is already inside, or nothing can be recorded.
-pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
-    if BUSY.replace(true) {
-        return None;
-    }
-    // SAFETY: the thread's `errno` is always valid.
-    let errno = unsafe { *libc::__errno_location() };
-    let result = catch_unwind(AssertUnwindSafe(|| {
-        if LANE.get().is_null() {
-            let lane = Lane { log: Writer::new()?, stacks: Stacks::default(), slots: Vec::new() };
-            LANE.set(Box::into_raw(Box::new(lane)));
-        }
-        // SAFETY: only this thread has the lane, and `BUSY` keeps it to one borrow.
-        Some(work(unsafe { &mut *LANE.get() }))
-    }));
-    // SAFETY: as above.
-    unsafe { *libc::__errno_location() = errno };
-    BUSY.set(false);
-    result.ok().flatten()
-}
-
-/// As `with`, for calls that do not prove that the process uses a GPU: it never opens the log.
-pub(crate) fn with_if_open<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
-    if log::is_open() { with(work) } else { None }
-}
-
-pub(crate) fn forget_after_fork() {
-    LANE.set(std::ptr::null_mut());
 }

@@ -1,65 +1,80 @@
-//! The process's log.
+//! The process's log: one file, which its lanes fill a chunk at a time.
+//!
+//! There is no writer thread and no signal handler. A thread of ours would be lost in a `fork`, cut
+//! off by `_exit`, and visible to `unshare`, `sigwait` and `pthread_exit`.
 
+mod appender;
+mod failure;
+mod file;
+mod folder_lock;
+mod header;
 pub(crate) mod ids;
+mod launcher;
+mod mapping;
+mod naming;
+mod notice;
+mod shared;
+mod space;
+mod writer;
 
-use std::fs::File;
-use std::io::Write;
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
-use memtrace_format::{Chunk, FORMAT, Fact, Header, Line, Note, VERSION};
-use rustc_hash::FxHashSet;
+use memtrace_format::{Ending, Nanos, run};
 
-use crate::sync::{PerProcess, lock};
-use crate::{clock, config};
+use self::failure::Failure;
+use self::shared::Log;
+pub(crate) use self::writer::Writer;
+use crate::sync::PerProcess;
+use crate::{config, host, origin};
 
-static FILE: PerProcess<OnceLock<Option<File>>> = PerProcess::new();
-static SAID: PerProcess<Mutex<FxHashSet<String>>> = PerProcess::new();
+/// `None` inside if the file could not be created.
+static LOG: PerProcess<OnceLock<Option<Log>>> = PerProcess::new();
 
-/// Whether this process has used a GPU, and so has a log.
+#[inline]
+fn current() -> Option<&'static Log> {
+    LOG.if_used()?.get()?.as_ref()
+}
+
+/// Whether this process has used a GPU, and is still recording.
+#[inline]
 pub(crate) fn is_open() -> bool {
-    FILE.if_used().and_then(OnceLock::get).is_some_and(Option::is_some)
+    current().is_some_and(|log| !log.is_stopped())
 }
 
-fn open() -> Option<File> {
-    let mut file = File::create(&config::get().output).ok()?;
-    let (format, pid, start_us) = (FORMAT.into(), std::process::id(), clock::start_us());
-    let mut line = Vec::new();
-    Header { format, version: VERSION, pid, start_us, ..Default::default() }.write(&mut line);
-    line.push(b'\n');
-    Chunk::default().write(&mut line);
-    line.push(b'\n');
-    file.write_all(&line).ok()?;
-    Some(file)
+/// Creates the file on the first call. Returns `is_open()`.
+pub(crate) fn open() -> bool {
+    LOG.get_or_init(|| host::uncancelled(create));
+    is_open()
 }
 
-/// One lane's end of the log.
-pub(crate) struct Writer(&'static File);
-
-impl Writer {
-    pub(crate) fn new() -> Option<Self> {
-        FILE.get_or_init(open).as_ref().map(Self)
+fn create() -> Option<Log> {
+    let config = config::get();
+    for warning in config.take_warnings() {
+        origin::say(format_args!("warning: {warning}"));
     }
+    let me = header::describe();
+    let output = origin::get().folder.join(run::expand(&config.output, me.pid, me.rank, &me.host));
+    let refuse = |error: &_| {
+        let path = output.display();
+        origin::say(format_args!("warning: cannot write {path}: {error}. Nothing is recorded"));
+    };
+    Log::create(&output, &me, config).inspect_err(refuse).ok()
+}
 
-    pub(crate) fn write(&mut self, record: &impl Line) {
-        let mut line = Vec::new();
-        record.write(&mut line);
-        line.push(b'\n');
-        let _ = self.0.write_all(&line);
+/// A new lane, whose records will be no older than `since`.
+pub(crate) fn new_writer(since: Nanos) -> Option<Writer> {
+    current().map(|log| Writer::new(log, since))
+}
+
+pub(crate) fn end(how: Ending) {
+    if let Some(log) = current() {
+        log.end(how);
     }
+}
 
-    /// Says that something was not measured, once in the process for each `what`.
-    pub(crate) fn note(&mut self, what: &str, why: &str) {
-        if lock(&SAID).insert(what.into()) {
-            self.write(&Note { what: what.into(), why: why.into() });
-        }
+/// After a panic the tables may be wrong, and no log is better than a false one.
+pub(crate) fn stop_for_bug(message: String) {
+    if let Some(log) = current() {
+        log.stop(Failure::Bug(message));
     }
-
-    /// Records something learnt about the process, once for each `key`.
-    pub(crate) fn fact(&mut self, key: &str, value: &str) {
-        if lock(&SAID).insert(key.into()) {
-            self.write(&Fact { key: key.into(), value: value.into() });
-        }
-    }
-
-    pub(crate) fn flush(&mut self) {}
 }

@@ -1,16 +1,70 @@
 //! The process's own life: its start, `fork`, `exec` and exit.
 
-extern "C" fn start() {
-    crate::clock::start();
-    // SAFETY: the handler lives as long as the process, since the shim is never unloaded.
-    unsafe { libc::pthread_atfork(None, None, Some(after_fork_in_child)) };
+pub(crate) mod environment;
+mod interpose;
+mod shell;
+
+use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ptr;
+
+use memtrace_format::{Ending, run};
+
+use crate::{clock, host, lane, loader, log, origin, sync};
+
+type Handler = extern "C" fn(*mut c_void);
+
+unsafe extern "C" {
+    fn __cxa_atexit(handler: Handler, argument: *mut c_void, library: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: Handler, library: *mut c_void) -> c_int;
 }
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static START: extern "C" fn() = start;
+static START: unsafe extern "C" fn(c_int, *const *const c_char) = start;
 
-extern "C" fn after_fork_in_child() {
-    crate::sync::note_fork();
-    crate::lane::forget_after_fork();
+/// Runs in every preloaded process, most of which never use a GPU, so it does little.
+unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
+    // SAFETY: glibc gives constructors the arguments of `main`.
+    let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes();
+    host::keeping_errno(|| {
+        clock::start();
+        pass_on_run(shell::is_interactive((0..count as usize).map(argument)));
+        interpose::find_next_definitions();
+        // SAFETY: the handlers live as long as the process, since the shim is never unloaded.
+        unsafe {
+            libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+            // Registered this early and for no library, it runs after every library's destructors.
+            __cxa_atexit(at_exit, ptr::null_mut(), ptr::null_mut());
+            __cxa_at_quick_exit(at_exit, ptr::null_mut());
+        }
+    });
+}
+
+fn pass_on_run(is_interactive: bool) {
+    let origin = origin::get();
+    if is_interactive {
+        environment::remove(run::ID_VARIABLE);
+        environment::remove(run::FOLDER_VARIABLE);
+    } else {
+        environment::set(run::ID_VARIABLE, &origin.tree);
+        environment::set(run::FOLDER_VARIABLE, &origin.folder);
+    }
+}
+
+extern "C" fn at_exit(_: *mut c_void) {
+    // A panic here could only keep the `end` record out of the log.
+    let _ = std::panic::catch_unwind(|| log::end(Ending::Exit));
+}
+
+extern "C" fn before_fork() {
+    host::keeping_errno(loader::before_fork);
+}
+
+extern "C" fn in_parent() {
+    loader::after_fork();
+}
+
+extern "C" fn in_child() {
+    sync::note_fork();
+    lane::forget_after_fork();
 }

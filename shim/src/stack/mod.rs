@@ -1,37 +1,82 @@
-//! Turns the calling thread's stack into an id.
+//! Turns the calling thread's stack into an id, and writes each distinct stack once.
 
+mod digest;
+mod merge;
+mod native;
 pub(crate) mod python;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use memtrace_format::{Stack, StackId};
+use rustc_hash::FxHashMap;
 
-use memtrace_format::{CodeId, Place, Stack, StackId};
-
+use self::digest::Digest;
+use crate::config::{self, Config};
+pub(crate) use crate::loader::unloads;
 use crate::log::{Writer, ids};
 
-static UNLOADS: AtomicU64 = AtomicU64::new(0);
+/// Walked on top of `MEMTRACE_STACK_DEPTH`, since the shim's own frames are dropped afterwards.
+const OWN_FRAMES: usize = 24;
 
-/// Changes whenever a library may have been unloaded, so that cached code addresses are stale.
-#[inline]
-pub(crate) fn unloads() -> u64 {
-    UNLOADS.load(Ordering::Acquire)
-}
-
-#[derive(Default)]
+/// One lane's unwinder and the stacks that it has defined.
 pub(crate) struct Stacks {
+    config: &'static Config,
+    native: native::Unwinder,
     python: python::Walker,
+    python_key: Vec<u64>,
+    known: FxHashMap<Digest, StackId>,
 }
 
 impl Stacks {
-    pub(crate) fn current(&mut self, log: &mut Writer) -> StackId {
-        self.python.key(128, &mut Vec::new(), log);
-        let python = self.python.frames(128, log);
-        let mut frames: Vec<_> = python.iter().map(|f| (f.code, Place(f.line.into()))).collect();
-        backtrace::trace(|frame| {
-            frames.push((CodeId::NONE, Place(frame.ip() as u64)));
-            true
-        });
-        let id = ids::stack();
-        log.write(&Stack { id, frames });
+    pub(crate) fn new() -> Self {
+        let config = config::get();
+        Self {
+            config,
+            native: native::Unwinder::new(config.stack_depth + OWN_FRAMES),
+            python: python::Walker::default(),
+            python_key: Vec::new(),
+            known: FxHashMap::default(),
+        }
+    }
+
+    /// To be called on the thread that the lane has passed to.
+    pub(crate) fn change_thread(&mut self) {
+        self.native.change_thread();
+    }
+
+    pub(crate) fn current(&mut self, wanted: config::Stacks, log: &mut Writer) -> StackId {
+        self.native.clear();
+        if wanted.native && self.config.stacks.native {
+            self.native.walk();
+            if self.native.take_stale() {
+                self.known.clear();
+            }
+        }
+        self.python_key.clear();
+        if wanted.python && self.config.stacks.python {
+            self.python.key(self.config.stack_depth, &mut self.python_key, log);
+        }
+        let digest = Digest::EMPTY
+            .of(self.native.frames(), |frame| frame.pc as u64)
+            .of(&self.python_key, |word| *word);
+        match self.known.get(&digest) {
+            Some(id) => *id,
+            None => self.define(digest, log),
+        }
+    }
+
+    #[cold]
+    fn define(&mut self, digest: Digest, log: &mut Writer) -> StackId {
+        let depth = self.config.stack_depth;
+        let python = match self.python_key.is_empty() {
+            true => Vec::new(),
+            false => self.python.frames(depth, log),
+        };
+        let native = self.native.locate(depth, log);
+        let frames = merge::merge(&native, &python, |pc| self.python.is_eval(pc));
+        let id = if frames.is_empty() { StackId::NONE } else { ids::stack() };
+        if id != StackId::NONE {
+            log.write(&Stack { id, frames });
+        }
+        self.known.insert(digest, id);
         id
     }
 }

@@ -1,0 +1,118 @@
+//! Calling the C library without the traced program noticing.
+
+use std::ffi::c_int;
+use std::mem::MaybeUninit;
+use std::ptr;
+
+/// Runs `work`, and puts `errno` back.
+#[inline(always)]
+pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
+    // SAFETY: it returns the address of this thread's `errno`.
+    let errno = unsafe { libc::__errno_location() };
+    // SAFETY: the address is valid for as long as the thread lives.
+    let before = unsafe { *errno };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *errno = before };
+    result
+}
+
+/// Runs `work` with `pthread_cancel` held off. Most file calls would otherwise end a cancelled
+/// thread in the middle of a hook, where the program does not expect it.
+pub(crate) fn uncancelled<R>(work: impl FnOnce() -> R) -> R {
+    const PTHREAD_CANCEL_DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
+    }
+    let mut before = 0;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &mut before);
+    let result = work();
+    pthread_setcancelstate(before, &mut 0);
+    result
+}
+
+/// Gives another thread or process a moment.
+pub(crate) fn pause() {
+    uncancelled(|| std::thread::sleep(std::time::Duration::from_micros(200)));
+}
+
+/// Runs a write that might raise a signal, and makes it fail with an error instead.
+pub(crate) fn without_write_signals<T>(
+    write: impl FnOnce() -> std::io::Result<T>,
+) -> std::io::Result<T> {
+    let mut before = signal_set(&[]);
+    let blocked = signal_set(&[libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU]);
+    // SAFETY: both sets are initialised.
+    unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before) };
+    let result = write();
+    let raised = match result.as_ref().err().and_then(std::io::Error::raw_os_error) {
+        Some(libc::EPIPE) => Some(libc::SIGPIPE),
+        Some(libc::EFBIG) => Some(libc::SIGXFSZ),
+        _ => None,
+    };
+    if let Some(signal) = raised {
+        let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: the set and the timeout are initialised, and the signal's details are not wanted.
+        unsafe { libc::sigtimedwait(&signal_set(&[signal]), ptr::null_mut(), &at_once) };
+    }
+    // SAFETY: `before` is the thread's own mask.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
+    result
+}
+
+fn signal_set(signals: &[c_int]) -> libc::sigset_t {
+    let mut set = MaybeUninit::zeroed();
+    // SAFETY: all zeros is the empty set.
+    unsafe {
+        for &signal in signals {
+            libc::sigaddset(set.as_mut_ptr(), signal);
+        }
+        set.assume_init()
+    }
+}
+
+pub(crate) fn thread_id() -> u32 {
+    // SAFETY: the call has no arguments. glibc has a wrapper only from 2.30.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// What a descriptor refers to.
+#[derive(Clone, Copy)]
+pub(crate) struct FileStatus {
+    /// The device and inode.
+    pub identity: (u64, u64),
+    pub size: u64,
+    pub deleted: bool,
+}
+
+impl FileStatus {
+    pub(crate) fn of(fd: c_int) -> Option<Self> {
+        Self::by_statx(fd).or_else(|| Self::by_fstat(fd))
+    }
+
+    /// Asks for no times, which on NFS would first flush the file to the server.
+    fn by_statx(fd: c_int) -> Option<Self> {
+        let mut status = MaybeUninit::<libc::statx>::zeroed();
+        let flags = libc::AT_EMPTY_PATH | libc::AT_STATX_DONT_SYNC;
+        let wanted = libc::STATX_INO | libc::STATX_SIZE | libc::STATX_NLINK;
+        // SAFETY: the path is a C string, and `status` is valid for writing and as zeros.
+        let status = unsafe {
+            let out = status.as_mut_ptr();
+            (libc::syscall(libc::SYS_statx, fd, c"".as_ptr(), flags, wanted, out) == 0)
+                .then(|| status.assume_init())?
+        };
+        let device = libc::makedev(status.stx_dev_major, status.stx_dev_minor);
+        let deleted = status.stx_nlink == 0;
+        Some(Self { identity: (device, status.stx_ino), size: status.stx_size, deleted })
+    }
+
+    /// For kernels before 4.11, and containers that forbid `statx`.
+    fn by_fstat(fd: c_int) -> Option<Self> {
+        let mut status = MaybeUninit::uninit();
+        // SAFETY: `status` is read only after the call has filled it in.
+        let status =
+            unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init())? };
+        let (size, deleted) = (status.st_size as u64, status.st_nlink == 0);
+        Some(Self { identity: (status.st_dev, status.st_ino), size, deleted })
+    }
+}

@@ -1,0 +1,140 @@
+//! Fills one lane's extents with lines.
+//!
+//! An extent starts as a `chunk` line, spaces, and a line break. Each further line is stored with a
+//! line break *before* it, so the padding always trails a record and every line is one JSON object.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Mutex};
+
+use memtrace_format::{Chunk, Line, Nanos};
+
+use super::failure::Failure;
+use super::file::LogFile;
+use super::mapping::Mapping;
+use super::space::Extent;
+use crate::sync::lock;
+
+/// More than any `chunk` line takes.
+pub(super) const CHUNK_LINE: usize = 160;
+
+/// Every extent ends so. A reader takes the spaces as a sign that no tool has rewritten the file.
+pub(super) const EXTENT_END: &[u8] = b"  \n";
+
+/// What an extent needs beyond its one record.
+pub(super) const OVERHEAD: usize = CHUNK_LINE + 1 + EXTENT_END.len();
+
+static BLANK: [u8; 1 << 16] = [b' '; 1 << 16];
+
+/// Lines that the file does not have yet. Any thread may flush them.
+#[derive(Default)]
+pub(super) struct Buffer {
+    lines: Vec<u8>,
+    extent: Option<Arc<Extent>>,
+}
+
+impl Buffer {
+    pub(super) fn flush(&mut self, file: &LogFile) -> Result<(), Failure> {
+        let (Some(extent), Some((start, rest))) = (&self.extent, self.lines.split_at_checked(2))
+        else {
+            return Ok(());
+        };
+        let written = extent.written.load(Ordering::Relaxed);
+        let at = extent.offset + written as u64;
+        // The first brace comes last, as in a mapping.
+        let result = file.write([(at, &start[..1]), (at + 2, rest), (at + 1, &start[1..])]);
+        extent.written.store(written + self.lines.len(), Ordering::Release);
+        self.lines.clear();
+        result
+    }
+}
+
+pub(super) struct Appender {
+    /// The next `chunk` line, but for its time and length.
+    pub chunk: Chunk,
+    extent: Option<Arc<Extent>>,
+    used: usize,
+    /// Where the extent's last line may end.
+    limit: usize,
+    mapping: Option<Mapping>,
+    buffer: Arc<Mutex<Buffer>>,
+}
+
+impl Appender {
+    pub(super) fn new(chunk: Chunk) -> Self {
+        Self { chunk, extent: None, used: 0, limit: 0, mapping: None, buffer: Arc::default() }
+    }
+
+    pub(super) fn buffer(&self) -> &Arc<Mutex<Buffer>> {
+        &self.buffer
+    }
+
+    #[inline]
+    pub(super) fn is_mapped(&self) -> bool {
+        self.mapping.is_some()
+    }
+
+    #[inline]
+    pub(super) fn fits(&self, length: usize) -> bool {
+        self.used + length < self.limit
+    }
+
+    /// The line must fit.
+    #[inline]
+    pub(super) fn append(&mut self, line: &[u8]) {
+        let at = self.used;
+        self.used += 1 + line.len();
+        if let (Some(mapping), Some(extent)) = (&mut self.mapping, &self.extent) {
+            mapping.put_line(at, line);
+            extent.written.store(self.used, Ordering::Release);
+        } else {
+            let lines = &mut lock(&self.buffer).lines;
+            lines.push(b'\n');
+            lines.extend_from_slice(line);
+        }
+    }
+
+    fn next_chunk_line(&mut self, t: Nanos, length: usize) -> Vec<u8> {
+        let mut line = Vec::with_capacity(CHUNK_LINE);
+        Chunk { t, length: length as u64, ..self.chunk.clone() }.write(&mut line);
+        self.chunk.index += 1;
+        line
+    }
+
+    /// Starts a chunk in the rest of the extent, where `CHUNK_LINE` bytes must fit.
+    pub(super) fn restart(&mut self, t: Nanos) {
+        let line = self.next_chunk_line(t, self.limit + EXTENT_END.len() - (self.used + 1));
+        self.append(&line);
+    }
+
+    pub(super) fn close(&mut self, file: &LogFile) -> Result<(), Failure> {
+        (self.mapping, self.limit) = (None, 0);
+        lock(&self.buffer).flush(file)?;
+        if let Some(extent) = self.extent.take() {
+            extent.closed.store(true, Ordering::Release);
+        }
+        Ok(())
+    }
+
+    /// Starts a chunk in a new extent. The last one must have been closed.
+    pub(super) fn start(
+        &mut self,
+        extent: Arc<Extent>,
+        t: Nanos,
+        file: &LogFile,
+        map: bool,
+    ) -> Result<(), Failure> {
+        let line = self.next_chunk_line(t, extent.length);
+        // Writing every byte now is what takes the room on the disk.
+        let (start, end) = (extent.offset, extent.offset + extent.length as u64);
+        let spaces = (start..end).step_by(BLANK.len());
+        let spaces = spaces.map(|at| (at, &BLANK[..BLANK.len().min((end - at) as usize)]));
+        file.write(spaces.chain([(end - 1, &b"\n"[..]), (start, &line)]))?;
+        extent.written.store(line.len(), Ordering::Release);
+        (self.used, self.limit) = (line.len(), extent.length - EXTENT_END.len());
+        // A process that is out of mappings or address space can still buffer.
+        self.mapping = map.then(|| file.map(extent.offset, extent.length)).flatten();
+        lock(&self.buffer).extent = Some(extent.clone());
+        self.extent = Some(extent);
+        Ok(())
+    }
+}

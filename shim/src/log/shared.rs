@@ -1,0 +1,179 @@
+//! What all the lanes of a process share: the file, its space, and whether recording goes on.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+
+use memtrace_format::{Chunk, End, Ending, Header, Line, Lost, Nanos};
+
+use super::appender::Buffer;
+use super::failure::Failure;
+use super::file::{self, LogFile};
+use super::naming::{self, Claim};
+use super::notice::Notice;
+use super::space::Space;
+use crate::config::{Config, Io};
+use crate::sync::lock;
+use crate::{clock, host, origin};
+
+/// A chunk that is set aside at the start, so that a full disk still has room to say so.
+type LastWord = Notice<384>;
+const LONGEST_REASON: usize = 200;
+
+const ENDING_LENGTH: usize = 160;
+
+/// How often an active lane flushes the idle ones' buffers.
+const FLUSH_ALL_EVERY: Nanos = 250_000_000;
+
+pub(super) struct Log {
+    pub file: LogFile,
+    pub space: Space,
+    pub maps: bool,
+    pid: u32,
+    last_word_at: u64,
+    lanes: AtomicU32,
+    buffers: Mutex<Vec<Arc<Mutex<Buffer>>>>,
+    all_flushed_at: AtomicU64,
+    exiting: AtomicBool,
+    stopped: AtomicBool,
+}
+
+impl Log {
+    pub(super) fn create(output: &Path, me: &Header, config: &Config) -> io::Result<Self> {
+        let (mut maps, mut last_word_at) = (false, 0);
+        let empty = LastWord::new(Chunk::default());
+        let mut begin = |mut file: &File, header: Header| {
+            maps = config.io == Io::Map || (config.io == Io::Auto && file::is_safe_to_map(file));
+            let mut start = Vec::new();
+            Header { buffered: !maps, ..header }.write(&mut start);
+            start.push(b'\n');
+            last_word_at = start.len() as u64;
+            start.extend_from_slice(empty.bytes());
+            host::without_write_signals(|| file.write_all(&start))
+        };
+        let Claim { file, path, is_first, set_aside } = naming::claim(output, me, &mut begin)?;
+        let file = LogFile::new(file, path)?;
+        if is_first && !config.quiet {
+            let moved = set_aside.map(|to| format!(" (the earlier one is now {})", name_of(&to)));
+            let (path, moved) = (file.path().display(), moved.unwrap_or_default());
+            origin::say(format_args!("recording to {path}{moved}"));
+        }
+        Ok(Self {
+            file,
+            space: Space::new(last_word_at + empty.bytes().len() as u64, config.max_size),
+            maps,
+            pid: me.pid,
+            last_word_at,
+            lanes: 1.into(),
+            buffers: Mutex::default(),
+            all_flushed_at: 0.into(),
+            exiting: false.into(),
+            stopped: false.into(),
+        })
+    }
+
+    pub(super) fn new_lane(&self) -> u32 {
+        self.lanes.fetch_add(1, Ordering::Relaxed)
+    }
+
+    pub(super) fn add_buffer(&self, buffer: Arc<Mutex<Buffer>>) {
+        lock(&self.buffers).push(buffer);
+    }
+
+    #[inline]
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stopped.load(Ordering::Relaxed)
+    }
+
+    /// From now on, nobody will come back for a buffered line.
+    pub(super) fn is_exiting(&self) -> bool {
+        self.exiting.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn flush_all(&self) -> Result<(), Failure> {
+        lock(&self.buffers).iter().try_for_each(|buffer| lock(buffer).flush(&self.file))
+    }
+
+    pub(super) fn flush_all_if_due(&self, now: Nanos) -> Result<(), Failure> {
+        if now < self.all_flushed_at.load(Ordering::Relaxed) + FLUSH_ALL_EVERY {
+            return Ok(());
+        }
+        self.all_flushed_at.store(now, Ordering::Relaxed);
+        self.flush_all()
+    }
+
+    /// Ends recording for good, and says why: once on stderr, and in the log if it still can.
+    #[cold]
+    pub(super) fn stop(&self, failure: Failure) {
+        if self.stopped.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        let path = self.file.path().display();
+        origin::say(format_args!("warning: {failure}. Recording stops, and {path} is incomplete"));
+        let plain = |c: &char| (' '..='~').contains(c) && !"\"\\".contains(*c);
+        let why = failure.to_string().chars().filter(plain).take(LONGEST_REASON).collect();
+        // Either may fail for the same cause. The log then has no `end`, which also marks it.
+        let _ = self.say_last_word(&Lost { t: clock::elapsed(), why });
+        let _ = self.flush_all_without_waiting();
+    }
+
+    fn say_last_word(&self, record: &impl Line) -> Result<(), Failure> {
+        let word = LastWord::new(Chunk::default()).with(record);
+        self.file.write([(self.last_word_at, word.bytes())])
+    }
+
+    /// Returns whether every buffer could be reached. The caller may be a signal handler that has
+    /// interrupted the holder of one of these locks.
+    fn flush_all_without_waiting(&self) -> Result<bool, Failure> {
+        let Some(buffers) = lock_soon(&self.buffers) else { return Ok(false) };
+        buffers.iter().try_fold(true, |all, buffer| match lock_soon(buffer) {
+            Some(mut buffer) => buffer.flush(&self.file).map(|()| all),
+            None => Ok(false),
+        })
+    }
+
+    /// Marks the process as ending by its own will. Allocates only if something has gone wrong.
+    pub(super) fn end(&self, how: Ending) {
+        // A child of `vfork` shares our memory, and its end is not ours.
+        if self.pid != std::process::id() || self.is_stopped() {
+            return;
+        }
+        if how == Ending::Exit && self.exiting.swap(true, Ordering::Relaxed) {
+            return;
+        }
+        match self.flush_all_without_waiting() {
+            Ok(whole) if whole || self.maps => self.write_end(how).unwrap_or_else(|f| self.stop(f)),
+            Ok(_) => {}
+            Err(failure) => self.stop(failure),
+        }
+    }
+
+    fn write_end(&self, how: Ending) -> Result<(), Failure> {
+        let end = End { t: clock::elapsed(), how };
+        let Some(offset) = self.space.take_for_ending(ENDING_LENGTH) else {
+            return self.say_last_word(&end);
+        };
+        let (t, lane, tid) = (end.t, self.new_lane(), host::thread_id());
+        let ending = Notice::<ENDING_LENGTH>::new(Chunk { t, lane, tid, ..Default::default() });
+        self.file.write([(offset, ending.with(&end).bytes())]).or_else(|_| self.say_last_word(&end))
+    }
+}
+
+fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    const PATIENCE: Nanos = 1_000_000_000;
+    let start = clock::elapsed();
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) if clock::elapsed() - start > PATIENCE => return None,
+            Err(TryLockError::WouldBlock) => host::pause(),
+        }
+    }
+}

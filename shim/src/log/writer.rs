@@ -1,0 +1,159 @@
+//! One lane's end of the log.
+
+use std::sync::{Arc, Mutex};
+
+use memtrace_format::{Chunk, Fact, Line, Nanos, Note};
+use rustc_hash::FxHashSet;
+
+use super::appender::{Appender, CHUNK_LINE, OVERHEAD};
+use super::failure::Failure;
+use super::shared::Log;
+use crate::host;
+use crate::sync::{PerProcess, lock};
+
+const SMALLEST_EXTENT: usize = 4 << 10;
+const LARGEST_EXTENT: usize = 256 << 10;
+
+/// A store into a truncated file is `SIGBUS`, so a mapped lane looks at the file this often.
+const CHECK_EVERY: Nanos = 200_000;
+
+/// A buffered lane writes at once while events are rare: this often on average, and in bursts.
+const FLUSH_EVERY: Nanos = 10_000_000;
+const FLUSH_BURST: u64 = 256;
+
+pub(crate) struct Writer {
+    log: &'static Log,
+    out: Appender,
+    line: Vec<u8>,
+    /// The time of the lane's latest record.
+    last: Nanos,
+    /// The last `chunk` line names another thread.
+    thread_changed: bool,
+    /// The bytes of all the lane's extents so far.
+    taken: usize,
+    check_at: Nanos,
+    /// When the flushes so far would have been due at their average rate.
+    flushes_due: Nanos,
+}
+
+impl Writer {
+    pub(super) fn new(log: &'static Log, since: Nanos) -> Self {
+        let out = Appender::new(Chunk { lane: log.new_lane(), ..Default::default() });
+        log.add_buffer(out.buffer().clone());
+        Self {
+            log,
+            out,
+            line: Vec::new(),
+            last: since,
+            thread_changed: true,
+            taken: 0,
+            check_at: 0,
+            flushes_due: 0,
+        }
+    }
+
+    /// To be called on the thread that the lane has passed to.
+    pub(crate) fn change_thread(&mut self) {
+        self.out.chunk.tid = host::thread_id();
+        self.thread_changed = true;
+    }
+
+    #[inline]
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.log.is_stopped()
+    }
+
+    /// A record that is older than the lane's last one takes that one's time.
+    #[inline]
+    pub(crate) fn write(&mut self, record: &impl Line) {
+        self.line.clear();
+        match record.time() {
+            Some(t) if t < self.last => self.write_late(record),
+            time => {
+                record.write(&mut self.line);
+                self.last = time.unwrap_or(self.last);
+            }
+        }
+        // A definition has no time to go by.
+        self.commit(record.time().is_none() || self.last >= self.check_at);
+    }
+
+    #[cold]
+    fn write_late(&mut self, record: &impl Line) {
+        record.write_at(self.last, &mut self.line);
+    }
+
+    fn commit(&mut self, check: bool) {
+        let is_ready = self.out.is_mapped() && !self.thread_changed && !check;
+        if is_ready && self.out.fits(self.line.len()) {
+            self.out.append(&self.line);
+        } else if !self.log.is_stopped() {
+            self.commit_with_care().unwrap_or_else(|failure| self.log.stop(failure));
+        }
+    }
+
+    #[inline(never)]
+    fn commit_with_care(&mut self) -> Result<(), Failure> {
+        if !self.out.fits(self.line.len() + if self.thread_changed { CHUNK_LINE } else { 0 }) {
+            self.next_extent()?;
+        } else if self.out.is_mapped() {
+            self.log.file.check()?;
+        }
+        self.check_at = self.last + CHECK_EVERY;
+        if std::mem::take(&mut self.thread_changed) {
+            self.out.restart(self.last);
+        }
+        self.out.append(&self.line);
+        if !self.out.is_mapped() && (self.may_flush() || self.log.is_exiting()) {
+            lock(self.out.buffer()).flush(&self.log.file)?;
+            self.log.flush_all_if_due(self.last)?;
+        }
+        Ok(())
+    }
+
+    fn may_flush(&mut self) -> bool {
+        let allowed = self.flushes_due <= self.last + FLUSH_BURST * FLUSH_EVERY;
+        if allowed {
+            self.flushes_due = self.flushes_due.max(self.last) + FLUSH_EVERY;
+        }
+        allowed
+    }
+
+    fn next_extent(&mut self) -> Result<(), Failure> {
+        self.out.close(&self.log.file)?;
+        // Growing with the lane keeps the padding to a fifth of it.
+        let wanted = (self.taken / 4).clamp(SMALLEST_EXTENT, LARGEST_EXTENT);
+        let length = wanted.max(self.line.len() + OVERHEAD);
+        let extent = self.log.space.take(length).ok_or(Failure::OverBudget)?;
+        self.taken += extent.length;
+        self.thread_changed = false;
+        self.out.start(Arc::new(extent), self.last, &self.log.file, self.log.maps)
+    }
+
+    /// Says that something was not measured, once in the process for each `what`.
+    pub(crate) fn note(&mut self, what: &str, why: &str) {
+        static NOTED: Said = PerProcess::new();
+        if is_new(&NOTED, what) {
+            self.write(&Note { what: what.into(), why: why.into() });
+        }
+    }
+
+    /// Records something learnt about the process, once for each `key`.
+    pub(crate) fn fact(&mut self, key: &str, value: &str) {
+        static KNOWN: Said = PerProcess::new();
+        if is_new(&KNOWN, key) {
+            self.write(&Fact { key: key.into(), value: value.into() });
+        }
+    }
+
+    pub(crate) fn flush_all(&mut self) {
+        self.log.flush_all().unwrap_or_else(|failure| self.log.stop(failure));
+    }
+}
+
+type Said = PerProcess<Mutex<FxHashSet<String>>>;
+
+fn is_new(said: &Said, key: &str) -> bool {
+    let mut said = lock(said);
+    !said.contains(key) && said.insert(key.into())
+}

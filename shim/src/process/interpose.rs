@@ -1,0 +1,139 @@
+//! The C library's functions that end a program without its exit handlers, or unload its code.
+
+use std::arch::naked_asm;
+use std::ffi::{CStr, c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
+
+use memtrace_format::Ending;
+
+use crate::{host, loader, log};
+
+/// The definition that ours hides.
+struct Next(&'static CStr, AtomicPtr<c_void>);
+
+impl Next {
+    const fn new(name: &'static CStr) -> Self {
+        Self(name, AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    fn get(&self) -> *mut c_void {
+        let mut address = self.1.load(Ordering::Relaxed);
+        if address.is_null() {
+            // SAFETY: the name is a C string.
+            address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.0.as_ptr()) };
+            self.1.store(address, Ordering::Relaxed);
+        }
+        address
+    }
+}
+
+/// Calls `$before`, and jumps to the address that it returns with the arguments as they were. That
+/// suits `execl` too, whose list Rust could not pass on.
+#[cfg(target_arch = "x86_64")]
+macro_rules! call_then_jump {
+    ($before:path) => {
+        naked_asm!(
+            ".cfi_startproc",
+            ".irp register, rdi, rsi, rdx, rcx, r8, r9, rax",
+            r"push \register",
+            ".cfi_adjust_cfa_offset 8",
+            ".endr",
+            "call {}",
+            "mov r11, rax",
+            ".irp register, rax, r9, r8, rcx, rdx, rsi, rdi",
+            r"pop \register",
+            ".cfi_adjust_cfa_offset -8",
+            ".endr",
+            "jmp r11",
+            ".cfi_endproc",
+            sym $before,
+        )
+    };
+}
+
+#[cfg(target_arch = "aarch64")]
+macro_rules! call_then_jump {
+    ($before:path) => {
+        naked_asm!(
+            ".cfi_startproc",
+            "stp x29, x30, [sp, #-80]!",
+            ".cfi_def_cfa_offset 80",
+            ".cfi_offset x29, -80",
+            ".cfi_offset x30, -72",
+            "stp x0, x1, [sp, #16]",
+            "stp x2, x3, [sp, #32]",
+            "stp x4, x5, [sp, #48]",
+            "stp x6, x7, [sp, #64]",
+            "bl {}",
+            "mov x16, x0",
+            "ldp x0, x1, [sp, #16]",
+            "ldp x2, x3, [sp, #32]",
+            "ldp x4, x5, [sp, #48]",
+            "ldp x6, x7, [sp, #64]",
+            "ldp x29, x30, [sp], #80",
+            ".cfi_def_cfa_offset 0",
+            ".cfi_restore x29",
+            ".cfi_restore x30",
+            "br x16",
+            ".cfi_endproc",
+            sym $before,
+        )
+    };
+}
+
+macro_rules! endings {
+    ($($name:ident = $text:literal => $how:ident,)*) => {
+        $(#[allow(non_snake_case)]
+        mod $name {
+            use super::*;
+
+            pub(super) static NEXT: Next = Next::new($text);
+
+            extern "C" fn before() -> *mut c_void {
+                host::keeping_errno(|| {
+                    // A panic here could only keep the `end` record out of the log.
+                    let _ = std::panic::catch_unwind(|| log::end(Ending::$how));
+                    NEXT.get()
+                })
+            }
+
+            #[unsafe(naked)]
+            #[unsafe(no_mangle)]
+            unsafe extern "C" fn $name() {
+                call_then_jump!(before)
+            }
+        })*
+
+        /// The loader may not be called after `vfork` or from a signal handler, as these may.
+        pub(super) fn find_next_definitions() {
+            $($name::NEXT.get();)*
+        }
+    };
+}
+
+endings! {
+    _exit = c"_exit" => Exit,
+    _Exit = c"_Exit" => Exit,
+    execve = c"execve" => Exec,
+    execv = c"execv" => Exec,
+    execvp = c"execvp" => Exec,
+    execvpe = c"execvpe" => Exec,
+    execl = c"execl" => Exec,
+    execlp = c"execlp" => Exec,
+    execle = c"execle" => Exec,
+    fexecve = c"fexecve" => Exec,
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(library: *mut c_void) -> c_int {
+    static NEXT: Next = Next::new(c"dlclose");
+    // SAFETY: this is the signature of `dlclose`.
+    let next: Option<unsafe extern "C" fn(*mut c_void) -> c_int> =
+        unsafe { std::mem::transmute(NEXT.get()) };
+    // Before as well, since another thread may load code at the same address before this returns.
+    loader::note_unload();
+    // SAFETY: the caller's own argument.
+    let status = next.map_or(-1, |next| unsafe { next(library) });
+    loader::note_unload();
+    status
+}

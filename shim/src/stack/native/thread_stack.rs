@@ -1,0 +1,42 @@
+//! The only memory that the unwinder reads while it walks.
+
+use std::mem::MaybeUninit;
+
+const WORD: usize = size_of::<usize>();
+
+/// A stretch of the calling thread's stack.
+pub(super) struct ThreadStack {
+    low: usize,
+    /// How many addresses from `low` on start a word that lies within the stretch.
+    starts: usize,
+}
+
+impl ThreadStack {
+    /// The whole stack, which is empty if the C library cannot tell where it is.
+    #[cold]
+    pub(super) fn current() -> Self {
+        let mut attributes = MaybeUninit::uninit();
+        let (mut low, mut size) = (std::ptr::null_mut(), 0);
+        // SAFETY: the attributes are read and destroyed only after they were filled in.
+        unsafe {
+            if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
+                libc::pthread_attr_getstack(attributes.as_ptr(), &mut low, &mut size);
+                libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            }
+        }
+        Self { low: low as usize, starts: size.saturating_sub(WORD - 1) }
+    }
+
+    /// The part that is in use, and so mapped. `None` on a coroutine's or a signal handler's stack.
+    #[inline(always)]
+    pub(super) fn above(&self, sp: usize) -> Option<Self> {
+        Some(Self { low: sp, starts: self.starts.checked_sub(sp.checked_sub(self.low)?)? })
+    }
+
+    #[inline(always)]
+    pub(super) fn read(&self, address: usize) -> Option<usize> {
+        // SAFETY: the word lies between this thread's stack pointer and the top of its stack.
+        (address.wrapping_sub(self.low) < self.starts)
+            .then(|| unsafe { (address as *const usize).read_unaligned() })
+    }
+}
