@@ -101,7 +101,10 @@ impl Finder {
 
     fn load(&mut self, path: &Path) -> Result<Vec<ProcessLog>> {
         let mut logs = ProcessLog::load(path, Input::open(path)?)?;
-        logs.retain(|log| self.processes.insert(Identity::of(&log.header)));
+        // Snapshots have no run, and nothing else to tell them apart by.
+        logs.retain(|log| {
+            log.header.run.is_empty() || self.processes.insert(Identity::of(&log.header))
+        });
         let variables = logs.iter().flat_map(|log| &log.header.env);
         let trees = variables.filter(|(name, _)| name == run::ID_VARIABLE);
         self.trees.extend(trees.map(|(_, id)| id.clone()));

@@ -37,9 +37,7 @@ impl Follower {
         for (number, log) in self.logs.iter_mut().enumerate() {
             if number == self.positions.len() {
                 self.positions.push(Positions::new());
-            } else if log.is_running() {
-                log.refresh()?;
-            } else {
+            } else if !log.refresh()? {
                 continue;
             }
             let each = |tid, record: &Record| each(number, &log.header, tid, record);

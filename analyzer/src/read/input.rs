@@ -7,11 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use memtrace_format::Header;
 
-use super::first_line;
 use super::window::{MAX_LINE, line_too_long};
+use super::{first_line, snapshot};
 
 /// Enough for any header, and little enough to read from every file beside a log.
 const START: u64 = 64 << 10;
+
+const MAX_SNAPSHOT: u64 = 2 << 30;
 
 pub(super) struct Input {
     /// The first bytes, decompressed.
@@ -69,6 +71,23 @@ impl Input {
 
     pub fn header(&self) -> Result<Header> {
         first_line::header(&self.start)
+    }
+
+    pub fn is_snapshot(&self) -> bool {
+        snapshot::recognises(&self.start)
+    }
+
+    /// All of a snapshot, which is parsed in memory.
+    pub fn into_bytes(self) -> Result<Vec<u8>> {
+        let mut bytes = self.start;
+        match self.failure {
+            Some(error) => return Err(error).context("it cannot be decompressed"),
+            None => self.rest.take(MAX_SNAPSHOT).read_to_end(&mut bytes)?,
+        };
+        if bytes.len() as u64 > MAX_SNAPSHOT {
+            bail!("it is larger than the limit of {} GiB for a snapshot", MAX_SNAPSHOT >> 30);
+        }
+        Ok(bytes)
     }
 
     /// Copies a pipe or a compressed file to a temporary file, which has no name to leave behind.

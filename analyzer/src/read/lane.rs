@@ -52,7 +52,7 @@ impl<'a> Lane<'a> {
     }
 
     /// The next record. Afterwards `position.time` is its place in the merge.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, faults: &mut Faults) -> Result<Option<Record>> {
         loop {
             let bytes = self.window.bytes();

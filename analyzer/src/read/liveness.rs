@@ -1,14 +1,36 @@
 //! Whether the process that wrote a log is still running.
 
 use std::fs;
+use std::time::{Duration, SystemTime};
 
-use memtrace_format::Header;
+use memtrace_format::{Header, Nanos};
 
-/// False for a process on another machine, which cannot be asked.
-pub(super) fn is_running(header: &Header) -> bool {
-    !header.boot_id.is_empty()
-        && boot_id() == header.boot_id
-        && start_ticks(header.pid) == Some(header.start_ticks)
+/// A job on another machine counts as running until its log has been silent for this long.
+const SILENCE: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Liveness {
+    Running,
+    Ended,
+    /// It wrote to a shared file system from another machine, so only its log can tell.
+    Elsewhere,
+}
+
+impl Liveness {
+    pub fn of(header: &Header) -> Self {
+        let is_here = !header.boot_id.is_empty() && boot_id() == header.boot_id;
+        match is_here {
+            true if start_ticks(header.pid) == Some(header.start_ticks) => Self::Running,
+            false if header.buffered || header.sampler => Self::Elsewhere,
+            _ => Self::Ended,
+        }
+    }
+}
+
+/// Whether a record with this time was written just now.
+pub(super) fn is_recent(header: &Header, time: Nanos) -> bool {
+    let written = Duration::from_micros(header.start_us) + Duration::from_nanos(time);
+    SystemTime::UNIX_EPOCH.elapsed().is_ok_and(|now| now.abs_diff(written) < SILENCE)
 }
 
 pub(super) fn boot_id() -> String {

@@ -93,20 +93,31 @@ impl<'a> Merge<'a> {
     }
 }
 
-/// The time of the latest record in the file.
-pub(super) fn latest_time(file: &File, index: &Index) -> Result<Nanos> {
-    let mut latest = 0;
-    for extents in index.lanes.values() {
-        // The last chunk may have nothing in it yet.
-        for extent in (0..extents.len()).rev() {
-            let position = Position { extent, ..Position::default() };
-            let mut lane = Lane::new(file, &extents[..=extent], position, true, 128 << 10);
-            while lane.next(&mut Faults::default())?.is_some() {}
-            latest = latest.max(lane.position.time);
-            if lane.position.time > 0 {
-                break;
+/// What the lanes' last chunks say.
+#[derive(Default)]
+pub(super) struct Tail {
+    /// The time of the latest record.
+    pub time: Nanos,
+    pub has_ended: bool,
+}
+
+impl Tail {
+    pub fn of(file: &File, index: &Index) -> Result<Self> {
+        let mut tail = Self::default();
+        for extents in index.lanes.values() {
+            // The last chunk may have nothing in it yet.
+            for extent in (0..extents.len()).rev() {
+                let position = Position { extent, ..Position::default() };
+                let mut lane = Lane::new(file, &extents[..=extent], position, true, 128 << 10);
+                while let Some(record) = lane.next(&mut Faults::default())? {
+                    tail.has_ended |= matches!(record, Record::End(_));
+                }
+                tail.time = tail.time.max(lane.position.time);
+                if lane.position.time > 0 {
+                    break;
+                }
             }
         }
+        Ok(tail)
     }
-    Ok(latest)
 }

@@ -14,7 +14,7 @@ mod lane;
 mod liveness;
 mod merge;
 mod process;
-mod snapshot;
+pub mod snapshot;
 #[cfg(test)]
 mod tests;
 mod window;

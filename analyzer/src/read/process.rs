@@ -11,8 +11,9 @@ use memtrace_format::{Header, Nanos, Record};
 use super::damage::Damage;
 use super::index::{self, Index};
 use super::input::Input;
-use super::liveness;
-use super::merge::{self, Entry, Merge, Positions};
+use super::liveness::{self, Liveness};
+use super::merge::{Entry, Merge, Positions, Tail};
+use super::snapshot;
 
 /// Records that go from the parser's thread to the caller's at a time.
 const BATCH: usize = 2048;
@@ -47,6 +48,11 @@ impl ProcessLog {
 
     /// The processes in one input.
     pub(super) fn load(path: &Path, input: Input) -> Result<Vec<Self>> {
+        if input.is_snapshot() {
+            let (header, records) = snapshot::read(&input.into_bytes()?)?;
+            let source = Source::Memory(records.into_iter().map(|record| (0, record)).collect());
+            return Ok(vec![Self { header, path: path.to_owned(), source }]);
+        }
         input.header()?;
         let seekable = input.into_seekable()?;
         let file = Arc::new(seekable.file);
@@ -54,9 +60,7 @@ impl ProcessLog {
             index.cut_short |= seekable.cut_short;
             let header = index.header.clone();
             let mut chunks = Chunks { file: file.clone(), index, horizon: None };
-            if liveness::is_running(&header) {
-                chunks.catch_up()?;
-            }
+            chunks.find_horizon(Liveness::of(&header))?;
             Ok(Self { header, path: path.to_owned(), source: Source::File(chunks) })
         };
         index::build(&file)?.into_iter().map(load).collect()
@@ -98,16 +102,15 @@ impl ProcessLog {
         }
     }
 
-    /// Takes in what a running process has written since.
-    pub(super) fn refresh(&mut self) -> Result<()> {
-        let Source::File(chunks) = &mut self.source else { return Ok(()) };
-        let is_running = liveness::is_running(&self.header);
-        chunks.reindex().with_context(|| cannot_read(&self.path))?;
-        chunks.horizon = None;
-        if is_running {
-            chunks.catch_up().with_context(|| cannot_read(&self.path))?;
+    /// Takes in what has been written since. Returns false if nothing can have been.
+    pub(super) fn refresh(&mut self) -> Result<bool> {
+        let Source::File(chunks) = &mut self.source else { return Ok(false) };
+        let liveness = Liveness::of(&self.header);
+        if liveness == Liveness::Ended && chunks.horizon.is_none() {
+            return Ok(false);
         }
-        Ok(())
+        let refreshed = chunks.reindex().and_then(|()| chunks.find_horizon(liveness));
+        refreshed.map(|()| true).with_context(|| cannot_read(&self.path))
     }
 }
 
@@ -119,10 +122,19 @@ pub(super) fn cannot_read(path: &Path) -> String {
 }
 
 impl Chunks {
-    fn catch_up(&mut self) -> Result<()> {
-        self.horizon = Some(merge::latest_time(&self.file, &self.index)?);
-        // Another lane may have begun a chunk before that moment and after the index was made.
-        self.reindex()
+    fn find_horizon(&mut self, liveness: Liveness) -> Result<()> {
+        self.horizon = None;
+        if liveness == Liveness::Ended {
+            return Ok(());
+        }
+        let tail = Tail::of(&self.file, &self.index)?;
+        let is_recent = || liveness::is_recent(&self.index.header, tail.time);
+        if liveness == Liveness::Running || !tail.has_ended && is_recent() {
+            self.horizon = Some(tail.time);
+            // Another lane may have begun a chunk before that moment and after the index was made.
+            self.reindex()?;
+        }
+        Ok(())
     }
 
     fn reindex(&mut self) -> Result<()> {

@@ -103,8 +103,7 @@ macro_rules! records {
                 let mut cursor = Cursor::new(bytes);
                 cursor.expect(b"{\"e\":\"")?;
                 $(if cursor.eat(concat!($tag, "\"").as_bytes()) {
-                    let record = $name::scan_fields(&mut cursor)?;
-                    return Some((record.into(), bytes.len() - cursor.remaining()));
+                    return $name::scan_fields(cursor, bytes.len());
                 })*
                 None
             }
@@ -167,13 +166,15 @@ macro_rules! records {
         }
 
         impl $name {
-            #[inline]
-            fn scan_fields(cursor: &mut Cursor) -> Option<Self> {
+            /// A function of its own, with the cursor by value, keeps the cursor in registers.
+            #[inline(never)]
+            fn scan_fields(mut cursor: Cursor, total: usize) -> Option<(Record, usize)> {
                 $(let $field = match cursor.eat(records!(@key $field)) {
-                    true => Field::scan(cursor)?,
+                    true => Field::scan(&mut cursor)?,
                     false => Default::default(),
                 };)*
-                cursor.expect(b"}").map(|()| Self { $($field),* })
+                cursor.expect(b"}")?;
+                Some((Self { $($field),* }.into(), total - cursor.remaining()))
             }
 
             fn from_object(object: &serde_json::Value) -> Result<Self, Malformed> {

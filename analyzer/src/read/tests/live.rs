@@ -44,6 +44,19 @@ fn a_process_is_running_only_while_that_very_process_lives() {
 }
 
 #[test]
+fn a_job_on_another_machine_is_running_while_its_log_has_no_end_and_is_not_silent() {
+    let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64;
+    let is_running = |seconds_ago: u64, last: Record| {
+        let start_us = now - seconds_ago * 1_000_000;
+        let header = Header { start_us, boot_id: "another".into(), buffered: true, ..header() };
+        open_bytes(line(&header) + &padded(Chunk::default(), &[last])).unwrap().is_running()
+    };
+    assert!(is_running(1, launch(1)));
+    assert!(!is_running(1, memtrace_format::End::default().into()));
+    assert!(!is_running(600, launch(1)));
+}
+
+#[test]
 fn a_running_log_is_read_up_to_the_moment_when_it_was_opened() {
     let (writer, folder) = (Writer::start(), tempfile::tempdir().unwrap());
     let save = |a: &[u64], b: &[u64]| {
