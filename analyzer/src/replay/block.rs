@@ -1,0 +1,199 @@
+//! A block of memory and the facts of its life.
+
+use bytemuck::{Pod, Zeroable};
+use memtrace_format::{Address, Memory, Nanos, StackId, Stream};
+
+use super::scopes::ScopeId;
+
+/// A moment of one process. `seq` counts records, so it orders moments that share a time.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
+pub(crate) struct Point {
+    pub seq: u64,
+    pub t: Nanos,
+}
+
+impl Point {
+    pub const NEVER: Self = Self { seq: u64::MAX, t: u64::MAX };
+
+    fn if_ever(self) -> Option<Self> {
+        (self != Self::NEVER).then_some(self)
+    }
+}
+
+/// The total that a block counts towards.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Account {
+    Device(u32),
+    Managed,
+    Pinned,
+}
+
+impl Account {
+    /// `None` for another owner's memory.
+    pub fn of(kind: Memory, dev: u32) -> Option<Self> {
+        match kind {
+            Memory::Imported => None,
+            Memory::Managed => Some(Self::Managed),
+            Memory::Pinned | Memory::Registered => Some(Self::Pinned),
+            _ => Some(Self::Device(dev)),
+        }
+    }
+
+    pub fn device(self) -> Option<u32> {
+        match self {
+            Self::Device(dev) => Some(dev),
+            Self::Managed | Self::Pinned => None,
+        }
+    }
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Device(_) => "device",
+            Self::Managed => "managed",
+            Self::Pinned => "pinned",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Flag {
+    /// A block of a framework's pool.
+    Tensor,
+    /// Driver memory that a framework's pool is carved from.
+    Segment,
+    /// Its `ptr` is a handle: it is an array, or memory that has to be mapped.
+    HasHandle,
+    /// Freed by Python's cycle collector.
+    Collected,
+    /// Freed by the end of its context, not by a call of its own.
+    Abandoned,
+    /// Live to the end, and freed as the interpreter shut down.
+    FreedInTeardown,
+    /// Allocated during a stream capture.
+    BornInCapture,
+    /// Named by captured work or by a graph.
+    InGraph,
+    /// Its address was in a small copy to the device.
+    InPointerTable,
+    Exported,
+    /// Live during a launch whose arguments could not be read.
+    SawBlindLaunch,
+    /// Live during a communication kernel that named no user block.
+    SawCommunication,
+    /// Another block was freed between its allocation and its first use.
+    Early,
+    /// Another block was allocated between its last use and its end.
+    Late,
+    /// Its first use is only inferred from a kernel's arguments.
+    FirstUseInferred,
+    LastUseInferred,
+}
+
+/// Plain data, so that it can be spilled to disk as it is.
+#[repr(C)]
+#[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
+pub(crate) struct Block {
+    pub size: u64,
+    /// `size` where the request before rounding is not known.
+    pub requested: u64,
+    pub born: Point,
+    /// `Point::NEVER` while it lives.
+    pub died: Point,
+    pub(super) first_use: Point,
+    pub(super) last_use: Point,
+    ptr: u64,
+    /// Where a handle was first mapped, or 0.
+    mapped_at: u64,
+    stream: u64,
+    stack: u32,
+    pub(super) free_stack: u32,
+    pub(super) scope: u32,
+    /// Its row in `Usages`.
+    pub(super) usage: u32,
+    pub dev: u32,
+    kind: u16,
+    flags: u16,
+}
+
+impl Block {
+    pub(super) fn new(kind: Memory, dev: u32, ptr: Address, size: u64, born: Point) -> Self {
+        let (died, first_use, last_use) = (Point::NEVER, Point::NEVER, Point::NEVER);
+        let (ptr, kind, requested) = (ptr.0, kind as u16, size);
+        Self { size, requested, born, died, first_use, last_use, ptr, dev, kind, ..Self::zeroed() }
+    }
+
+    pub(super) fn made_by(self, stack: StackId, stream: Stream, scope: ScopeId) -> Self {
+        Self { stack: stack.0, stream: stream.0, scope: scope.0, ..self }
+    }
+
+    /// For an array or physical memory, its handle.
+    pub fn ptr(&self) -> Address {
+        Address(self.ptr)
+    }
+
+    /// For memory that has a handle, where it was first mapped.
+    pub fn address(&self) -> Option<Address> {
+        let address = if self.has(Flag::HasHandle) { self.mapped_at } else { self.ptr };
+        (address != 0).then_some(Address(address))
+    }
+
+    pub(super) fn map_at(&mut self, address: Address) {
+        self.mapped_at = self.address().unwrap_or(address).0;
+    }
+
+    /// One past its last address.
+    pub fn end(&self) -> Address {
+        Address(self.ptr.saturating_add(self.size))
+    }
+
+    pub fn stream(&self) -> Stream {
+        Stream(self.stream)
+    }
+
+    pub fn stack(&self) -> StackId {
+        StackId(self.stack)
+    }
+
+    pub fn free_stack(&self) -> StackId {
+        StackId(self.free_stack)
+    }
+
+    pub fn scope(&self) -> ScopeId {
+        ScopeId(self.scope)
+    }
+
+    pub fn kind(&self) -> Memory {
+        Memory::ALL[usize::from(self.kind)]
+    }
+
+    pub fn has(&self, flag: Flag) -> bool {
+        self.flags & 1 << flag as u16 != 0
+    }
+
+    pub(super) fn set(&mut self, flag: Flag, on: bool) {
+        self.flags = self.flags & !(1 << flag as u16) | u16::from(on) << flag as u16;
+    }
+
+    /// Where it counts as memory that the user asked for. A segment or an import counts nowhere.
+    pub fn account(&self) -> Option<Account> {
+        Account::of(self.kind(), self.dev).filter(|_| !self.has(Flag::Segment))
+    }
+
+    pub fn first_use(&self) -> Option<Point> {
+        self.first_use.if_ever()
+    }
+
+    pub fn last_use(&self) -> Option<Point> {
+        self.last_use.if_ever()
+    }
+
+    pub fn is_freed(&self) -> bool {
+        self.died != Point::NEVER
+    }
+
+    /// Whether it is live once the record numbered `seq` has taken effect.
+    pub fn is_live_at(&self, seq: u64) -> bool {
+        (self.born.seq..self.died.seq).contains(&seq)
+    }
+}

@@ -1,0 +1,203 @@
+//! What the replay tells its observers.
+
+use std::ops::BitOr;
+use std::sync::Arc;
+
+use memtrace_format::{Address, Nanos, Record, StackId, Stream};
+
+use super::kernels::KernelIndex;
+use super::live::Slot;
+use super::scopes::{ScopeCall, ScopeId};
+use super::{Block, Replay, Trace};
+
+/// Watches a process in two passes. `observe` sees the log as it is read, when sites and steps are
+/// not yet known. `born` and `died` then see every block again in order, with its whole life.
+///
+/// An observer keeps totals, never the events.
+pub(crate) trait Observer {
+    /// Asked before each pass. Only these topics are delivered.
+    fn topics(&self) -> Topics;
+
+    fn observe(&mut self, _event: &Event, _replay: &Replay) {}
+
+    /// Called between the passes.
+    fn prepare(&mut self, _trace: &Trace) {}
+
+    /// Blocks that were already live at `trace.start` come first.
+    fn born(&mut self, _block: &Block, _trace: &Trace) {}
+
+    fn died(&mut self, _block: &Block, _trace: &Trace) {}
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Topics(u8);
+
+impl Topics {
+    pub const NONE: Self = Self(0);
+    /// `Allocated`, `Freed` and `BecameSegment`, for memory from the driver.
+    pub const DRIVER_BLOCKS: Self = Self(1);
+    /// `Allocated` and `Freed`, for tensors.
+    pub const TENSORS: Self = Self(2);
+    pub const BLOCKS: Self = Self(3);
+    /// `Op` and `Timed`.
+    pub const OPS: Self = Self(4);
+    pub const SCOPES: Self = Self(8);
+    pub const RECORDS: Self = Self(16);
+    /// `Observer::born`.
+    pub const BIRTHS: Self = Self(32);
+    /// `Observer::born` and `Observer::died`.
+    pub const SWEEP: Self = Self(32 | 64);
+
+    pub fn includes(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+}
+
+impl BitOr for Topics {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+}
+
+/// The replay's totals already include the event. Before the stretch that was asked for, only
+/// blocks and records are delivered, so that state can be built: see `Replay::in_stretch`.
+#[derive(Debug)]
+pub(crate) enum Event<'a> {
+    Allocated {
+        block: &'a Block,
+        record: &'a Record,
+    },
+    /// `record` is what ended it: a free, an unmap or a context's end.
+    Freed {
+        block: &'a Block,
+        record: &'a Record,
+    },
+    /// A tensor is about to land in this driver block for the first time.
+    BecameSegment(&'a Block),
+    /// The blocks that it touches still show their previous use.
+    Op(&'a Op<'a>),
+    /// The device's time for an earlier op.
+    Timed {
+        work: &'a Work,
+        start: Option<Nanos>,
+        dur: Nanos,
+    },
+    ScopeClosed(&'a ScopeCall),
+    /// Any record that is no successful allocation or free, op, device time or stack. It comes
+    /// before the blocks that it frees.
+    Record(&'a Record),
+}
+
+#[derive(Debug)]
+pub(crate) struct Op<'a> {
+    pub work: Work,
+    pub record: &'a Record,
+    pub accesses: &'a [Access],
+    /// The name from a `sanitizer-op:` mark.
+    pub label: Option<&'a str>,
+}
+
+/// What is remembered of an op until its device time arrives.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Work {
+    pub kind: WorkKind,
+    pub stack: StackId,
+    pub scope: ScopeId,
+    pub dev: u32,
+    pub stream: Stream,
+    /// When the call began, and the time in it.
+    pub t: Nanos,
+    pub dur: Nanos,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WorkKind {
+    Launch {
+        kernel: KernelIndex,
+        grid: [u32; 3],
+        block: [u32; 3],
+        shared: u32,
+    },
+    Copy {
+        from: Side,
+        to: Side,
+        bytes: u64,
+    },
+    Set {
+        bytes: u64,
+    },
+    Graph,
+    /// A `sanitizer-op:` mark that names its own stream.
+    Mark,
+}
+
+/// One end of a copy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Side {
+    Device(u32),
+    Managed,
+    Pinned,
+    Pageable,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Access {
+    pub ptr: Address,
+    /// The bytes touched; 0 when inferred.
+    pub size: u64,
+    pub mode: Mode,
+    /// Set when the bytes are not one run.
+    pub pitch: Option<Pitch>,
+    /// The live user block or import that `ptr` lies in: see `Replay::block`.
+    pub block: Option<Slot>,
+    /// The name that a `sanitizer-op:` mark gave it.
+    pub alias: Option<Arc<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Mode {
+    Read,
+    Write,
+    /// A kernel argument points there. It may be stale, and says nothing of the extent.
+    Inferred,
+}
+
+/// Layers of `rows` runs of `width` bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Pitch {
+    pub width: u64,
+    pub rows: u64,
+    pub row_pitch: u64,
+    pub layer_pitch: u64,
+}
+
+impl Access {
+    pub fn new(ptr: Address, size: u64, mode: Mode) -> Self {
+        Self { ptr, size, mode, pitch: None, block: None, alias: None }
+    }
+}
+
+/// The observers of one pass, sorted by topic so that an event costs nothing to the others.
+pub(crate) struct Audience<'a, 'o> {
+    observers: &'a mut [&'o mut dyn Observer],
+    by_topic: [Vec<usize>; 5],
+}
+
+impl<'a, 'o> Audience<'a, 'o> {
+    pub fn new(observers: &'a mut [&'o mut dyn Observer]) -> Self {
+        let by_topic = std::array::from_fn(|bit| {
+            let wants = |&index: &usize| observers[index].topics().includes(Topics(1 << bit));
+            (0..observers.len()).filter(wants).collect()
+        });
+        Self { observers, by_topic }
+    }
+
+    #[inline]
+    pub(super) fn tell(&mut self, topic: Topics, event: &Event, replay: &Replay) {
+        for &index in &self.by_topic[topic.0.trailing_zeros() as usize] {
+            self.observers[index].observe(event, replay);
+        }
+    }
+}

@@ -1,0 +1,214 @@
+//! Finds the main loop: from explicit marks, else optimizers, else annotations, else allocations.
+
+use std::io;
+
+use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
+use rustc_hash::FxHashMap;
+
+use super::scopes::{ScopeCall, ScopeNode, without_numbers};
+use super::spill::Spill;
+use super::steps::{StepSource, Steps};
+use super::{Point, Usage};
+use crate::symbols::{Sites, Stacks};
+
+const MAX_ANNOTATIONS: usize = 256;
+/// An allocation must recur this often to stand for the loop.
+const MIN_RECURRENCES: u64 = 5;
+
+#[derive(Default)]
+pub(super) struct LoopFinder {
+    explicit: Steps,
+    optimizers: Turns,
+    annotations: FxHashMap<String, Annotation>,
+}
+
+struct Annotation {
+    steps: Steps,
+    /// A range has an end of its own; a mark's step lasts until the next.
+    is_range: bool,
+}
+
+/// Groups optimizer steps into turns, so that a GAN's two count as one.
+#[derive(Default)]
+struct Turns {
+    steps: Steps,
+    current: Vec<Optimizer>,
+    previous: Vec<Optimizer>,
+    sees_backward: bool,
+    backward_since_step: bool,
+}
+
+/// An optimizer, told from others by its name and the line that steps it.
+type Optimizer = (String, StackId);
+
+impl Turns {
+    fn stepped(&mut self, optimizer: Optimizer, at: Point) {
+        // With no backward pass between them, two steps apply the same gradients.
+        let shares_gradients = self.sees_backward && !std::mem::take(&mut self.backward_since_step);
+        let turn_is_over = self.current.contains(&optimizer) || self.current == self.previous;
+        if self.steps.last == 0 || turn_is_over && !shares_gradients {
+            self.previous = std::mem::take(&mut self.current);
+            self.steps.finish_one(at);
+        }
+        self.steps.end = at;
+        if !self.current.contains(&optimizer) {
+            self.current.push(optimizer);
+        }
+    }
+}
+
+impl LoopFinder {
+    /// The step that is under way, as far as the log so far can tell.
+    pub fn steps_so_far(&self, now: Point) -> Option<u64> {
+        self.stated(Point::default(), now).map(|(_, steps)| steps.last)
+    }
+
+    pub fn saw(&mut self, record: &Scope, now: Point) {
+        match (record.source, record.op) {
+            (_, ScopeOp::Pop | ScopeOp::End) => {}
+            (ScopeSource::User, ScopeOp::Mark) => self.explicit.finish_one(now),
+            (ScopeSource::Backward, _) => {
+                self.optimizers.sees_backward = true;
+                self.optimizers.backward_since_step = true;
+            }
+            (source, op) => {
+                // Libraries annotate their own calls, in a domain or through `record_function`.
+                let in_domain = op == ScopeOp::Push && record.id != Handle(0);
+                let is_users = source != ScopeSource::Torch && !in_domain;
+                if is_users || names_a_step(&record.name) && !is_optimizer(&record.name) {
+                    self.annotated(&record.name, op != ScopeOp::Mark, now);
+                }
+            }
+        }
+    }
+
+    pub fn closed(&mut self, call: &ScopeCall, node: &ScopeNode) {
+        if is_optimizer(&node.name) && node.name.starts_with("Optimizer.step") {
+            self.optimizers.stepped((node.name.clone(), call.stack), call.end);
+        } else if let Some(annotation) = self.annotations.get_mut(&without_numbers(&node.name)) {
+            annotation.steps.end = call.end;
+        }
+    }
+
+    fn annotated(&mut self, name: &str, is_range: bool, now: Point) {
+        let pattern = without_numbers(name);
+        if self.annotations.len() < MAX_ANNOTATIONS || self.annotations.contains_key(&pattern) {
+            let new = || Annotation { steps: Steps::default(), is_range };
+            self.annotations.entry(pattern).or_insert_with(new).steps.begin(now);
+        }
+    }
+
+    /// The steps that the program itself states, in a run whose work spans `first..last`.
+    fn stated(&self, first: Point, last: Point) -> Option<(StepSource, &Steps)> {
+        if self.explicit.last > 0 {
+            return Some((StepSource::Explicit, &self.explicit));
+        }
+        if self.optimizers.steps.last > 0 {
+            return Some((StepSource::Optimizer, &self.optimizers.steps));
+        }
+        let recurring = self.annotations.iter().filter(|(name, Annotation { steps, .. })| {
+            let covers = covers_half(steps.start(), steps.end, first, last);
+            steps.last > 1 && (covers || names_a_step(name))
+        });
+        // Of nested loops the outer one recurs least, but a handful of epochs says too little.
+        let (name, annotation) = recurring.min_by_key(|(name, Annotation { steps, .. })| {
+            (!names_a_step(name), steps.last < MIN_RECURRENCES, steps.last, steps.start())
+        })?;
+        Some((StepSource::Annotation(name.clone()), &annotation.steps))
+    }
+
+    pub fn finish(self, run: &Allocations) -> io::Result<Steps> {
+        let Some((source, steps)) = self.stated(run.first, run.last) else { return run.infer() };
+        let mut steps = steps.clone();
+        if let StepSource::Annotation(name) = &source {
+            let unclosed = steps.spans().next_back().is_some_and(|span| span.start == span.end);
+            if !self.annotations[name].is_range || unclosed {
+                steps.end = run.end.max(steps.end);
+            }
+        }
+        steps.source = source;
+        Ok(steps)
+    }
+}
+
+/// What a loop is inferred from when the program states none.
+pub(super) struct Allocations<'a> {
+    pub usages: &'a [Usage],
+    pub blocks: &'a Spill,
+    pub stacks: &'a Stacks,
+    pub sites: &'a Sites,
+    /// The first and last allocation or op.
+    pub first: Point,
+    pub last: Point,
+    pub end: Point,
+}
+
+struct Recurrence {
+    rows: Vec<usize>,
+    count: u64,
+    first: Point,
+    last: Point,
+}
+
+impl Allocations<'_> {
+    fn infer(&self) -> io::Result<Steps> {
+        let steady = self.recurrences().into_iter().filter(|recurrence| {
+            recurrence.count >= MIN_RECURRENCES
+                && covers_half(recurrence.first, recurrence.last, self.first, self.last)
+        });
+        let Some(rarest) = steady.min_by_key(|recurrence| (recurrence.count, recurrence.first))
+        else {
+            return Ok(Steps::default());
+        };
+        let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
+        let mut steps = Steps::new(StepSource::Allocation(site.label.clone()));
+        self.blocks.each(|block| {
+            if block.account().is_some() && rarest.rows.contains(&(block.usage as usize)) {
+                steps.begin(block.born);
+            }
+        })?;
+        steps.end = self.end;
+        Ok(steps)
+    }
+
+    /// One for each stack. The interpreter changes its own frames as it specialises hot code, so
+    /// Python stacks that read the same are one.
+    fn recurrences(&self) -> Vec<Recurrence> {
+        let mut recurrences: Vec<Recurrence> = Vec::new();
+        let mut python = FxHashMap::default();
+        for (row, usage) in self.usages.iter().enumerate() {
+            if usage.allocated.blocks == 0 || usage.stack == StackId::NONE {
+                continue;
+            }
+            let mut index = recurrences.len();
+            if self.stacks.has_python(usage.stack) {
+                index = *python
+                    .entry((self.stacks.frames(usage.stack), usage.account))
+                    .or_insert(index);
+            }
+            if index == recurrences.len() {
+                let (first, last) = (usage.first, usage.last);
+                recurrences.push(Recurrence { rows: Vec::new(), count: 0, first, last });
+            }
+            let recurrence = &mut recurrences[index];
+            recurrence.rows.push(row);
+            recurrence.count += usage.allocated.blocks;
+            recurrence.last = recurrence.last.max(usage.last);
+        }
+        recurrences
+    }
+}
+
+fn covers_half(from: Point, to: Point, first: Point, last: Point) -> bool {
+    2 * to.seq.saturating_sub(from.seq) >= last.seq.saturating_sub(first.seq)
+}
+
+fn is_optimizer(name: &str) -> bool {
+    name.starts_with("Optimizer.")
+}
+
+fn names_a_step(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    words.any(|word| word.ends_with("step") || ["iter", "iteration"].contains(&word))
+}

@@ -1,0 +1,249 @@
+//! Applies the records that allocate and free.
+
+use memtrace_format::ledger::{Released, Taken};
+use memtrace_format::{Address, Alloc, Context, Free, Map, Memory, Nanos, Record, Tensor};
+use memtrace_format::{StackId, TensorFree, Unmap};
+
+use super::live::{LiveBlock, Slot};
+use super::totals::Pool;
+use super::{Account, Audience, Block, Event, Flag, Replay, Topics};
+
+/// How a block ended.
+#[derive(Clone, Copy)]
+struct Death<'a> {
+    record: &'a Record,
+    stack: StackId,
+    dur: Nanos,
+    /// It counts among the frees.
+    counts: bool,
+}
+
+impl<'a> Death<'a> {
+    fn implied_by(record: &'a Record) -> Self {
+        Self { record, stack: StackId::NONE, dur: 0, counts: false }
+    }
+}
+
+impl Replay {
+    pub(super) fn allocate(&mut self, alloc: &Alloc, record: &Record, audience: &mut Audience) {
+        let block = Block::new(alloc.kind, alloc.dev, alloc.ptr, alloc.size, self.now);
+        let stream = alloc.stream.unwrap_or_default();
+        let mut block = block.made_by(self.whole_stack(alloc.stack), stream, self.scope());
+        let slot = self.live.insert(LiveBlock { block, serial: 0, last_op: 0 });
+        match self.ledger.allocate(alloc, slot) {
+            Taken::New => {}
+            Taken::Again(_) => {
+                self.live[slot].block.died = self.now;
+                return self.live.vacate(slot);
+            }
+            Taken::Displaced(older) => {
+                self.health.missed_frees += 1;
+                self.bury(older, Death::implied_by(record), audience);
+            }
+        }
+        block.set(
+            Flag::HasHandle,
+            alloc.mappable || matches!(alloc.kind, Memory::Physical | Memory::Array),
+        );
+        if !block.has(Flag::HasHandle) {
+            self.driver_ranges.insert(alloc.ptr, alloc.size, slot);
+        }
+        if let Some(account) = Account::of(alloc.kind, alloc.dev) {
+            self.totals.account(account).driver.add(alloc.size);
+        }
+        block.set(Flag::BornInCapture, self.open_captures > 0);
+        self.admit(slot, block, alloc.dur);
+        let event = Event::Allocated { block: &self.live[slot].block, record };
+        audience.tell(Topics::DRIVER_BLOCKS, &event, self);
+        if self.holds_only_segments {
+            self.make_segment(slot, audience);
+        }
+    }
+
+    pub(super) fn free(&mut self, free: &Free, record: &Record, audience: &mut Audience) {
+        match self.ledger.free(free) {
+            Released::Freed(slot) => {
+                let death = Death { record, stack: free.stack, dur: free.dur, counts: true };
+                self.bury(slot, death, audience);
+            }
+            Released::StillHeld => {}
+            Released::Unknown => self.health.unknown_frees += 1,
+        }
+    }
+
+    pub(super) fn map(&mut self, map: &Map) {
+        let owned = self.ledger.map(map).copied();
+        if let Some(slot) = owned {
+            self.driver_ranges.insert(map.ptr, map.size, slot);
+            self.live[slot].block.map_at(map.ptr);
+        }
+    }
+
+    pub(super) fn unmap(&mut self, unmap: &Unmap, record: &Record, audience: &mut Audience) {
+        for (address, dead) in self.ledger.unmap(unmap) {
+            self.driver_ranges.remove(address);
+            if let Some(slot) = dead {
+                self.bury(slot, Death { counts: true, ..Death::implied_by(record) }, audience);
+            }
+        }
+    }
+
+    pub(super) fn end_context(&mut self, end: &Context, record: &Record, audience: &mut Audience) {
+        for slot in self.ledger.end_context(end.dev, end.ctx) {
+            let block = self.live[slot].block;
+            let tensors = self.tensor_ranges.overlapping(block.ptr(), block.end());
+            let tensors: Vec<_> = tensors.filter(|_| block.has(Flag::Segment)).collect();
+            for slot in tensors.into_iter().chain([slot]) {
+                let block = &mut self.live[slot].block;
+                block.set(Flag::Abandoned, true);
+                if block.has(Flag::Tensor) {
+                    self.tensor_ranges.remove(block.ptr());
+                }
+                self.bury(slot, Death { stack: end.stack, ..Death::implied_by(record) }, audience);
+            }
+        }
+    }
+
+    pub(super) fn export(&mut self, ptr: Address) {
+        let physical = self.ledger.get(Memory::Physical, ptr).copied();
+        let Some(slot) = physical.or_else(|| self.driver_ranges.containing(ptr)) else { return };
+        self.live[slot].block.set(Flag::Exported, true);
+        // A framework exports the whole segment, and passes the tensor's offset by other means.
+        let block = self.live[slot].block;
+        for tensor in self.tensor_ranges.overlapping(block.ptr(), block.end()) {
+            self.live[tensor].block.set(Flag::Exported, true);
+        }
+    }
+
+    pub(super) fn tensor(&mut self, tensor: &Tensor, record: &Record, audience: &mut Audience) {
+        let block = Block::new(Memory::Device, tensor.dev, tensor.ptr, tensor.size, self.now);
+        let mut block = block.made_by(self.whole_stack(tensor.stack), tensor.stream, self.scope());
+        block.set(Flag::Tensor, true);
+        block.set(Flag::BornInCapture, self.open_captures > 0);
+        if tensor.requested > 0 {
+            block.requested = tensor.requested;
+        }
+        let beneath = self.driver_ranges.overlapping(block.ptr(), block.end());
+        let new: Vec<_> = beneath.filter(|&slot| !self.block(slot).has(Flag::Segment)).collect();
+        new.into_iter().rev().for_each(|slot| self.make_segment(slot, audience));
+
+        let slot = self.live.insert(LiveBlock { block, serial: 0, last_op: 0 });
+        if let Some(older) = self.tensor_ranges.insert(tensor.ptr, tensor.size, slot) {
+            self.health.missed_frees += 1;
+            self.bury(older, Death::implied_by(record), audience);
+        }
+        let pool = self.pool(tensor.dev);
+        pool.tensors.add(tensor.size);
+        pool.reserved = tensor.reserved.unwrap_or(pool.reserved);
+        pool.peak_reserved = pool.peak_reserved.max(pool.reserved);
+        self.admit(slot, block, 0);
+        let event = Event::Allocated { block: &self.live[slot].block, record };
+        audience.tell(Topics::TENSORS, &event, self);
+    }
+
+    pub(super) fn tensor_free(&mut self, free: &TensorFree, record: &Record, to: &mut Audience) {
+        let Some(slot) = self.tensor_ranges.remove(free.ptr) else {
+            self.health.unknown_frees += 1;
+            return;
+        };
+        self.live[slot].block.set(Flag::Collected, free.gc);
+        self.bury(slot, Death { record, stack: free.stack, dur: 0, counts: true }, to);
+    }
+
+    fn pool(&mut self, dev: u32) -> &mut Pool {
+        self.totals.account(Account::Device(dev)).pool.get_or_insert_default()
+    }
+
+    /// Starts a block's life in the slot that is kept for it.
+    fn admit(&mut self, slot: Slot, mut block: Block, dur: Nanos) {
+        if let Some(account) = block.account() {
+            let demand = &mut self.totals.account(account).demand;
+            demand.live = demand.live.saturating_add(block.size);
+            demand.last_rise = self.now;
+            block.usage = self.usages.add(&block, account, demand.peak_at, dur);
+            if account.device().is_some() {
+                self.totals.demand = self.totals.demand.saturating_add(block.size);
+                self.totals.allocated = self.totals.allocated.saturating_add(block.size);
+            }
+            self.worked();
+        }
+        let serial = self.spill.as_mut().map_or(0, |spill| spill.reserve());
+        self.live[slot] = LiveBlock { block, serial, last_op: 0 };
+    }
+
+    fn make_segment(&mut self, slot: Slot, audience: &mut Audience) {
+        let block = self.live[slot].block;
+        let Some(account @ Account::Device(dev)) = block.account() else { return };
+        self.live[slot].block.set(Flag::Segment, true);
+        let demand = &mut self.totals.account(account).demand;
+        demand.live = demand.live.saturating_sub(block.size);
+        self.usages.disown(&block, demand.peak_at);
+        self.totals.demand = self.totals.demand.saturating_sub(block.size);
+        self.totals.allocated = self.totals.allocated.saturating_sub(block.size);
+        let pool = self.pool(dev);
+        pool.reserved = pool.reserved.saturating_add(block.size);
+        pool.expandable |= block.kind() == Memory::Physical;
+        if self.holds_only_segments {
+            let pool = self.pool(dev);
+            pool.peak_reserved = pool.peak_reserved.max(pool.reserved);
+        }
+        audience.tell(Topics::DRIVER_BLOCKS, &Event::BecameSegment(self.block(slot)), self);
+    }
+
+    fn bury(&mut self, slot: Slot, death: Death, audience: &mut Audience) {
+        // The pages of a failed attempt to grow an expandable segment never receive a tensor.
+        let block = self.block(slot);
+        if block.kind() == Memory::Physical
+            && block.address().is_none()
+            && self.health.facts.contains_key("torch_version")
+        {
+            self.make_segment(slot, audience);
+        }
+        let free_stack = self.whole_stack(death.stack);
+        let block = &mut self.live[slot].block;
+        (block.died, block.free_stack) = (self.now, free_stack.0);
+        let block = self.close_life(slot);
+        self.live.vacate(slot);
+
+        let is_tensor = block.has(Flag::Tensor);
+        if is_tensor {
+            self.pool(block.dev).tensors.remove(block.size, death.counts);
+        } else if let Some(account) = Account::of(block.kind(), block.dev) {
+            self.totals.account(account).driver.remove(block.size, death.counts);
+        }
+        if !is_tensor && !block.has(Flag::HasHandle) {
+            self.driver_ranges.remove(block.ptr());
+        }
+        if block.has(Flag::Segment) {
+            let pool = self.pool(block.dev);
+            pool.reserved = pool.reserved.saturating_sub(block.size);
+        }
+        if let Some(account) = block.account() {
+            let demand = &mut self.totals.account(account).demand;
+            demand.settle();
+            demand.live = demand.live.saturating_sub(block.size);
+            demand.last_fall = self.now;
+            self.usages.remove(&block, demand.peak_at, death.dur);
+            if account.device().is_some() {
+                self.scopes.saw_demand(self.totals.demand);
+                self.totals.demand = self.totals.demand.saturating_sub(block.size);
+            }
+        }
+        let topic = if is_tensor { Topics::TENSORS } else { Topics::DRIVER_BLOCKS };
+        audience.tell(topic, &Event::Freed { block: &block, record: death.record }, self);
+    }
+
+    /// Adds what is known only at a block's end, or at the log's, and spills it.
+    pub(super) fn close_life(&mut self, slot: Slot) -> Block {
+        let LiveBlock { block, serial, .. } = &mut self.live[slot];
+        block.set(Flag::SawBlindLaunch, self.last_blind_launch > block.born);
+        block.set(Flag::SawCommunication, self.last_communication > block.born);
+        if let (Some(account), Some(last_use)) = (block.account(), block.last_use()) {
+            block.set(Flag::Late, self.totals.demand_on(account).last_rise > last_use);
+        }
+        if let Some(spill) = &mut self.spill {
+            spill.fill(*serial, block);
+        }
+        *block
+    }
+}

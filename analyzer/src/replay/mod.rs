@@ -1,0 +1,298 @@
+//! Records to blocks, accesses, scopes and steps, once, for every analysis and view.
+//!
+//! The replay streams: its memory follows live blocks and distinct stacks, not the log's length.
+
+mod block;
+mod event;
+mod health;
+mod kernels;
+mod live;
+mod loops;
+mod marks;
+mod memory;
+mod ops;
+pub(crate) mod savings;
+mod scopes;
+mod spill;
+mod steps;
+mod stretch;
+mod study;
+mod teardown;
+#[cfg(test)]
+pub(crate) mod testing;
+mod totals;
+mod trace;
+
+use std::sync::Arc;
+
+use memtrace_format::ledger::Ledger;
+use memtrace_format::{Ending, Graph, Handle, Nanos, Record, Scope, StackId};
+use rustc_hash::FxHashMap;
+
+pub(crate) use block::{Account, Block, Flag, Point};
+pub(crate) use event::*;
+pub(crate) use health::Health;
+pub(crate) use kernels::*;
+pub(crate) use live::Slot;
+pub(crate) use scopes::*;
+pub use steps::StepSource;
+pub(crate) use steps::{StepSpan, Steps};
+pub use stretch::When;
+pub(crate) use study::{Selection, Study};
+pub(crate) use totals::*;
+pub(crate) use trace::{SiteUsage, Trace};
+
+use crate::symbols::Stacks;
+use live::{LiveBlock, Ranges, Slab};
+
+/// One process, as of the record that was applied last.
+pub(crate) struct Replay {
+    pub now: Point,
+    /// The thread that wrote the record.
+    pub tid: u32,
+    /// Launches, copies and memsets so far.
+    pub ops: u64,
+    pub totals: Totals,
+    pub usages: Usages,
+    pub kernels: Kernels,
+    pub scopes: Scopes,
+    pub stacks: Stacks,
+    pub health: Health,
+    pub open_captures: u32,
+
+    live: Slab<LiveBlock>,
+    ledger: Ledger<Slot>,
+    driver_ranges: Ranges,
+    tensor_ranges: Ranges,
+    spill: Option<spill::Spill>,
+    /// The input is a framework's own account of its pool.
+    holds_only_segments: bool,
+    graphs: FxHashMap<Handle, Arc<Graph>>,
+    /// The accesses of the op that is being applied.
+    accesses: Vec<Access>,
+    /// `sanitizer-op:` marks that wait for their thread's next launch.
+    marks: FxHashMap<u32, marks::Mark>,
+    timers: FxHashMap<u32, Work>,
+    loops: loops::LoopFinder,
+    teardown: Option<teardown::Teardown>,
+    /// Stacks of failed requests, which need sites too.
+    refused: Vec<StackId>,
+    last_blind_launch: Point,
+    last_communication: Point,
+    /// The first and last allocation or op.
+    work: Option<(Point, Point)>,
+    /// The stretch that was asked for, and where it began once it has.
+    from: Nanos,
+    until: Nanos,
+    start: Option<Point>,
+}
+
+impl Replay {
+    /// A replay that keeps only the present, for following a running job.
+    pub fn live(stacks: Stacks) -> Self {
+        Self {
+            now: Point::default(),
+            tid: 0,
+            ops: 0,
+            totals: Totals::default(),
+            usages: Usages::default(),
+            kernels: Kernels::default(),
+            scopes: Scopes::default(),
+            stacks,
+            health: Health::default(),
+            open_captures: 0,
+            live: Slab::default(),
+            ledger: Ledger::default(),
+            driver_ranges: Ranges::default(),
+            tensor_ranges: Ranges::default(),
+            spill: None,
+            holds_only_segments: false,
+            graphs: FxHashMap::default(),
+            accesses: Vec::new(),
+            marks: FxHashMap::default(),
+            timers: FxHashMap::default(),
+            loops: loops::LoopFinder::default(),
+            teardown: None,
+            refused: Vec::new(),
+            last_blind_launch: Point::default(),
+            last_communication: Point::default(),
+            work: None,
+            from: 0,
+            until: Nanos::MAX,
+            start: Some(Point::default()),
+        }
+    }
+
+    /// A replay that can be finished into a `Trace` of the stretch `from..=until`.
+    fn recording(stacks: Stacks, from: Nanos, until: Nanos) -> Self {
+        let start = (from == 0).then(Point::default);
+        Self { spill: Some(spill::Spill::default()), from, until, start, ..Self::live(stacks) }
+    }
+
+    pub fn block(&self, slot: Slot) -> &Block {
+        &self.live[slot].block
+    }
+
+    pub fn live_blocks(&self) -> impl Iterator<Item = &Block> {
+        self.live.slots().map(|slot| self.block(slot)).filter(|block| !block.is_freed())
+    }
+
+    /// During an op: the ops between this one and the block's previous use.
+    pub fn idle_ops(&self, slot: Slot) -> Option<u64> {
+        let live = &self.live[slot];
+        live.block.last_use().map(|_| self.ops.saturating_sub(live.last_op + 1))
+    }
+
+    /// False before `--from`, when only state is being built.
+    pub fn in_stretch(&self) -> bool {
+        self.start.is_some()
+    }
+
+    /// The innermost open scope of the current thread.
+    pub fn scope(&self) -> ScopeId {
+        self.scopes.current(self.tid)
+    }
+
+    /// Steps so far, where the program states them.
+    pub fn stated_steps(&self) -> Option<u64> {
+        self.loops.steps_so_far(self.now)
+    }
+
+    /// The process has begun to exit, so the driver may refuse anything.
+    pub fn is_exiting(&self) -> bool {
+        self.health.ending == Some(Ending::Exit)
+    }
+
+    pub fn apply(&mut self, tid: u32, record: &Record, audience: &mut Audience) {
+        self.health.apply(record);
+        let Some(t) = record.time() else { return self.define(record, audience) };
+        if t > self.until {
+            if let Record::GpuTime(time) = record {
+                self.timed(time, audience);
+            }
+            return;
+        }
+        if let Some(teardown) = &mut self.teardown {
+            if teardown.hold(tid, record) {
+                let held = self.teardown.take().unwrap_or_default().records;
+                held.iter().for_each(|(tid, record)| self.apply(*tid, record, audience));
+            } else if let Record::GpuTime(time) = record {
+                self.timed(time, audience);
+            }
+            return;
+        }
+        if self.start.is_none() && t >= self.from {
+            self.begin_stretch(self.from);
+        }
+        self.now = Point { seq: self.now.seq + 1, t: t.max(self.now.t) };
+        self.tid = tid;
+        match record {
+            Record::Launch(launch) => self.launch(launch, record, audience),
+            Record::Tensor(tensor) => self.tensor(tensor, record, audience),
+            Record::TensorFree(free) => self.tensor_free(free, record, audience),
+            Record::Alloc(alloc) if alloc.status == 0 => self.allocate(alloc, record, audience),
+            Record::Free(free) if free.status == 0 => self.free(free, record, audience),
+            Record::Memcpy(copy) => self.copy(copy, record, audience),
+            Record::Memset(set) => self.set(set, record, audience),
+            Record::GraphLaunch(launch) => self.graph_launch(launch, record, audience),
+            Record::GpuTime(time) => self.timed(time, audience),
+            _ => self.apply_rare(record, audience),
+        }
+    }
+
+    fn define(&mut self, record: &Record, audience: &mut Audience) {
+        match record {
+            Record::Stack(_) => return self.stacks.define(record),
+            Record::Kernel(kernel) => _ = self.kernels.define(kernel),
+            Record::Device(device) => _ = self.totals.devices.insert(device.dev, *device.clone()),
+            Record::Fact(fact) if fact.key == "source" && fact.value == "snapshot" => {
+                // What a snapshot holds at time 0 is the state from before its history.
+                (self.holds_only_segments, self.from, self.start) = (true, self.from.max(1), None);
+            }
+            _ => self.stacks.define(record),
+        }
+        audience.tell(Topics::RECORDS, &Event::Record(record), self);
+    }
+
+    fn apply_rare(&mut self, record: &Record, audience: &mut Audience) {
+        let whole = self.with_whole_stack(record);
+        audience.tell(Topics::RECORDS, &Event::Record(whole.as_ref().unwrap_or(record)), self);
+        match record {
+            Record::Scope(scope) => self.apply_scope(scope, record, audience),
+            Record::Map(map) => self.map(map),
+            Record::Unmap(unmap) => self.unmap(unmap, record, audience),
+            Record::Retain(retain) => self.ledger.retain(retain.handle),
+            Record::Export(export) => self.export(export.ptr),
+            Record::Context(context) if !context.open => {
+                self.end_context(context, record, audience)
+            }
+            Record::Capture(capture) if capture.open => self.open_captures += 1,
+            Record::Capture(_) => self.open_captures = self.open_captures.saturating_sub(1),
+            Record::Graph(graph) if graph.destroyed => _ = self.graphs.remove(&graph.exec),
+            Record::Graph(graph) => _ = self.graphs.insert(graph.exec, Arc::from(graph.clone())),
+            Record::Teardown(_) => self.teardown = Some(teardown::Teardown::default()),
+            _ => {}
+        }
+    }
+
+    /// A failed request, with its stack made whole and remembered as one that needs a site.
+    fn with_whole_stack(&mut self, record: &Record) -> Option<Record> {
+        if !matches!(record, Record::Alloc(_) | Record::TensorOom(_) | Record::CallOom(_)) {
+            return None;
+        }
+        let mut record = record.clone();
+        let stack = match &mut record {
+            Record::Alloc(alloc) => &mut alloc.stack,
+            Record::TensorOom(oom) => &mut oom.stack,
+            Record::CallOom(oom) => &mut oom.stack,
+            _ => return None,
+        };
+        *stack = self.whole_stack(*stack);
+        if !self.refused.contains(stack) {
+            self.refused.push(*stack);
+        }
+        Some(record)
+    }
+
+    fn apply_scope(&mut self, scope: &Scope, record: &Record, audience: &mut Audience) {
+        if let Some(text) = scope.name.strip_prefix(marks::PREFIX) {
+            self.mark(scope, text, record, audience);
+            if scope.op == memtrace_format::ScopeOp::Mark {
+                return;
+            }
+        } else {
+            self.loops.saw(scope, self.now);
+        }
+        let Totals { demand, allocated, .. } = self.totals;
+        let gauge = scopes::Gauge { now: self.now, demand, allocated };
+        let Some(call) = self.scopes.apply(self.tid, scope, gauge) else { return };
+        self.loops.closed(&call, self.scopes.get(call.scope));
+        if self.in_stretch() {
+            audience.tell(Topics::SCOPES, &Event::ScopeClosed(&call), self);
+        }
+    }
+
+    /// The autograd thread has no Python frames: its stacks go on with those of `backward()`.
+    #[inline]
+    fn whole_stack(&mut self, stack: StackId) -> StackId {
+        match self.scopes.backward() {
+            Some(call) if call.tid != self.tid && stack != StackId::NONE => {
+                let is_own = self.stacks.has_python(stack);
+                if is_own { stack } else { self.stacks.join(stack, call.stack) }
+            }
+            _ => stack,
+        }
+    }
+
+    fn worked(&mut self) {
+        self.work.get_or_insert((self.now, self.now)).1 = self.now;
+    }
+
+    fn begin_stretch(&mut self, t: Nanos) {
+        let start = Point { seq: self.now.seq, t };
+        self.start = Some(start);
+        self.totals.restart(start);
+        self.usages.restart();
+        self.kernels.restart();
+    }
+}

@@ -1,0 +1,151 @@
+//! A run that is open for analysis, and the part of it that was asked for.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+
+use anyhow::{Result, bail, ensure};
+use memtrace_format::Nanos;
+
+use super::{Audience, Observer, Replay, Trace, When};
+use crate::read::{self, ProcessLog, Run};
+use crate::symbols::{self, Stacks, Symbolizer};
+
+/// Each replay has a parsing thread beside it, and a few hundred MiB at worst.
+const MAX_WORKERS: usize = 8;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Selection {
+    pub rank: Option<u32>,
+    /// The replay covers every device; reports and views leave out the others.
+    pub device: Option<u32>,
+    pub from: Option<When>,
+    pub until: Option<When>,
+}
+
+impl Selection {
+    pub fn shows(&self, device: u32) -> bool {
+        self.device.is_none_or(|chosen| chosen == device)
+    }
+
+    pub fn is_stretch(&self) -> bool {
+        self.from.is_some() || self.until.is_some()
+    }
+}
+
+pub(crate) struct Study {
+    /// All of the run, whatever was selected.
+    pub run: Run,
+    pub selection: Selection,
+    pub symbolizer: Arc<Symbolizer>,
+    /// Bytes read so far, over all passes.
+    pub progress: AtomicU64,
+}
+
+impl Study {
+    pub fn open(
+        paths: &[PathBuf],
+        selection: Selection,
+        symbols: symbols::Options,
+    ) -> Result<Self> {
+        let study = Self::new(read::open(paths)?, selection, symbols);
+        if let (Some(rank), 0) = (study.selection.rank, study.processes().count()) {
+            let mut ranks: Vec<_> =
+                study.run.processes.iter().flat_map(|log| log.header.rank).collect();
+            ranks.sort_unstable();
+            match (ranks.first(), ranks.last()) {
+                (Some(low), Some(high)) => {
+                    bail!("the run has no rank {rank}; it has {low} to {high}")
+                }
+                _ => bail!("the run has no rank {rank}: no launcher gave its processes ranks"),
+            }
+        }
+        Ok(study)
+    }
+
+    pub fn new(run: Run, selection: Selection, symbols: symbols::Options) -> Self {
+        let symbolizer = Arc::new(Symbolizer::new(symbols));
+        Self { run, selection, symbolizer, progress: AtomicU64::new(0) }
+    }
+
+    /// The selected processes.
+    pub fn processes(&self) -> impl Iterator<Item = &ProcessLog> {
+        let rank = self.selection.rank;
+        self.run.processes.iter().filter(move |log| rank.is_none() || log.header.rank == rank)
+    }
+
+    /// What `progress` reaches after each selected process has been replayed once.
+    pub fn bytes_to_read(&self) -> u64 {
+        let passes = 1 + u64::from(self.selection.is_stretch());
+        passes * self.processes().map(ProcessLog::size).sum::<u64>()
+    }
+
+    /// Runs `work` on each selected process, several at a time. The results keep their order.
+    pub fn map<T: Send>(&self, work: impl Fn(&ProcessLog) -> Result<T> + Sync) -> Result<Vec<T>> {
+        let logs: Vec<_> = self.processes().collect();
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let next = AtomicUsize::new(0);
+        let worker = || -> Vec<_> {
+            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&i| i < logs.len());
+            std::iter::from_fn(claim).map(|index| (index, work(logs[index]))).collect()
+        };
+        let mut results: Vec<_> = std::thread::scope(|scope| {
+            let count = cores.min(MAX_WORKERS).min(logs.len());
+            let workers: Vec<_> = (0..count).map(|_| scope.spawn(worker)).collect();
+            let joined = workers.into_iter().map(|worker| worker.join());
+            joined.flat_map(|done| done.unwrap_or_else(|e| std::panic::resume_unwind(e))).collect()
+        });
+        results.sort_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// Both passes over the selected stretch of one process.
+    pub fn replay(&self, log: &ProcessLog, observers: &mut [&mut dyn Observer]) -> Result<Trace> {
+        let trace = if self.selection.is_stretch() {
+            self.read_stretch(log, observers)?
+        } else {
+            self.read(log, 0, Nanos::MAX, observers)?
+        };
+        trace.sweep(observers)?;
+        Ok(trace)
+    }
+
+    /// Steps and the run's end are known only once it has been read, so this reads it twice.
+    fn read_stretch(&self, log: &ProcessLog, observers: &mut [&mut dyn Observer]) -> Result<Trace> {
+        let whole = self.read(log, 0, Nanos::MAX, &mut [])?;
+        let resolve = |when: Option<When>| when.map(|when| when.resolve(&whole)).transpose();
+        let from = resolve(self.selection.from)?.map_or(0, |(first, _)| first);
+        let until = resolve(self.selection.until)?.map(|(_, last)| last);
+        let until = until.filter(|&until| until < whole.end.t).unwrap_or(Nanos::MAX);
+        ensure!(from <= until, "--from is later than --until");
+        if let (Some(when), 1) = (self.selection.from, self.run.processes.len()) {
+            let (steps, length) = (whole.steps.last, crate::units::Duration(whole.end.t));
+            ensure!(
+                from <= whole.end.t,
+                "the run ends before {when}: it has {steps} steps in {length}"
+            );
+        }
+        let mut trace = self.read(log, from, until, observers)?;
+        trace.steps = whole.steps;
+        trace.steps.narrow(trace.start, trace.end);
+        Ok(trace)
+    }
+
+    fn read(
+        &self,
+        log: &ProcessLog,
+        from: Nanos,
+        until: Nanos,
+        observers: &mut [&mut dyn Observer],
+    ) -> Result<Trace> {
+        // Asked first, so that a process that ends meanwhile is not taken for a killed one.
+        let was_running = log.is_running();
+        let stacks = Stacks::new(self.symbolizer.clone(), &log.header);
+        let mut replay = Replay::recording(stacks, from, until);
+        let mut audience = Audience::new(observers);
+        let each = |tid, record: &_| replay.apply(tid, record, &mut audience);
+        replay.health.damage = log.read(&self.progress, each)?;
+        replay.health.running = was_running && replay.health.ending.is_none();
+        replay.finish(&log.header)
+    }
+}

@@ -1,0 +1,137 @@
+//! Writes a program's log by hand, for tests.
+
+use std::collections::HashMap;
+
+use memtrace_format::*;
+
+use super::{Selection, Study};
+use crate::read::{ProcessLog, Run};
+
+/// A one-threaded program, `train.py`, whose calls are named by their line. Each record takes 1 ms.
+pub(crate) struct Program {
+    pub header: Header,
+    pub records: Vec<(u32, Record)>,
+    /// What later records are given.
+    pub dev: u32,
+    pub stream: Stream,
+    pub tid: u32,
+    lines: HashMap<u32, StackId>,
+    next_address: u64,
+    t: Nanos,
+}
+
+impl Program {
+    /// On a device of 8 GiB.
+    pub fn new() -> Self {
+        let header = Header { pid: 7, program: "python train.py".into(), ..Header::default() };
+        let (records, dev, stream, lines, t) = Default::default();
+        let mut program =
+            Self { header, records, dev, stream, tid: 7, lines, next_address: 1 << 40, t };
+        let (function, file) = ("main".into(), "train.py".into());
+        program.push(Code { id: CodeId(1), function, file, ..Code::default() });
+        program.push(Kernel { id: KernelId(1), name: "work".into(), ..Kernel::default() });
+        program.push(Device { total: Some(8 << 30), api: "cuda".into(), ..Device::default() });
+        program
+    }
+
+    pub fn push(&mut self, record: impl Into<Record>) {
+        self.records.push((self.tid, record.into()));
+    }
+
+    /// The time for the next record.
+    pub fn tick(&mut self) -> Nanos {
+        self.t += 1_000_000;
+        self.t
+    }
+
+    pub fn stack(&mut self, line: u32) -> StackId {
+        let id = StackId(line);
+        if self.lines.insert(line, id).is_none() {
+            self.push(Stack { id, frames: vec![(CodeId(1), Place(line.into()))] });
+        }
+        id
+    }
+
+    pub fn alloc(&mut self, line: u32, size: u64) -> Address {
+        self.alloc_of(Memory::Device, line, size)
+    }
+
+    pub fn alloc_of(&mut self, kind: Memory, line: u32, size: u64) -> Address {
+        let ptr = Address(self.next_address);
+        self.next_address += size.next_multiple_of(512) + 512;
+        let (stack, t, dev) = (self.stack(line), self.tick(), self.dev);
+        self.push(Alloc { t, stack, dev, kind, ptr, size, ..Alloc::default() });
+        ptr
+    }
+
+    pub fn free(&mut self, ptr: Address) {
+        let (t, dev) = (self.tick(), self.dev);
+        self.push(Free { t, dev, ptr, ..Free::default() });
+    }
+
+    /// A tensor at `ptr`, inside a block from `alloc`, which so becomes a segment.
+    pub fn tensor_at(&mut self, line: u32, ptr: Address, size: u64) -> Address {
+        let (stack, t, dev, stream) = (self.stack(line), self.tick(), self.dev, self.stream);
+        self.push(Tensor { t, stack, dev, stream, ptr, size, ..Tensor::default() });
+        ptr
+    }
+
+    /// A tensor in a new segment of its own.
+    pub fn tensor(&mut self, line: u32, size: u64) -> Address {
+        let segment = self.alloc(line, size);
+        self.tensor_at(line, segment, size)
+    }
+
+    pub fn free_tensor(&mut self, ptr: Address, gc: bool) {
+        let (t, dev) = (self.tick(), self.dev);
+        self.push(TensorFree { t, dev, ptr, gc, ..TensorFree::default() });
+    }
+
+    pub fn launch(&mut self, ptrs: &[Address]) {
+        let (t, dev, stream, ptrs) = (self.tick(), self.dev, self.stream, ptrs.into());
+        self.push(Launch { t, dev, stream, kernel: KernelId(1), ptrs, ..Launch::default() });
+    }
+
+    pub fn copy(&mut self, line: u32, dst: Address, src: Address, size: u64) {
+        let (stack, t, dev, stream) = (self.stack(line), self.tick(), self.dev, self.stream);
+        self.push(Memcpy { t, stack, dev, stream, dst, src, size, ..Memcpy::default() });
+    }
+
+    pub fn set(&mut self, line: u32, dst: Address, size: u64) {
+        let (stack, t, dev, stream) = (self.stack(line), self.tick(), self.dev, self.stream);
+        self.push(Memset { t, stack, dev, stream, dst, size, ..Memset::default() });
+    }
+
+    pub fn scope(&mut self, source: ScopeSource, op: ScopeOp, name: &str) {
+        let t = self.tick();
+        self.push(Scope { t, op, source, name: name.into(), ..Scope::default() });
+    }
+
+    pub fn mark(&mut self, name: &str) {
+        self.scope(ScopeSource::Annotation, ScopeOp::Mark, name);
+    }
+
+    /// Ends a step, as `memtrace.step()` does.
+    pub fn step(&mut self) {
+        self.scope(ScopeSource::User, ScopeOp::Mark, "");
+    }
+
+    /// Its log, after a normal exit.
+    pub fn exit(mut self) -> ProcessLog {
+        let t = self.tick();
+        self.push(End { t, how: Ending::Exit });
+        self.kill()
+    }
+
+    pub fn kill(self) -> ProcessLog {
+        ProcessLog::from_records(self.header, self.records)
+    }
+
+    pub fn study(self) -> Study {
+        study_of(vec![self.exit()], Selection::default())
+    }
+}
+
+pub(crate) fn study_of(processes: Vec<ProcessLog>, selection: Selection) -> Study {
+    Study::new(Run { processes, ..Run::default() }, selection, Default::default())
+}

@@ -1,0 +1,194 @@
+//! A process whose replay has finished: sites and steps are known, and blocks can be swept again.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap};
+
+use anyhow::{Context, Result};
+use memtrace_format::{Header, StackId};
+
+use super::live::{Slab, Slot};
+use super::loops::Allocations;
+use super::spill::Spill;
+use super::{Account, Amount, Block, Health, Kernels, Observer, Point, Replay, Scopes, Steps};
+use super::{Topics, Totals, Usages};
+use crate::symbols::{SiteId, Sites, Stacks};
+
+const SPILL_TROUBLE: &str = "cannot keep block lifetimes in a temporary file; set TMPDIR to a \
+                             folder with more room";
+
+pub(crate) struct Trace {
+    pub header: Header,
+    /// The stretch that is covered. `end` is before the interpreter's teardown.
+    pub start: Point,
+    pub end: Point,
+    /// The last allocation or op. What follows is clean-up.
+    pub last_work: Point,
+    pub totals: Totals,
+    pub usages: Usages,
+    pub kernels: Kernels,
+    pub scopes: Scopes,
+    pub stacks: Stacks,
+    pub sites: Sites,
+    pub steps: Steps,
+    pub health: Health,
+    /// `--until` cut the run before its end.
+    pub is_cut: bool,
+    /// The site of each row of `usages`.
+    usage_sites: Vec<SiteId>,
+    blocks: Spill,
+}
+
+/// The user blocks that one site allocated in one account.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct SiteUsage {
+    pub allocated: Amount,
+    pub live: Amount,
+    pub at_peak: Amount,
+    pub api_ns: u64,
+    /// Its stack with the most bytes at the peak, else the most allocated.
+    pub stack: StackId,
+    weight: (u64, u64),
+}
+
+impl Replay {
+    pub(super) fn finish(mut self, header: &Header) -> Result<Trace> {
+        if self.start.is_none() {
+            self.begin_stretch(self.now.t);
+        }
+        if let Some(teardown) = self.teardown.take() {
+            self.count_teardown(teardown);
+        }
+        for slot in self.live.slots() {
+            if !self.block(slot).is_freed() {
+                self.close_life(slot);
+            }
+        }
+        self.totals.accounts.values_mut().for_each(|totals| totals.demand.settle());
+        self.usages.finish(&self.totals);
+        let mut blocks = self.spill.unwrap_or_default();
+        blocks.finish().context(SPILL_TROUBLE)?;
+
+        let usages = self.usages.rows();
+        let owning = usages.iter().filter(|usage| usage.has_blocks());
+        let allocating: Vec<_> = owning.map(|usage| usage.stack).chain(self.refused).collect();
+        let sites = Sites::build(&self.stacks, &allocating);
+        let (start, (first, last)) =
+            (self.start.unwrap_or_default(), self.work.unwrap_or_default());
+        let end = Point { seq: self.now.seq + 1, t: self.now.t };
+        let stacks = &self.stacks;
+        let run = Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end };
+        let steps = self.loops.finish(&run).context(SPILL_TROUBLE)?;
+        Ok(Trace {
+            header: header.clone(),
+            start,
+            end,
+            last_work: last,
+            usage_sites: usages.iter().map(|usage| sites.of(usage.stack)).collect(),
+            totals: self.totals,
+            usages: self.usages,
+            kernels: self.kernels,
+            scopes: self.scopes,
+            stacks: self.stacks,
+            sites,
+            steps,
+            health: self.health,
+            is_cut: self.until != u64::MAX,
+            blocks,
+        })
+    }
+}
+
+impl Trace {
+    /// The site of a block that has an account.
+    #[inline]
+    pub fn site_of(&self, block: &Block) -> SiteId {
+        self.usage_sites[self.usages.row_of(block)]
+    }
+
+    /// The value of a variable or setting that the header lists.
+    pub fn env(&self, name: &str) -> Option<&str> {
+        self.header.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Launches and copies were recorded, if there were any.
+    pub fn has_ops(&self) -> bool {
+        let is_snapshot =
+            self.health.facts.get("source").is_some_and(|source| source == "snapshot");
+        !is_snapshot && self.env("MEMTRACE_EVENTS") != Some("memory")
+    }
+
+    pub fn by_site(&self) -> BTreeMap<(Account, SiteId), SiteUsage> {
+        let mut sites = BTreeMap::<_, SiteUsage>::new();
+        for (usage, &site) in self.usages.rows().iter().zip(&self.usage_sites) {
+            if !usage.has_blocks() {
+                continue;
+            }
+            let total = sites.entry((usage.account, site)).or_default();
+            total.allocated += usage.allocated;
+            total.live += usage.live;
+            total.at_peak += usage.at_peak;
+            total.api_ns = total.api_ns.saturating_add(usage.api_ns);
+            let weight = (usage.at_peak.bytes, usage.allocated.bytes);
+            if weight >= total.weight {
+                (total.stack, total.weight) = (usage.stack, weight);
+            }
+        }
+        sites
+    }
+
+    /// Every block that lived during the stretch, segments too, in allocation order.
+    pub fn each_block(&self, mut visit: impl FnMut(&Block)) -> Result<()> {
+        let in_stretch = |block: &Block| {
+            if block.died.seq > self.start.seq {
+                visit(block);
+            }
+        };
+        self.blocks.each(in_stretch).context(SPILL_TROUBLE)
+    }
+
+    /// The second pass: `prepare`, then births and deaths in order. It can be repeated.
+    pub fn sweep(&self, observers: &mut [&mut dyn Observer]) -> Result<()> {
+        observers.iter_mut().for_each(|observer| observer.prepare(self));
+        let wanting = |topics| -> Vec<usize> {
+            (0..observers.len()).filter(|&i| observers[i].topics().includes(topics)).collect()
+        };
+        let (births, deaths) = (wanting(Topics::BIRTHS), wanting(Topics::SWEEP));
+        if births.is_empty() {
+            return Ok(());
+        }
+        let mut dying = Dying::default();
+        self.each_block(|block| {
+            while let Some(dead) = dying.pop_until(block.born.seq) {
+                deaths.iter().for_each(|&index| observers[index].died(dead, self));
+            }
+            births.iter().for_each(|&index| observers[index].born(block, self));
+            if block.is_freed() && !deaths.is_empty() {
+                dying.push(block);
+            }
+        })?;
+        while let Some(dead) = dying.pop_until(u64::MAX) {
+            deaths.iter().for_each(|&index| observers[index].died(dead, self));
+        }
+        Ok(())
+    }
+}
+
+/// Live blocks in the order that they will die.
+#[derive(Default)]
+struct Dying {
+    order: BinaryHeap<Reverse<(u64, Slot)>>,
+    blocks: Slab<Block>,
+}
+
+impl Dying {
+    fn push(&mut self, block: &Block) {
+        self.order.push(Reverse((block.died.seq, self.blocks.insert(*block))));
+    }
+
+    fn pop_until(&mut self, seq: u64) -> Option<&Block> {
+        self.order.peek().filter(|Reverse((died, _))| *died <= seq)?;
+        let Reverse((_, slot)) = self.order.pop()?;
+        self.blocks.vacate(slot);
+        Some(&self.blocks[slot])
+    }
+}
