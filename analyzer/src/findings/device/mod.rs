@@ -1,0 +1,5 @@
+//! The Device family.
+
+use super::Entry;
+
+pub(super) const ANALYSES: &[Entry] = &[];

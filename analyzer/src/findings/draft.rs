@@ -1,0 +1,184 @@
+//! What an analysis hands in, before stacks are named and savings are measured.
+
+use std::collections::BTreeMap;
+
+use memtrace_format::{Nanos, StackId};
+use rustc_hash::FxHashSet;
+use serde_json::Value;
+
+use super::{Finding, Related, Severity};
+use crate::replay::savings::{Fix, Remedy};
+use crate::replay::{Account, ScopeId, Trace};
+use crate::source::source_line;
+use crate::symbols::{Frame, Site, SiteId};
+use crate::units::Bytes;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Draft {
+    pub kind: &'static str,
+    pub severity: Severity,
+    pub confidence: f64,
+    /// One line with the main figure. The report adds the site.
+    pub title: String,
+    pub device: Option<u32>,
+    pub bytes: Option<u64>,
+    pub count: u64,
+    pub stack: StackId,
+    /// With none, the user's frame in `stack` stands for the site.
+    pub site: Option<SiteId>,
+    pub scope: ScopeId,
+    pub related: Vec<(&'static str, StackId)>,
+    /// Sentences. A line that starts with a space is shown as it is, so it can be a table's row.
+    pub evidence: Vec<String>,
+    /// A JSON object. Strings under `memory`, `kernel`, `scope` and `class` tell findings of one
+    /// kind and site apart when ranks are merged and runs compared.
+    pub metrics: Value,
+    pub suggestions: Vec<String>,
+    pub saving: Saving,
+    /// Becomes a warning if its saving is worth this much.
+    pub warn_if: Option<Worth>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Saving {
+    /// Worked out by the analysis; 0 where no fix lowers the peak.
+    Known(u64),
+    NotMeasured,
+    /// To be measured by replaying the run with this done to the site's blocks.
+    Replay(Remedy),
+    /// The same, for a remedy that spares bytes which another finding's may spare too.
+    ReplayAlone(Remedy),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Worth {
+    pub bytes: Bytes,
+    pub share_of_peak: f64,
+}
+
+impl Draft {
+    pub fn new(kind: &'static str, title: String) -> Self {
+        Self {
+            kind,
+            severity: Severity::Info,
+            confidence: 1.0,
+            title,
+            device: None,
+            bytes: None,
+            count: 0,
+            stack: StackId::NONE,
+            site: None,
+            scope: ScopeId::ROOT,
+            related: Vec::new(),
+            evidence: Vec::new(),
+            metrics: Value::Null,
+            suggestions: Vec::new(),
+            saving: Saving::Known(0),
+            warn_if: None,
+        }
+    }
+
+    /// Ties it to the site of an allocation's or a failed request's stack.
+    pub fn at(self, trace: &Trace, account: Account, stack: StackId) -> Self {
+        Self { device: account.device(), stack, site: Some(trace.sites.of(stack)), ..self }
+    }
+
+    pub(super) fn fix(&self) -> Option<Fix<'_>> {
+        let (Saving::Replay(remedy) | Saving::ReplayAlone(remedy)) = &self.saving else {
+            return None;
+        };
+        Some(Fix { device: self.device?, site: self.site?, remedy })
+    }
+
+    /// All but its saving.
+    pub(super) fn describe(&self, trace: &Trace) -> Finding {
+        let (stacks, header) = (&trace.stacks, &trace.header);
+        let site = match self.site {
+            Some(site) => Some(trace.sites.get(site).clone()),
+            None => stacks.user_frame(self.stack).map(site_at),
+        };
+        let site = site.map(|site| Site { called_from: stacks.called_from(self.stack), ..site });
+        let related = self.related.iter().filter(|(_, stack)| *stack != StackId::NONE);
+        let related = related.map(|&(role, stack)| Related {
+            role: role.into(),
+            frame: stacks.user_frame(stack),
+            stack: stacks.frames(stack).to_vec(),
+        });
+        Finding {
+            kind: self.kind.into(),
+            severity: self.severity,
+            confidence: self.confidence,
+            title: self.title.clone(),
+            host: header.host.clone(),
+            pid: header.pid,
+            ranks: header.rank.into_iter().collect(),
+            device: self.device,
+            bytes: self.bytes,
+            count: self.count,
+            peak_saving_bytes: None,
+            source: site.as_ref().and_then(|site| source_line(site.frame.as_ref()?, header)),
+            site,
+            scopes: trace.scopes.path(self.scope),
+            module_class: stacks.traits(self.stack).module_class.as_deref().map(Into::into),
+            stack: stacks.frames(self.stack).to_vec(),
+            related: related.collect(),
+            evidence: self.evidence.clone(),
+            metrics: self.metrics.as_object().cloned().unwrap_or_default(),
+            suggestions: self.suggestions.clone(),
+        }
+    }
+}
+
+fn site_at(frame: Frame) -> Site {
+    Site { label: frame.to_string(), frame: Some(frame), ..Site::default() }
+}
+
+/// Figures that analyses add to a device's row in the report.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct DeviceFigures {
+    /// Bytes gained by the sites that grow.
+    pub growth_bytes: Option<u64>,
+    /// Time in which the device ran this process's work.
+    pub busy_ns: Option<Nanos>,
+    /// From 0 to 1.
+    pub utilisation: Option<f64>,
+    /// The whole device's use, with other processes and all that no call reports.
+    pub peak_device_bytes: Option<u64>,
+}
+
+/// All that the analyses of one process have handed in so far.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub(super) drafts: Vec<Draft>,
+    pub(super) not_measured: Vec<(String, String)>,
+    pub(super) devices: BTreeMap<u32, DeviceFigures>,
+    piling_up: FxHashSet<(Option<u32>, SiteId)>,
+}
+
+impl Findings {
+    pub fn push(&mut self, draft: Draft) {
+        if let (Some(site), "leak" | "growth_trend" | "collector_delay") = (draft.site, draft.kind)
+        {
+            self.piling_up.insert((draft.device, site));
+        }
+        self.drafts.push(draft);
+    }
+
+    /// `what` is a noun phrase; `why` says how to get it, where there is a way.
+    pub fn not_measured(&mut self, what: impl Into<String>, why: impl Into<String>) {
+        self.not_measured.push((what.into(), why.into()));
+    }
+
+    pub fn device(&mut self, dev: u32) -> &mut DeviceFigures {
+        self.devices.entry(dev).or_default()
+    }
+
+    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Draft> {
+        self.drafts.iter().filter(move |draft| draft.kind == kind)
+    }
+
+    /// The site has a `leak`, `growth_trend` or `collector_delay`, which explains its long lives.
+    pub fn piles_up(&self, account: Account, site: SiteId) -> bool {
+        self.piling_up.contains(&(account.device(), site))
+    }
+}

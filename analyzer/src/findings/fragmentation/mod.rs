@@ -1,0 +1,5 @@
+//! The Fragmentation family.
+
+use super::Entry;
+
+pub(super) const ANALYSES: &[Entry] = &[];

@@ -1,0 +1,13 @@
+//! The Hotspots family: where the memory, the calls and the time go.
+
+mod hotspot;
+mod repeated_allocation;
+mod spike;
+
+use super::Entry;
+
+pub(super) const ANALYSES: &[Entry] = &[
+    Entry::of::<hotspot::Hotspots>(),
+    Entry::of::<repeated_allocation::RepeatedAllocation>(),
+    Entry::of::<spike::Spikes>(),
+];

@@ -1,0 +1,166 @@
+//! `repeated_allocation`: a site takes memory from the driver and gives it back, step after step.
+
+use anyhow::Result;
+use memtrace_format::{Memory, Nanos, Record, StackId};
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use crate::findings::{Analysis, Draft, Findings, Severity, config};
+use crate::read::ProcessLog;
+use crate::replay::{Amount, Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
+use crate::symbols::{Frame, SiteId};
+use crate::units::{Bytes, Duration, SECOND, counted, percent, share};
+
+config! {
+    /// A site must allocate and free in at least this many steps.
+    min_steps: u64 = 10,
+    /// A site must allocate and free in at least this share of the steps.
+    min_share_of_steps: f64 = 0.5,
+    /// It is a warning from this much time in the driver's calls.
+    warning_time: Duration = Duration(SECOND),
+    /// A warning also needs that time to be this share of the run.
+    warning_share: f64 = 0.05,
+}
+
+pub(super) struct RepeatedAllocation {
+    config: Config,
+    /// Time in the driver by allocating stack, for blocks that a pool may turn out to own.
+    segment_ns: FxHashMap<StackId, Nanos>,
+    releases: FxHashMap<StackId, Option<Frame>>,
+    churns: FxHashMap<Cause, Churn>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Cause {
+    Site(u32, SiteId),
+    /// A pool's segments come and go because of the line that flushes them.
+    Flush(u32, Option<Frame>),
+}
+
+struct Churn {
+    sample: Block,
+    amount: Amount,
+    steps: u64,
+    last_step: u64,
+    segment_ns: Nanos,
+}
+
+/// The driver's own pools and graphs reuse their memory.
+fn reaches_the_allocator(block: &Block) -> bool {
+    let is_pooled = matches!(block.kind(), Memory::Pooled | Memory::Graph | Memory::Imported);
+    !is_pooled && !block.has(Flag::Tensor)
+}
+
+impl Observer for RepeatedAllocation {
+    fn topics(&self) -> Topics {
+        Topics::DRIVER_BLOCKS | Topics::BIRTHS
+    }
+
+    fn observe(&mut self, event: &Event, replay: &Replay) {
+        let (block, dur) = match event {
+            Event::Allocated { block, record: Record::Alloc(alloc) } => (block, alloc.dur),
+            Event::Freed { block, record: Record::Free(free) } => (block, free.dur),
+            _ => return,
+        };
+        if replay.in_stretch() && replay.totals.device(block.dev).is_some_and(|d| d.pool.is_some())
+        {
+            let total = self.segment_ns.entry(block.stack()).or_default();
+            *total = total.saturating_add(dur);
+        }
+    }
+
+    fn born(&mut self, block: &Block, trace: &Trace) {
+        if !reaches_the_allocator(block) || !block.is_freed() || block.has(Flag::Abandoned) {
+            return;
+        }
+        let step = trace.steps.of(block.born.seq);
+        if trace.steps.span_after(step).is_some_and(|next| block.died.seq >= next.end.seq) {
+            return;
+        }
+        let (cause, segment_ns) = if block.has(Flag::Segment) {
+            let release = self.releases.entry(block.free_stack());
+            let frame = release.or_insert_with(|| trace.stacks.user_frame(block.free_stack()));
+            (Cause::Flush(block.dev, frame.clone()), self.segment_ns.remove(&block.stack()))
+        } else {
+            (Cause::Site(block.dev, trace.site_of(block)), None)
+        };
+        let churn = self.churns.entry(cause).or_insert_with(|| Churn {
+            sample: *block,
+            amount: Amount::default(),
+            steps: 1,
+            last_step: step,
+            segment_ns: 0,
+        });
+        churn.amount += Amount::of(block);
+        churn.segment_ns = churn.segment_ns.saturating_add(segment_ns.unwrap_or(0));
+        if step != churn.last_step {
+            churn.steps += trace.steps.stride();
+            churn.last_step = step;
+        }
+    }
+}
+
+impl Analysis for RepeatedAllocation {
+    const NAME: &'static str = "repeated_allocation";
+    const ABOUT: &'static str =
+        "Sites that call the driver's allocator and free again on every step.";
+
+    type Config = Config;
+
+    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+        let (segment_ns, releases, churns) = Default::default();
+        Self { config, segment_ns, releases, churns }
+    }
+
+    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+        let (config, sites) = (self.config, trace.by_site());
+        for Churn { sample, amount, steps, segment_ns, .. } in self.churns.into_values() {
+            if steps < config.min_steps
+                || share(steps, trace.steps.count()) < config.min_share_of_steps
+            {
+                continue;
+            }
+            let site =
+                sample.account().and_then(|account| sites.get(&(account, trace.site_of(&sample))));
+            let time = site.map_or(segment_ns, |site| site.api_ns);
+            let run_share = share(time, trace.end.t - trace.start.t);
+            let is_costly = time >= config.warning_time.0 && run_share >= config.warning_share;
+            let (calls, spent) = (counted(amount.blocks, "time"), Duration(time));
+            let draft = Draft {
+                severity: if is_costly { Severity::Warning } else { Severity::Info },
+                bytes: Some(amount.bytes),
+                count: amount.blocks,
+                scope: sample.scope(),
+                evidence: vec![format!(
+                    "{} in {}. The driver's calls take {} of the run, and a free also waits for the device.",
+                    Bytes(amount.bytes),
+                    counted(steps.min(trace.steps.count()), "step"),
+                    percent(run_share),
+                )],
+                metrics: json!({ "api_time_ns": time, "share_of_run": run_share, "steps": steps }),
+                ..Draft::new(
+                    Self::NAME,
+                    format!("Allocates from the driver and frees {calls}, taking {spent}"),
+                )
+            };
+            findings.push(match sample.account() {
+                Some(account) => Draft {
+                    suggestions: vec![
+                        "Allocate once before the loop and reuse the buffer, or use stream-ordered allocation, which keeps a pool.".into(),
+                    ],
+                    ..draft.at(trace, account, sample.stack())
+                },
+                None => Draft {
+                    device: Some(sample.dev),
+                    stack: sample.free_stack(),
+                    related: vec![("allocated again at", sample.stack())],
+                    suggestions: vec![
+                        "The pool's cache is emptied here and refilled in the next step. If this is `empty_cache()`, remove it: it gives no memory to this process's tensors.".into(),
+                    ],
+                    ..draft
+                },
+            });
+        }
+        Ok(())
+    }
+}

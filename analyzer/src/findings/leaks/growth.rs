@@ -1,0 +1,208 @@
+//! Follows one site's live memory through a run, and decides whether it grows.
+
+use super::windows::{MAX_WINDOWS, Windows};
+use crate::replay::{Amount, Block, Flag, Point, ScopeId, Trace};
+use crate::units::share;
+
+/// A site grows when its floor rose into each of this many last windows.
+const RISES: usize = 4;
+/// The last two rises must be this share of all of them, or it has levelled off.
+const MIN_RECENT_SHARE: f64 = 0.1;
+/// Rare growth is believed after this many evenly spaced rises.
+const MIN_RARE_RISES: u64 = 4;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Track {
+    live: Amount,
+    /// The lowest bytes and the lowest blocks in each window that has begun.
+    floors: [Amount; MAX_WINDOWS],
+    windows_begun: usize,
+    /// The site's last allocation.
+    pub last_born: u64,
+    pub allocated: Amount,
+    /// Live at the end of the last window.
+    pub kept: Amount,
+    pub kept_scope: ScopeId,
+    /// The largest block from before the second window.
+    pub early_size: u64,
+    /// Of the kept bytes, those used after the last allocation and those that were freed after all.
+    reused_bytes: u64,
+    freed_later_bytes: u64,
+    pub collected: Amount,
+    /// Blocks that outlived two steps and were then freed, as a cache's are.
+    evictions: u64,
+    rare: RareRises,
+}
+
+/// The steps whose blocks were kept.
+#[derive(Clone, Copy, Debug, Default)]
+struct RareRises {
+    count: u64,
+    first: (u64, Point),
+    last: (u64, Point),
+    shortest_gap: u64,
+    longest_gap: u64,
+    bytes_after_first: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Growth {
+    pub grown_bytes: u64,
+    /// Blocks pile up too. Otherwise the same few keep getting larger.
+    pub in_blocks: bool,
+    pub bytes_per_step: Option<f64>,
+    pub bytes_per_second: Option<f64>,
+    /// Set when it grows only once in this many steps.
+    pub period: Option<u64>,
+    /// The program freed it all at the end, which is too late to help the peak.
+    pub is_freed_later: bool,
+}
+
+impl Track {
+    pub fn born(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+        self.allocated += Amount::of(block);
+        if block.has(Flag::Collected) && block.has(Flag::Late) {
+            self.collected += Amount::of(block);
+        }
+        if block.born.seq >= windows.end {
+            return;
+        }
+        self.enter(windows.begun(block.born.seq));
+        self.live += Amount::of(block);
+        if self.windows_begun <= 1 {
+            self.early_size = self.early_size.max(block.size);
+        }
+        if block.died.seq >= windows.end {
+            self.keep(block, windows, trace);
+        }
+    }
+
+    fn keep(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+        self.kept += Amount::of(block);
+        self.kept_scope = block.scope();
+        if block.last_use().is_some_and(|used| used.seq > self.last_born) {
+            self.reused_bytes = self.reused_bytes.saturating_add(block.size);
+        }
+        if block.is_freed() && !block.has(Flag::Abandoned) {
+            self.freed_later_bytes = self.freed_later_bytes.saturating_add(block.size);
+        }
+        if windows.follow_steps && self.windows_begun > 0 {
+            self.rare.add(trace.steps.of(block.born.seq), block);
+        }
+    }
+
+    pub fn died(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+        if block.died.seq >= windows.end {
+            return;
+        }
+        self.enter(windows.begun(block.died.seq));
+        self.live -= Amount::of(block);
+        if let Some(floor) = self.windows_begun.checked_sub(1).map(|at| &mut self.floors[at]) {
+            floor.bytes = floor.bytes.min(self.live.bytes);
+            floor.blocks = floor.blocks.min(self.live.blocks);
+        }
+        if self.evictions == 0 && block.has(Flag::Late) {
+            let steps = &trace.steps;
+            self.evictions += u64::from(steps.of(block.died.seq) > steps.of(block.born.seq) + 2);
+        }
+    }
+
+    fn enter(&mut self, begun: usize) {
+        if begun > self.windows_begun {
+            self.floors[self.windows_begun..begun].fill(self.live);
+            self.windows_begun = begun;
+        }
+    }
+
+    /// `churns` says that the program also frees memory while this site grows.
+    pub fn growth(&mut self, windows: &Windows, churns: bool, trace: &Trace) -> Option<Growth> {
+        self.enter(windows.starts.len());
+        let growth = self.steady_growth(windows).or_else(|| self.rare_growth(trace))?;
+        (windows.are_stated || !self.is_set_up(churns, trace)).then_some(growth)
+    }
+
+    fn steady_growth(&self, windows: &Windows) -> Option<Growth> {
+        let floors = &self.floors[..windows.starts.len()];
+        let bytes: Vec<_> = floors.iter().map(|floor| floor.bytes).collect();
+        let blocks: Vec<_> = floors.iter().map(|floor| floor.blocks).collect();
+        let rising_from = rising_from(&bytes)?;
+        // The first rise of a growth that starts midway is only part of one.
+        let (from, last) = (rising_from + usize::from(rising_from > 0), bytes.len() - 1);
+        let (start, end) = (windows.starts[from], windows.starts[last]);
+        let rise = (bytes[last] - bytes[from]) as f64;
+        Some(Growth {
+            grown_bytes: bytes[last] - bytes.iter().min()?,
+            in_blocks: self::rising_from(&blocks).is_some(),
+            bytes_per_step: windows.follow_steps.then(|| rise / (end.step - start.step) as f64),
+            bytes_per_second: per_second(rise, start.at, end.at),
+            period: None,
+            is_freed_later: self.is_freed_later(),
+        })
+    }
+
+    /// A leak once an epoch leaves most windows flat, but its rises are evenly spaced to the end.
+    fn rare_growth(&self, trace: &Trace) -> Option<Growth> {
+        let RareRises { count, first, last, shortest_gap, longest_gap, bytes_after_first } =
+            self.rare;
+        let steps = last.0 - first.0;
+        let is_regular = count >= MIN_RARE_RISES && 2 * longest_gap <= 3 * shortest_gap;
+        let lasts = trace.steps.last.saturating_sub(last.0) <= longest_gap;
+        let spans_half = 2 * steps >= trace.steps.count();
+        let rise = bytes_after_first as f64;
+        (is_regular && shortest_gap > 1 && lasts && spans_half && self.evictions == 0).then(|| {
+            Growth {
+                grown_bytes: bytes_after_first,
+                in_blocks: true,
+                bytes_per_step: Some(rise / steps as f64),
+                bytes_per_second: per_second(rise, first.1, last.1),
+                period: Some(steps / (count - 1)),
+                is_freed_later: self.is_freed_later(),
+            }
+        })
+    }
+
+    /// An inferred loop may be the one that builds a model. Its blocks are then put to work, or the
+    /// run goes on without more of them, or they are all given back and nothing else happened.
+    fn is_set_up(&self, churns: bool, trace: &Trace) -> bool {
+        let (run, rest) = (trace.last_work.seq, trace.last_work.seq.saturating_sub(self.last_born));
+        let is_put_to_work =
+            self.kept.blocks > 2 && share(self.reused_bytes, self.kept.bytes) > 0.75;
+        is_put_to_work
+            || share(rest, run.saturating_sub(trace.start.seq)) > 1.0 / 3.0
+            || self.is_freed_later() && !churns
+    }
+
+    fn is_freed_later(&self) -> bool {
+        self.freed_later_bytes == self.kept.bytes
+    }
+}
+
+impl RareRises {
+    fn add(&mut self, step: u64, block: &Block) {
+        if self.count == 0 {
+            let start = (step, block.born);
+            *self = Self { count: 1, first: start, last: start, shortest_gap: u64::MAX, ..*self };
+        } else if step > self.last.0 {
+            self.shortest_gap = self.shortest_gap.min(step - self.last.0);
+            self.longest_gap = self.longest_gap.max(step - self.last.0);
+            (self.count, self.last) = (self.count + 1, (step, block.born));
+        }
+        if self.count > 1 {
+            self.bytes_after_first = self.bytes_after_first.saturating_add(block.size);
+        }
+    }
+}
+
+/// If the floors grow, the index from which each is higher than the one before.
+fn rising_from(floors: &[u64]) -> Option<usize> {
+    let rises = floors.windows(2).rev().take_while(|pair| pair[1] > pair[0]).count();
+    let last = floors.len().checked_sub(1)?;
+    let whole = floors[last] - floors.iter().min()?;
+    let recent = floors[last].saturating_sub(floors[last.saturating_sub(2)]);
+    let grows = rises >= RISES.min(last).max(1) && share(recent, whole) >= MIN_RECENT_SHARE;
+    grows.then_some(last - rises)
+}
+
+fn per_second(bytes: f64, from: Point, to: Point) -> Option<f64> {
+    (to.t > from.t).then(|| bytes * 1e9 / (to.t - from.t) as f64)
+}

@@ -1,0 +1,18 @@
+//! The Leaks family: memory that piles up, and frees that go wrong.
+
+mod advice;
+mod growth;
+mod leak;
+mod misuse;
+mod range_leak;
+mod unfreed;
+mod windows;
+
+use super::Entry;
+
+pub(super) const ANALYSES: &[Entry] = &[
+    Entry::of::<leak::Leaks>(),
+    Entry::of::<range_leak::RangeLeaks>(),
+    Entry::of::<unfreed::Unfreed>(),
+    Entry::of::<misuse::Misuse>(),
+];

@@ -1,0 +1,90 @@
+//! Cuts a run into the windows that growth is judged over.
+
+use anyhow::Result;
+
+use crate::replay::{Point, StepSource, Trace};
+
+/// At most this many, and then the last step is one more.
+const WINDOWS: usize = 8;
+pub(super) const MAX_WINDOWS: usize = WINDOWS + 1;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Start {
+    pub at: Point,
+    pub step: u64,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Windows {
+    /// Empty if the run is too short.
+    pub starts: Vec<Start>,
+    /// Where the last window ends: before the clean-up that follows the last allocation.
+    pub end: u64,
+    /// Otherwise they hold equal numbers of allocations.
+    pub follow_steps: bool,
+    /// The program marks its loop, so a set-up loop cannot be mistaken for it.
+    pub are_stated: bool,
+}
+
+impl Windows {
+    pub fn of(trace: &Trace, min_steps: u64) -> Result<Self> {
+        let steps = &trace.steps;
+        let last_allocation = trace.usages.rows().iter().map(|usage| usage.last.seq).max();
+        let end = last_allocation.unwrap_or(0) + 1;
+        // Training that is followed by longer inference is judged by the inference.
+        let tail = end.saturating_sub(steps.end.seq);
+        let mut windows = if steps.count() == 0 {
+            Self::by_allocations(trace, trace.start.seq)?
+        } else if tail > steps.end.seq.saturating_sub(trace.start.seq) {
+            Self::by_allocations(trace, steps.end.seq)?
+        } else if steps.count() >= min_steps.max(4) {
+            Self::by_steps(trace)
+        } else {
+            Self::default()
+        };
+        let last_start = windows.starts.last().map_or(0, |start| start.at.seq);
+        windows.end = windows.end.min(end).max(last_start + 1);
+        Ok(windows)
+    }
+
+    fn by_steps(trace: &Trace) -> Self {
+        let spans: Vec<_> = trace.steps.spans().skip(1).collect();
+        let body = spans.len().saturating_sub(1);
+        let count = (body / 2).clamp(1, WINDOWS);
+        let chosen = (0..=count).filter_map(|window| spans.get(window * body / count));
+        Self {
+            starts: chosen.map(|span| Start { at: span.start, step: span.first }).collect(),
+            end: trace.steps.end.seq,
+            follow_steps: true,
+            are_stated: !matches!(trace.steps.source, StepSource::Allocation(_)),
+        }
+    }
+
+    /// Ten equal parts, of which the first is dropped as warm-up.
+    fn by_allocations(trace: &Trace, after: u64) -> Result<Self> {
+        const PARTS: u64 = MAX_WINDOWS as u64 + 1;
+        let each_birth = |visit: &mut dyn FnMut(Point)| {
+            trace.each_block(|block| {
+                if block.account().is_some() && block.born.seq > after {
+                    visit(block.born);
+                }
+            })
+        };
+        let (mut total, mut seen, mut starts) = (0, 0, Vec::new());
+        each_birth(&mut |_| total += 1)?;
+        if total >= PARTS {
+            each_birth(&mut |at| {
+                if seen == (starts.len() as u64 + 1) * total / PARTS {
+                    starts.push(Start { at, step: 0 });
+                }
+                seen += 1;
+            })?;
+        }
+        Ok(Self { starts, end: u64::MAX, follow_steps: false, are_stated: false })
+    }
+
+    /// How many windows have begun by the record numbered `seq`.
+    pub fn begun(&self, seq: u64) -> usize {
+        self.starts.iter().take_while(|start| start.at.seq <= seq).count()
+    }
+}

@@ -1,0 +1,111 @@
+//! `early_allocation`, `late_deallocation` and `unused_allocation`: waste at the ends of a life.
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::Verdict;
+use super::sites::{Cases, SiteIndex, when};
+use crate::findings::{Draft, Saving};
+use crate::replay::savings::{Remedy, is_seen};
+use crate::replay::{Block, Flag, Trace};
+use crate::units::{Bytes, counted};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum End {
+    Early,
+    Late,
+    Unused,
+}
+
+#[derive(Default)]
+pub(super) struct Ends {
+    cases: FxHashMap<(SiteIndex, End), Cases>,
+}
+
+impl Ends {
+    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64) {
+        let caught = [
+            (End::Early, block.has(Flag::Early)),
+            (End::Late, block.has(Flag::Late)),
+            (End::Unused, block.first_use().is_none()),
+        ];
+        for (end, _) in caught.into_iter().filter(|&(_, holds)| holds && is_seen(block)) {
+            let cases = self.cases.entry((site, end)).or_insert_with(|| Cases::new(site, block));
+            cases.add(block, step);
+            cases.has_open_life |= end != End::Early && !block.is_freed();
+        }
+    }
+
+    pub fn verdicts(self, trace: &Trace) -> Vec<Verdict> {
+        let verdict =
+            |((_, end), cases)| Verdict { draft: draft(end, &cases, trace), cases, may_warn: true };
+        self.cases.into_iter().map(verdict).collect()
+    }
+}
+
+fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
+    let (block, size) = (&cases.largest, Bytes(cases.bytes_in_a_step()));
+    let is_python = trace.stacks.has_python(block.stack());
+    let subject = match cases.count {
+        1 => "The block".to_owned(),
+        count => format!("The largest of {}", counted(count, "such block")),
+    };
+    let at = |point: Option<_>| point.map_or(String::new(), |point| when(point, trace));
+    let born = when(block.born, trace);
+    let (kind, title, story, fix, remedy, is_inferred) = match end {
+        End::Early => (
+            "early_allocation",
+            format!("{size} allocated long before its first use"),
+            format!(
+                "was allocated {born} and first used {}; other memory was freed in between",
+                at(block.first_use())
+            ),
+            "Allocate it just before its first use.",
+            Remedy::AllocateLater,
+            block.has(Flag::FirstUseInferred),
+        ),
+        End::Late => (
+            "late_deallocation",
+            format!("{size} kept after its last use"),
+            format!(
+                "was last used {} and {}; other memory was allocated in between",
+                at(block.last_use()),
+                if block.is_freed() {
+                    format!("freed {}", when(block.died, trace))
+                } else {
+                    "kept to the end".into()
+                }
+            ),
+            if is_python {
+                "Drop it after its last use: `del` it, or let it go out of scope."
+            } else {
+                "Free it just after its last use."
+            },
+            Remedy::FreeSooner,
+            block.has(Flag::LastUseInferred),
+        ),
+        End::Unused => (
+            "unused_allocation",
+            format!("{size} allocated and never used"),
+            format!("was allocated {born}, and no kernel, copy or memset names it"),
+            "Remove the allocation, or make it only on the path that needs it.",
+            Remedy::DropUnused,
+            true,
+        ),
+    };
+    Draft {
+        confidence: if is_inferred { 0.8 } else { 0.95 },
+        evidence: vec![format!("{subject} {story}.")],
+        metrics: json!({
+            "largest_bytes": block.size,
+            "allocated_ns": block.born.t,
+            "first_use_ns": block.first_use().map(|at| at.t),
+            "last_use_ns": block.last_use().map(|at| at.t),
+            "freed_ns": block.is_freed().then_some(block.died.t),
+        }),
+        related: Vec::from_iter((end == End::Late).then_some(("freed at", block.free_stack()))),
+        suggestions: vec![fix.into()],
+        saving: Saving::Replay(remedy),
+        ..Draft::new(kind, title)
+    }
+}

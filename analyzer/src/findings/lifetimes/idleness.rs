@@ -1,0 +1,124 @@
+//! `temporary_idleness`: a block that waits long between two uses.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::Verdict;
+use super::sites::{Cases, SiteFacts, when};
+use crate::findings::{Draft, Saving};
+use crate::replay::savings::{Remedy, Waste, is_seen};
+use crate::replay::{Block, Point, Replay, Slot, Trace};
+use crate::units::{Bytes, counted};
+
+/// Past this many gaps, they are still counted but their savings are not measured.
+const MAX_GAPS: usize = 1 << 20;
+
+#[derive(Default)]
+pub(super) struct Idleness {
+    /// By row of the usages, since sites are not known yet.
+    rows: FxHashMap<usize, Gaps>,
+    kept: usize,
+    /// An op may name a block twice.
+    counted: Vec<(Point, Slot)>,
+}
+
+struct Gaps {
+    longest: Gap,
+    count: u64,
+    /// `None` once there were too many.
+    wastes: Option<Vec<Waste>>,
+}
+
+#[derive(Clone, Copy)]
+struct Gap {
+    block: Block,
+    ops: u64,
+    from: Point,
+    to: Point,
+}
+
+impl Gap {
+    fn weight(&self) -> u128 {
+        u128::from(self.ops) * u128::from(self.block.size)
+    }
+}
+
+impl Idleness {
+    #[inline]
+    pub fn used(&mut self, slot: Slot, threshold: u64, replay: &Replay) {
+        let Some(ops) = replay.idle_ops(slot).filter(|&ops| ops > threshold) else { return };
+        let (block, to) = (replay.block(slot), replay.now);
+        self.counted.retain(|(at, _)| *at == to);
+        let (Some(from), true) = (block.last_use(), is_seen(block)) else { return };
+        if self.counted.contains(&(to, slot)) {
+            return;
+        }
+        self.counted.push((to, slot));
+        let gap = Gap { block: *block, ops, from, to };
+        let new = || Gaps { longest: gap, count: 0, wastes: Some(Vec::new()) };
+        let gaps = self.rows.entry(replay.usages.row_of(block)).or_insert_with(new);
+        gaps.count += 1;
+        gaps.keep_longer(gap);
+        self.kept += 1;
+        match &mut gaps.wastes {
+            Some(wastes) if self.kept <= MAX_GAPS => {
+                wastes.push(Waste { moments: from.seq + 1..to.seq, bytes: block.size });
+            }
+            wastes => *wastes = None,
+        }
+    }
+
+    pub fn verdicts(self, sites: &SiteFacts, trace: &Trace) -> Vec<Verdict> {
+        let mut by_site = BTreeMap::<_, Gaps>::new();
+        for gaps in BTreeMap::from_iter(self.rows).into_values() {
+            let site = sites.index_of(&gaps.longest.block, trace);
+            let Some(known) = by_site.get_mut(&site) else {
+                by_site.insert(site, gaps);
+                continue;
+            };
+            known.count += gaps.count;
+            known.keep_longer(gaps.longest);
+            known.wastes = known.wastes.take().zip(gaps.wastes).map(|(a, b)| [a, b].concat());
+        }
+        by_site.into_iter().map(|(site, gaps)| gaps.verdict(site, trace)).collect()
+    }
+}
+
+impl Gaps {
+    fn keep_longer(&mut self, gap: Gap) {
+        if gap.weight() > self.longest.weight() {
+            self.longest = gap;
+        }
+    }
+
+    fn verdict(self, site: usize, trace: &Trace) -> Verdict {
+        let Gap { block, ops, from, to } = self.longest;
+        let whole_steps = trace.steps.of(to.seq).saturating_sub(trace.steps.of(from.seq) + 1);
+        let mut cases = Cases::new(site, &block);
+        cases.add(&block, 0);
+        cases.count = self.count;
+        let (size, wait) = (Bytes(block.size), counted(ops, "op"));
+        let draft = Draft {
+            confidence: 0.8,
+            evidence: vec![format!(
+                "Of {}, the costliest lasts from a use {} to the next {}. An op is a launch, copy or memset.",
+                counted(self.count, "idle stretch"),
+                when(from, trace),
+                when(to, trace),
+            )],
+            metrics: json!({ "idle_ops": ops, "idle_ns": to.t - from.t, "idle_steps": whole_steps }),
+            suggestions: vec![if whole_steps > 0 {
+                "Move it to the host while it waits, or free it and build it again when it is needed.".into()
+            } else {
+                "If the peak matters more than time, recompute it (activation checkpointing) or offload it while it waits.".into()
+            }],
+            saving: self
+                .wastes
+                .map_or(Saving::NotMeasured, |all| Saving::Replay(Remedy::Spare(all))),
+            ..Draft::new("temporary_idleness", format!("{size} idle for {wait} between two uses"))
+        };
+        Verdict { cases, draft, may_warn: whole_steps > 0 }
+    }
+}

@@ -1,0 +1,201 @@
+//! The Lifetimes family: blocks that live longer than their use.
+//!
+//! Each rule collects `Cases` by site. What they share is decided here: which sites count, how far
+//! the evidence is trusted, and when a finding is a warning.
+
+mod dead_write;
+mod ends;
+mod idleness;
+mod redundant;
+mod sites;
+
+use anyhow::Result;
+use memtrace_format::Memory;
+use serde_json::{Value, json};
+
+use super::config::{SettingValue, split_list, unknown};
+use super::{Analysis, Draft, Entry, Findings, Worth, config};
+use crate::read::ProcessLog;
+use crate::replay::{Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
+use crate::units::{Bytes, MIB};
+use sites::{Cases, SiteFacts};
+
+pub(super) const ANALYSES: &[Entry] = &[Entry::of::<Lifetimes>()];
+
+config! {
+    /// Blocks smaller than this are left out.
+    mem_size: Bytes = Bytes(0),
+    /// The kinds to look for.
+    inefficient_type: Kinds = Kinds(Lifetimes::KINDS.to_vec()),
+    /// A block is idle when more launches, copies and memsets than this lie between two uses.
+    idle_threshold: u64 = 3000,
+    /// A warning needs a fix that lowers the peak by this much.
+    warning_bytes: Bytes = Bytes(32 * MIB),
+    /// A warning needs a fix that lowers the peak by this share.
+    warning_share: f64 = 0.1,
+    /// A warning needs a site that allocates in at most this many steps. Set-up counts as one.
+    warning_max_steps: u64 = 2,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Kinds(Vec<&'static str>);
+
+impl SettingValue for Kinds {
+    const TYPE: &'static str = "list";
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let known = Lifetimes::KINDS;
+        let find = |name| known.iter().copied().find(|kind| *kind == name);
+        let kinds =
+            split_list(text).map(|name| find(name).ok_or_else(|| unknown("kind", name, known)));
+        let kinds: Vec<_> = kinds.collect::<Result<_, _>>()?;
+        if kinds.is_empty() { Err("name at least one kind".into()) } else { Ok(Self(kinds)) }
+    }
+
+    fn to_json(&self) -> Value {
+        json!(self.0)
+    }
+}
+
+/// A rule's finding for one site, before the shared judgement.
+struct Verdict {
+    cases: Cases,
+    draft: Draft,
+    /// The rule itself allows a warning.
+    may_warn: bool,
+}
+
+struct Lifetimes {
+    config: Config,
+    sites: SiteFacts,
+    ends: ends::Ends,
+    idleness: idleness::Idleness,
+    redundant: redundant::Redundant,
+    dead_writes: dead_write::DeadWrites,
+}
+
+impl Observer for Lifetimes {
+    fn topics(&self) -> Topics {
+        Topics::OPS | Topics::SWEEP
+    }
+
+    fn observe(&mut self, event: &Event, replay: &Replay) {
+        let Event::Op(op) = event else { return };
+        for access in op.accesses {
+            if let Some(slot) = access.block.filter(|&slot| self.covers(replay.block(slot))) {
+                self.idleness.used(slot, self.config.idle_threshold, replay);
+                self.dead_writes.used(slot, access, op, replay);
+            }
+        }
+    }
+
+    fn prepare(&mut self, trace: &Trace) {
+        self.sites = SiteFacts::new(trace);
+    }
+
+    fn born(&mut self, block: &Block, trace: &Trace) {
+        if trace.totals.launches > 0 && self.covers(block) {
+            let (site, step) = self.sites.born(block, trace);
+            self.ends.born(block, site, step);
+            self.redundant.born(block, site, step, self.sites.holds_peak(site));
+        }
+    }
+
+    fn died(&mut self, block: &Block, trace: &Trace) {
+        if trace.totals.launches > 0 {
+            self.redundant.died(block);
+        }
+    }
+}
+
+impl Lifetimes {
+    /// The log shows no use of host memory, arrays or a graph's own allocations.
+    fn covers(&self, block: &Block) -> bool {
+        let is_watched = matches!(
+            block.kind(),
+            Memory::Device | Memory::Managed | Memory::Pooled | Memory::Physical
+        );
+        is_watched && block.size >= self.config.mem_size.0 && !block.has(Flag::Segment)
+    }
+}
+
+impl Analysis for Lifetimes {
+    const NAME: &'static str = "lifetimes";
+    const ABOUT: &'static str = "Blocks that come too early, stay too long, lie idle or go unused.";
+    const KINDS: &'static [&'static str] = &[
+        "early_allocation",
+        "late_deallocation",
+        "temporary_idleness",
+        "unused_allocation",
+        "redundant_allocation",
+        "dead_write",
+    ];
+    const ALIASES: &'static [&'static str] = &["inefficient"];
+
+    type Config = Config;
+
+    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+        let (sites, ends, idleness, redundant, dead_writes) = Default::default();
+        Self { config, sites, ends, idleness, redundant, dead_writes }
+    }
+
+    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+        let Self { config, sites, ends, idleness, redundant, dead_writes } = self;
+        if let Some(why) = why_unjudged(trace) {
+            findings.not_measured("lifetimes", why);
+            return Ok(());
+        }
+        let verdicts = [
+            ends.verdicts(trace),
+            idleness.verdicts(&sites, trace),
+            redundant.verdicts(&sites, findings, trace),
+            dead_writes.verdicts(&sites, trace),
+        ];
+        let worth = Worth { bytes: config.warning_bytes, share_of_peak: config.warning_share };
+        for Verdict { cases, mut draft, may_warn } in verdicts.into_iter().flatten() {
+            let (site, block) = (sites.get(cases.site), cases.largest);
+            let traits = trace.stacks.traits(block.stack());
+            let is_cache =
+                traits.workspace || traits.framework_pool || traits.opaque_pool.is_some();
+            let is_wanted = config.inefficient_type.0.contains(&draft.kind);
+            if is_cache || !is_wanted || findings.piles_up(site.account, site.id) {
+                continue;
+            }
+            let unseen = site.unseen.or(traits.communication.then_some(sites::COMMUNICATION));
+            if let Some(reason) = unseen {
+                draft.confidence = 0.3;
+                draft
+                    .evidence
+                    .push(format!("It may be used in ways that the log cannot show: {reason}."));
+            }
+            // Until a process has ended, a block may yet be used.
+            let is_settled = !cases.has_open_life
+                || trace.health.ending.is_some() && !trace.is_cut
+                || trace.steps.count() > 2;
+            let warns = may_warn
+                && is_settled
+                && unseen.is_none()
+                && site.steps <= config.warning_max_steps;
+            draft.warn_if = warns.then_some(worth);
+            draft.metrics["memory"] = json!(site.account.word());
+            draft.metrics["allocating_steps"] = json!(site.steps);
+            draft.metrics["used_unseen"] = json!(unseen);
+            let (bytes, count) = (Some(cases.bytes_in_a_step()), cases.count);
+            let draft = Draft { bytes, count, scope: block.scope(), ..draft };
+            findings.push(draft.at(trace, site.account, block.stack()));
+        }
+        Ok(())
+    }
+}
+
+fn why_unjudged(trace: &Trace) -> Option<&'static str> {
+    if trace.totals.launches > 0 || trace.usages.rows().is_empty() {
+        None
+    } else if trace.env("MEMTRACE_EVENTS") == Some("memory") {
+        Some(
+            "MEMTRACE_EVENTS=memory leaves out the launches that show a block's use; record with `all`",
+        )
+    } else {
+        Some("there are no kernel launches to show when a block is used")
+    }
+}

@@ -1,0 +1,122 @@
+//! `redundant_allocation`: a block that could have reused a spent one of the same size.
+
+use std::collections::BTreeMap;
+
+use memtrace_format::StackId;
+use rustc_hash::FxHashMap;
+use serde_json::json;
+
+use super::Verdict;
+use super::sites::{Cases, SiteFacts, SiteIndex, unseen_reason};
+use crate::findings::{Draft, Findings, Saving};
+use crate::replay::savings::{Remedy, Waste, is_seen};
+use crate::replay::{Block, Flag, Trace};
+use crate::units::{Bytes, counted};
+
+/// Past this many cases, they are still counted but their savings are not measured.
+const MAX_WASTES: usize = 1 << 20;
+
+/// Device, size, last use and birth: the first of a size is the one that was spent first.
+type Key = (u32, u64, u64, u64);
+
+#[derive(Default)]
+pub(super) struct Redundant {
+    /// Live blocks that will outlast their last use.
+    donors: BTreeMap<Key, Donor>,
+    /// By the new block's site and the donor's.
+    pairs: FxHashMap<(SiteIndex, SiteIndex), Pair>,
+    wastes: usize,
+}
+
+struct Donor {
+    site: SiteIndex,
+    stack: StackId,
+    died: u64,
+}
+
+struct Pair {
+    cases: Cases,
+    donor: StackId,
+    wastes: Option<Vec<Waste>>,
+}
+
+fn donor_key(block: &Block) -> Option<Key> {
+    let is_donor = block.has(Flag::Late) && is_seen(block) && unseen_reason(block).is_none();
+    is_donor.then_some((block.dev, block.size, block.last_use()?.seq, block.born.seq))
+}
+
+impl Redundant {
+    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, holds_peak: bool) {
+        let (dev, size, born) = (block.dev, block.size, block.born.seq);
+        if block.first_use().is_some()
+            && is_seen(block)
+            && let Some((&key, _)) =
+                self.donors.range((dev, size, 0, 0)..(dev, size, born, 0)).next()
+            && let Some(donor) = self.donors.remove(&key)
+        {
+            let pair = self.pairs.entry((site, donor.site)).or_insert_with(|| Pair {
+                cases: Cases::new(site, block),
+                donor: donor.stack,
+                wastes: Some(Vec::new()),
+            });
+            pair.cases.add(block, step);
+            pair.cases.has_open_life |= donor.died == u64::MAX;
+            self.wastes += usize::from(holds_peak);
+            match &mut pair.wastes {
+                _ if !holds_peak => {}
+                Some(wastes) if self.wastes <= MAX_WASTES => {
+                    wastes
+                        .push(Waste { moments: born..donor.died.min(block.died.seq), bytes: size });
+                }
+                wastes => *wastes = None,
+            }
+        }
+        if let Some(key) = donor_key(block) {
+            self.donors.insert(key, Donor { site, stack: block.stack(), died: block.died.seq });
+        }
+    }
+
+    pub fn died(&mut self, block: &Block) {
+        if let Some(key) = donor_key(block) {
+            self.donors.remove(&key);
+        }
+    }
+
+    /// One for each site, with the donor that matters most to it.
+    pub fn verdicts(self, sites: &SiteFacts, findings: &Findings, trace: &Trace) -> Vec<Verdict> {
+        let mut pairs: Vec<_> = self.pairs.into_iter().collect();
+        pairs.retain(|((_, donor), pair)| {
+            let donor = sites.get(*donor);
+            !findings.piles_up(donor.account, donor.id)
+                && !trace.stacks.traits(pair.donor).workspace
+        });
+        pairs.sort_by_key(|((site, donor), pair)| (*site, !pair.cases.bytes_in_a_step(), *donor));
+        pairs.dedup_by_key(|((site, _), _)| *site);
+        pairs.into_iter().map(|(_, pair)| pair.verdict(trace)).collect()
+    }
+}
+
+impl Pair {
+    fn verdict(self, trace: &Trace) -> Verdict {
+        let Self { cases, donor, wastes } = self;
+        let (size, label) =
+            (Bytes(cases.bytes_in_a_step()), &trace.sites.get(trace.sites.of(donor)).label);
+        let draft = Draft {
+            confidence: 0.7,
+            related: vec![("could reuse", donor)],
+            evidence: vec![format!(
+                "{}, a block of the same size from {label} was still live and was never used again.",
+                if cases.count == 1 { "At the time".into() } else { counted(cases.count, "time") },
+            )],
+            metrics: json!({ "reusable_site": label }),
+            suggestions: vec![format!("Reuse the block from {label}, or free it first.")],
+            saving: wastes
+                .map_or(Saving::NotMeasured, |all| Saving::ReplayAlone(Remedy::Spare(all))),
+            ..Draft::new(
+                "redundant_allocation",
+                format!("{size} allocated beside a spent block of the same size"),
+            )
+        };
+        Verdict { cases, draft, may_warn: true }
+    }
+}

@@ -1,0 +1,128 @@
+//! What the lifetime rules know of each site, and how they count their cases.
+
+use std::collections::BTreeMap;
+
+use memtrace_format::Memory;
+
+use crate::replay::{Account, Block, Flag, Point, Trace};
+use crate::symbols::SiteId;
+use crate::units::Duration;
+
+pub(super) const COMMUNICATION: &str = "a communication library owns it";
+
+/// Why a block may be used with no access in the log.
+const UNSEEN: &[(Flag, &str)] = &[
+    (Flag::InPointerTable, "its address was copied to the device"),
+    (Flag::Exported, "it was exported to another process"),
+    (Flag::SawCommunication, "it was live during a communication kernel that names no buffer"),
+    (Flag::SawBlindLaunch, "it was live during a launch whose arguments could not be read"),
+];
+
+pub(super) fn unseen_reason(block: &Block) -> Option<&'static str> {
+    let flagged = UNSEEN.iter().find(|(flag, _)| block.has(*flag)).map(|(_, reason)| *reason);
+    (block.kind() == Memory::Managed).then_some("the host can touch managed memory").or(flagged)
+}
+
+/// An index in `SiteFacts`.
+pub(super) type SiteIndex = usize;
+
+pub(super) struct Site {
+    pub account: Account,
+    pub id: SiteId,
+    /// In how many steps it allocates.
+    pub steps: u64,
+    pub unseen: Option<&'static str>,
+    holds_peak: bool,
+    last_step: Option<u64>,
+}
+
+#[derive(Default)]
+pub(super) struct SiteFacts {
+    sites: Vec<Site>,
+    by_row: Vec<SiteIndex>,
+}
+
+impl SiteFacts {
+    pub fn new(trace: &Trace) -> Self {
+        let (mut facts, mut index) = (Self::default(), BTreeMap::new());
+        for usage in trace.usages.rows() {
+            let (account, id) = (usage.account, trace.sites.of(usage.stack));
+            let at = *index.entry((account, id)).or_insert_with(|| {
+                let (steps, unseen, holds_peak, last_step) = Default::default();
+                facts.sites.push(Site { account, id, steps, unseen, holds_peak, last_step });
+                facts.sites.len() - 1
+            });
+            facts.sites[at].holds_peak |= usage.at_peak.blocks > 0;
+            facts.by_row.push(at);
+        }
+        facts
+    }
+
+    pub fn get(&self, site: SiteIndex) -> &Site {
+        &self.sites[site]
+    }
+
+    pub fn index_of(&self, block: &Block, trace: &Trace) -> SiteIndex {
+        self.by_row[trace.usages.row_of(block)]
+    }
+
+    pub fn holds_peak(&self, site: SiteIndex) -> bool {
+        self.sites[site].holds_peak
+    }
+
+    /// Returns the block's site and step.
+    pub fn born(&mut self, block: &Block, trace: &Trace) -> (SiteIndex, u64) {
+        let (index, step) = (self.index_of(block, trace), trace.steps.of(block.born.seq));
+        let site = &mut self.sites[index];
+        site.steps += u64::from(site.last_step.replace(step) != Some(step));
+        site.unseen = site.unseen.or_else(|| unseen_reason(block));
+        (index, step)
+    }
+}
+
+/// The blocks of one site that a rule caught.
+#[derive(Clone, Copy)]
+pub(super) struct Cases {
+    pub site: SiteIndex,
+    pub count: u64,
+    pub largest: Block,
+    /// The verdict on a block depends on its not being used after the log's end.
+    pub has_open_life: bool,
+    step: u64,
+    step_bytes: u64,
+    most_bytes: u64,
+}
+
+impl Cases {
+    pub fn new(site: SiteIndex, block: &Block) -> Self {
+        let (count, step, step_bytes, most_bytes) = Default::default();
+        Self { site, count, largest: *block, has_open_life: false, step, step_bytes, most_bytes }
+    }
+
+    pub fn add(&mut self, block: &Block, step: u64) {
+        if step != self.step {
+            (self.step, self.step_bytes) = (step, 0);
+        }
+        self.count += 1;
+        self.step_bytes = self.step_bytes.saturating_add(block.size);
+        self.most_bytes = self.most_bytes.max(self.step_bytes);
+        if block.size > self.largest.size {
+            self.largest = *block;
+        }
+    }
+
+    /// A sum over the whole run would only say how long the run was.
+    pub fn bytes_in_a_step(&self) -> u64 {
+        self.most_bytes
+    }
+}
+
+/// `in step 3`, or the time where the run has no steps.
+pub(super) fn when(at: Point, trace: &Trace) -> String {
+    match trace.steps.of(at.seq) {
+        _ if trace.steps.count() == 0 => format!("at {}", Duration(at.t)),
+        0 => "before the first step".into(),
+        step if step > trace.steps.last => "after the last step".into(),
+        step => format!("in step {step}"),
+    }
+}

@@ -1,0 +1,111 @@
+//! Runs every analysis over one process, and proves the savings of what they find.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceFigures, Draft, Entry, Finding, Findings, Saving};
+use super::{Settings, Severity, Worth};
+use crate::read::ProcessLog;
+use crate::replay::savings::{self, Plan};
+use crate::replay::{Account, Observer, Study, Trace};
+use crate::units::share;
+
+/// How many of a device's best fixes are also replayed together.
+const TOP_FIXES: usize = 5;
+
+pub(crate) struct Outcome {
+    pub trace: Trace,
+    /// The most urgent first.
+    pub findings: Vec<Finding>,
+    pub suppressed: u64,
+    pub not_measured: Vec<(String, String)>,
+    pub devices: BTreeMap<u32, DeviceFigures>,
+    pub together: BTreeMap<u32, Together>,
+}
+
+/// What a device's best fixes save when all are made. It is not their sum.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Together {
+    pub fixes: u64,
+    pub peak_saving_bytes: u64,
+}
+
+/// `guests` watch the same two passes, which saves their caller a replay of its own.
+pub(crate) fn analyze(
+    study: &Study,
+    log: &ProcessLog,
+    settings: &Settings,
+    guests: &mut [&mut dyn Observer],
+) -> Result<Outcome> {
+    let start = |entry: &Entry| Some(entry.start?(settings.overrides(entry), study, log));
+    let mut analyses: Vec<_> = Entry::all().filter_map(start).collect();
+    let mut observers: Vec<&mut dyn Observer> = Vec::new();
+    observers.extend(analyses.iter_mut().map(|analysis| &mut **analysis as &mut dyn Observer));
+    observers.extend(guests.iter_mut().map(|guest| &mut **guest as &mut dyn Observer));
+    let trace = study.replay(log, &mut observers)?;
+
+    let mut handed_in = Findings::default();
+    analyses.into_iter().try_for_each(|analysis| analysis.finish(&trace, &mut handed_in))?;
+    let Findings { drafts, not_measured, devices, .. } = handed_in;
+    let shown =
+        drafts.iter().filter(|draft| draft.device.is_none_or(|dev| study.selection.shows(dev)));
+    let (suppressed, mut kept): (Vec<_>, Vec<_>) = shown
+        .map(|draft| (draft, draft.describe(&trace)))
+        .partition(|(_, finding)| settings.suppresses(finding));
+
+    measure_each(&trace, &mut kept)?;
+    kept.sort_by(|(_, a), (_, b)| a.urgency().cmp(&b.urgency()));
+    let together = measure_together(&trace, &kept)?;
+    let findings = kept.into_iter().map(|(_, finding)| finding).collect();
+    let suppressed = suppressed.len() as u64;
+    Ok(Outcome { trace, findings, suppressed, not_measured, devices, together })
+}
+
+fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()> {
+    let sites = trace.by_site();
+    let plan = |(draft, _): &(&'_ Draft, Finding)| -> bool {
+        // Only a site that is live at the peak can lower it.
+        let usage = draft.fix().and_then(|fix| sites.get(&(Account::Device(fix.device), fix.site)));
+        usage.is_some_and(|usage| usage.at_peak.blocks > 0)
+    };
+    let plans: Vec<Plan> =
+        findings.iter().map(|pair| Vec::from_iter(pair.0.fix().filter(|_| plan(pair)))).collect();
+    let measured = savings::measure(trace, &plans)?;
+    for ((draft, finding), measured) in findings.iter_mut().zip(measured) {
+        finding.peak_saving_bytes = match draft.saving {
+            Saving::Known(bytes) => Some(bytes),
+            Saving::NotMeasured => None,
+            Saving::Replay(_) | Saving::ReplayAlone(_) => Some(measured),
+        };
+        if let (Some(Worth { bytes, share_of_peak }), Some(dev)) = (draft.warn_if, draft.device) {
+            let peak = trace.totals.demand_on(Account::Device(dev)).peak;
+            if measured >= bytes.0.max(1) && share(measured, peak) >= share_of_peak {
+                finding.severity = finding.severity.max(Severity::Warning);
+            }
+        }
+    }
+    Ok(())
+}
+
+fn measure_together(
+    trace: &Trace,
+    ranked: &[(&Draft, Finding)],
+) -> Result<BTreeMap<u32, Together>> {
+    let mut plans = BTreeMap::<u32, Plan>::new();
+    for (draft, finding) in ranked {
+        let matters = finding.peak_saving_bytes > Some(0) || finding.severity > Severity::Info;
+        if let (Some(fix), Saving::Replay(_), true) = (draft.fix(), &draft.saving, matters) {
+            let plan = plans.entry(fix.device).or_default();
+            plan.extend((plan.len() < TOP_FIXES).then_some(fix));
+        }
+    }
+    let (devices, plans): (Vec<_>, Vec<_>) =
+        plans.into_iter().filter(|(_, plan)| plan.len() > 1).unzip();
+    let savings = savings::measure(trace, &plans)?.into_iter().zip(&plans);
+    let together = savings
+        .map(|(peak_saving_bytes, plan)| Together { fixes: plan.len() as u64, peak_saving_bytes });
+    Ok(devices.into_iter().zip(together).collect())
+}

@@ -1,0 +1,136 @@
+//! Every analysis, in the order that they finish: later ones see what earlier ones found.
+
+use anyhow::{Result, anyhow};
+use serde::Serialize;
+
+use super::config::{Config, Setting, config, unknown};
+use super::{Analysis, Findings};
+use super::{device, fragmentation, hotspots, leaks, lifetimes, ranks};
+use crate::read::ProcessLog;
+use crate::replay::{Observer, Study, Trace};
+
+const FAMILIES: &[&[Entry]] = &[
+    leaks::ANALYSES,
+    fragmentation::ANALYSES,
+    lifetimes::ANALYSES,
+    hotspots::ANALYSES,
+    device::ANALYSES,
+    &[ranks::ENTRY, SITES],
+];
+
+pub(crate) mod sites {
+    super::config! {
+        /// Frames whose file, module or function starts with one of these are never a site.
+        skip_prefixes: Vec<String> = Vec::new(),
+    }
+}
+
+pub(crate) const SITES: Entry =
+    Entry::settings::<sites::Config>("sites", "Which frame of a stack a finding names.", &[]);
+
+/// Keys and values that have been checked, in the order that they were given.
+pub(crate) type Overrides = [(String, String)];
+type Start = fn(&Overrides, &Study, &ProcessLog) -> Box<dyn Running>;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Entry {
+    pub name: &'static str,
+    about: &'static str,
+    pub kinds: &'static [&'static str],
+    aliases: &'static [&'static str],
+    describe: fn() -> Vec<Setting>,
+    check: fn(&str, &str) -> Option<Result<(), String>>,
+    /// `None` for settings that no replay reads.
+    pub start: Option<Start>,
+}
+
+/// An analysis of one process, with its type erased.
+pub(crate) trait Running: Observer {
+    fn finish(self: Box<Self>, trace: &Trace, findings: &mut Findings) -> Result<()>;
+}
+
+impl<A: Analysis> Running for A {
+    fn finish(self: Box<Self>, trace: &Trace, findings: &mut Findings) -> Result<()> {
+        Analysis::finish(*self, trace, findings)
+    }
+}
+
+impl Entry {
+    pub const fn of<A: Analysis>() -> Self {
+        let start: Start =
+            |overrides, study, log| Box::new(A::new(configure(overrides), study, log));
+        let settings = Self::settings::<A::Config>(A::NAME, A::ABOUT, A::KINDS);
+        Self { aliases: A::ALIASES, start: Some(start), ..settings }
+    }
+
+    pub const fn settings<C: Config>(
+        name: &'static str,
+        about: &'static str,
+        kinds: &'static [&'static str],
+    ) -> Self {
+        let check = |key: &str, value: &str| C::default().set(key, value);
+        Self { name, about, kinds, aliases: &[], describe: C::describe, check, start: None }
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Self> {
+        FAMILIES.iter().copied().flatten()
+    }
+
+    /// By its name, an alias, or a kind that it finds.
+    pub fn named(name: &str) -> Result<&'static Self> {
+        let names = |entry: &Self| [&[entry.name], entry.aliases, entry.kinds].concat();
+        let exact = Self::all().find(|entry| entry.name == name);
+        exact.or_else(|| Self::all().find(|entry| names(entry).contains(&name))).ok_or_else(|| {
+            let mut known: Vec<_> = Self::all().flat_map(names).collect();
+            known.sort_unstable();
+            known.dedup();
+            anyhow!(unknown("analyzer", name, &known))
+        })
+    }
+
+    pub fn check(&self, key: &str, value: &str) -> Result<()> {
+        let checked = (self.check)(key, value).ok_or_else(|| {
+            let keys: Vec<_> = (self.describe)().iter().map(|setting| setting.name).collect();
+            anyhow!(unknown(&format!("setting of `{}`", self.name), key, &keys))
+        })?;
+        checked.map_err(|why| anyhow!("{}.{key}: {why}", self.name))
+    }
+
+    pub fn describe(&self) -> Analyzer {
+        let Self { name, about, kinds, aliases, .. } = *self;
+        Analyzer { name, about, kinds, aliases, settings: (self.describe)() }
+    }
+}
+
+pub(crate) fn configure<C: Config>(overrides: &Overrides) -> C {
+    let mut config = C::default();
+    for (key, value) in overrides {
+        config.set(key, value);
+    }
+    config
+}
+
+/// `others` are words that would do in its place.
+pub(crate) fn check_kind(kind: &str, others: &[&str]) -> Result<()> {
+    let kinds: Vec<_> =
+        others.iter().chain(Entry::all().flat_map(|entry| entry.kinds)).copied().collect();
+    anyhow::ensure!(kinds.contains(&kind), unknown("kind", kind, &kinds));
+    Ok(())
+}
+
+/// An analysis, as `memtrace-analyze analyzers` lists it.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Analyzer {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// The kinds of finding that it makes. Each works as its name too.
+    pub kinds: &'static [&'static str],
+    pub aliases: &'static [&'static str],
+    pub settings: Vec<Setting>,
+}
+
+/// Every analysis, with its settings and their defaults.
+pub fn analyzers() -> Vec<Analyzer> {
+    Entry::all().map(Entry::describe).collect()
+}
