@@ -1,7 +1,52 @@
 //! Finds leaks, fragmentation, wasteful lifetimes and hotspots in a memtrace log.
+//!
+//! ```
+//! use memtrace_analyze::{Settings, Severity, analyze, analyzers};
+//!
+//! let lifetimes = analyzers().into_iter().find(|analyzer| analyzer.name == "lifetimes").unwrap();
+//! assert!(lifetimes.settings.iter().any(|setting| setting.name == "idle_threshold"));
+//!
+//! let mut settings = Settings::default();
+//! settings.set("lifetimes.idle_threshold", "500")?;
+//! settings.set("leak.warning_bytes", "8M")?;
+//!
+//! let report = analyze(&["../tests/samples/version-1.ndjson"], &settings)?;
+//! let worst = &report.findings[0];
+//! assert_eq!(worst.kind, "leak");
+//! assert!(worst.severity >= Severity::Warning);
+//! println!("{report}");
+//! # anyhow::Ok(())
+//! ```
 
 mod allocator;
+mod commands;
 mod counters;
+mod device;
+mod export;
+mod findings;
+mod pools;
 mod read;
+mod replay;
+mod report;
 mod sample;
+mod source;
 mod symbols;
+mod top;
+mod units;
+
+use std::path::Path;
+
+#[doc(hidden)]
+pub use commands::main;
+pub use findings::{Analyzer, Finding, Related, Setting, Settings, Severity, Together, analyzers};
+pub use replay::StepSource;
+pub use report::{Device, Holder, HostMemory, Kernel, NotMeasured, Pool, Process, Recommendation};
+pub use report::{Report, State, Summary, Timeline};
+pub use symbols::{Frame, Language, Origin, Site};
+
+/// Analyses logs, folders of logs or PyTorch snapshots, with the other files of their runs.
+pub fn analyze(paths: &[impl AsRef<Path>], settings: &Settings) -> anyhow::Result<Report> {
+    let paths: Vec<_> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
+    let symbols = settings.symbol_options(&[]);
+    Report::build(&replay::Study::open(&paths, replay::Selection::default(), symbols)?, settings)
+}

@@ -1,0 +1,12 @@
+//! `memtrace-analyze record`
+
+use std::process::ExitCode;
+
+use anyhow::{Result, bail};
+
+#[derive(clap::Args)]
+pub(super) struct Args {}
+
+pub(super) fn run(_: Args) -> Result<ExitCode> {
+    bail!("not built yet")
+}

@@ -1,0 +1,93 @@
+//! `memtrace-analyze LOG...`
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+
+use super::input::{Input, Limits};
+use super::output::{Format, Output, inputs_of};
+use super::{GATE_FAILED, progress, tell};
+use crate::findings::registry::check_kind;
+use crate::report::gate::{Condition, Gate};
+use crate::report::html::{self, Drawings};
+use crate::report::{Filter, Report, Shown};
+use crate::units::Bytes;
+
+/// A gate that fails on every info finding need not list them all.
+const FAILURES_LISTED: usize = 20;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    #[command(flatten)]
+    input: Input,
+    /// Find leaks between occurrences of this NVTX or ROCTX mark
+    #[arg(long, value_name = "MARK", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    between: Option<String>,
+    /// Look only between this occurrence, counted from 0, and the next
+    #[arg(long, value_name = "N", requires = "between")]
+    start_index: Option<usize>,
+    /// Join an Nsight Compute export to the run's kernels
+    #[arg(long, value_name = "FILE.csv")]
+    counters: Vec<PathBuf>,
+    #[command(flatten)]
+    presentation: Presentation,
+}
+
+/// What is done with a finished report.
+#[derive(clap::Args)]
+pub(super) struct Presentation {
+    #[command(flatten)]
+    pub output: Output,
+    /// Show only these kinds of finding
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind)]
+    only: Vec<String>,
+    #[command(flatten)]
+    limits: Limits,
+    /// Exit with 1 if a finding has this severity or a higher one, or is of this kind
+    #[arg(long, value_name = "SEVERITY|KIND,...", value_delimiter = ',', value_parser = Condition::parse)]
+    fail_on: Vec<Condition>,
+    /// Exit with 1 if a process took more than this from the driver on one device
+    #[arg(long, value_name = "SIZE")]
+    max_peak: Option<Bytes>,
+    /// Let an incomplete log pass --fail-on and --max-peak
+    #[arg(long)]
+    allow_incomplete: bool,
+}
+
+fn kind(word: &str) -> Result<String> {
+    check_kind(word, &[]).map(|()| word.into())
+}
+
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let Args { input, between, start_index, counters, presentation } = args;
+    let (study, mut settings) = input.open()?;
+    between.iter().try_for_each(|mark| settings.set("range_leak.mark", mark))?;
+    start_index.iter().try_for_each(|n| settings.set("range_leak.start_index", &n.to_string()))?;
+    let named = counters.iter().chain(&input.reading.tuning.config).map(PathBuf::as_path);
+    presentation.output.spare(inputs_of(&study).chain(named))?;
+    let (report, drawings) = progress::watch(&study, || match presentation.output.format() {
+        Format::Html => html::build(&study, &settings),
+        _ => Ok((Report::build(&study, &settings)?, Drawings::default())),
+    })?;
+    presentation.present(report, &drawings)
+}
+
+impl Presentation {
+    /// The gate judges the whole report, whatever is shown of it.
+    pub fn present(self, mut report: Report, drawings: &Drawings) -> Result<ExitCode> {
+        let Self { output, only, limits, fail_on, max_peak, allow_incomplete } = self;
+        let failures = Gate { conditions: fail_on, max_peak, allow_incomplete }.failures(&report);
+        let filter = Filter { kinds: only, ..limits.filter() };
+        filter.apply(&mut report);
+        if output.format() == Format::Html {
+            let page = html::page(&report, drawings, &filter)?;
+            output.write(|out| out.write_all(page.as_bytes()))?;
+        } else {
+            output.print(&Shown { report: &report, filter: &filter })?;
+        }
+        let listed = failures.iter().take(FAILURES_LISTED);
+        listed.for_each(|failure| tell(&format!("gate failed: {}", failure.replace('\n', "\\n"))));
+        Ok(if failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(GATE_FAILED) })
+    }
+}

@@ -1,0 +1,1 @@
+//! Observers and pure models that the Device family and its views share.

@@ -1,0 +1,1 @@
+//! The observed pool, and what-if.

@@ -1,0 +1,6 @@
+//! What changed between two runs.
+
+use serde::Serialize;
+
+#[derive(Serialize)]
+pub(crate) struct Diff {}

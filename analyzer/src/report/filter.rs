@@ -1,0 +1,36 @@
+//! `--only`, `--top` and `--max-stack-depth`.
+
+use super::Report;
+use super::merge::recommend;
+use crate::symbols::{Frame, Origin};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Filter {
+    /// Empty for all.
+    pub kinds: Vec<String>,
+    pub top: Option<usize>,
+    pub max_stack_depth: Option<usize>,
+}
+
+impl Filter {
+    /// Leaves the summary and its score as they are.
+    pub fn apply(&self, report: &mut Report) {
+        report
+            .findings
+            .retain(|finding| self.kinds.is_empty() || self.kinds.contains(&finding.kind));
+        report.findings.truncate(self.top.unwrap_or(usize::MAX));
+        report.recommendations = recommend(&report.findings);
+        for finding in &mut report.findings {
+            self.shorten(&mut finding.stack);
+            finding.related.iter_mut().for_each(|related| self.shorten(&mut related.stack));
+        }
+    }
+
+    /// Drops inner library frames where that is the only way to keep the user's own.
+    pub fn shorten(&self, stack: &mut Vec<Frame>) {
+        let Some(depth) = self.max_stack_depth else { return };
+        let own = stack.iter().position(|frame| frame.origin != Origin::Library).unwrap_or(0);
+        stack.drain(..(own + 1).saturating_sub(depth).min(stack.len()));
+        stack.truncate(depth);
+    }
+}

@@ -1,0 +1,191 @@
+//! The report. Text, JSON and HTML all draw from it. What was not measured is `None`.
+
+use memtrace_format::Nanos;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::findings::{Finding, Severity, Together};
+use crate::replay::StepSource;
+use crate::symbols::Site;
+
+/// Raised only when a field changes its meaning.
+pub(super) const SCHEMA: u32 = 1;
+
+/// A part of the report. Fields may be added, and an older report may lack them.
+macro_rules! parts {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $type:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+        #[serde(default)]
+        #[non_exhaustive]
+        pub struct $name {
+            $($(#[$field_doc])* pub $field: $type,)*
+        }
+    )*};
+}
+
+parts! {
+    /// What a run did with memory, and what to do about it. It serialises to the JSON report.
+    Report {
+        schema: u32,
+        summary: Summary,
+        processes: Vec<Process>,
+        /// One for each device of each process.
+        devices: Vec<Device>,
+        /// The most urgent first.
+        findings: Vec<Finding>,
+        recommendations: Vec<Recommendation>,
+        kernels: Vec<Kernel>,
+        not_measured: Vec<NotMeasured>,
+    }
+
+    Summary {
+        processes: u64,
+        /// Successful calls that took device memory from the driver.
+        allocations: u64,
+        frees: u64,
+        launches: Option<u64>,
+        copies: Option<u64>,
+        /// Of the process with the most.
+        steps: Option<u64>,
+        /// Every process ended by its own will, and no event was lost.
+        complete: bool,
+        running: bool,
+        skipped_lines: u64,
+        score: Option<u32>,
+        grade: Option<char>,
+        /// Of the longest process.
+        duration_ns: Nanos,
+        /// The highest of the devices' figures of the same names.
+        peak_bytes: u64,
+        peak_device_bytes: Option<u64>,
+        /// The mean over the devices.
+        utilisation: Option<f64>,
+        /// On the fullest device that has several fixes.
+        top_fixes: Option<Together>,
+        /// Findings that the config file hid.
+        suppressed: u64,
+    }
+
+    Process {
+        host: String,
+        pid: u32,
+        rank: Option<u32>,
+        run: String,
+        program: String,
+        start_us: u64,
+        state: State,
+        /// No event is missing from the stretch that its log covers.
+        whole: bool,
+        skipped_lines: u64,
+        /// The stretch that the figures cover, from the process's start.
+        from_ns: Nanos,
+        until_ns: Nanos,
+        steps: Option<u64>,
+        first_step: Option<u64>,
+        step_source: StepSource,
+        launches: Option<u64>,
+        copies: Option<u64>,
+        pinned: Option<HostMemory>,
+        managed: Option<HostMemory>,
+        suppressed: u64,
+    }
+
+    /// Memory that is totalled apart from the devices'.
+    HostMemory {
+        allocations: u64,
+        frees: u64,
+        peak_bytes: u64,
+        live_bytes: u64,
+    }
+
+    Device {
+        host: String,
+        pid: u32,
+        rank: Option<u32>,
+        device: u32,
+        name: Option<String>,
+        capacity_bytes: Option<u64>,
+        /// These four count memory from the driver.
+        allocations: u64,
+        frees: u64,
+        peak_bytes: u64,
+        live_bytes: u64,
+        pool: Option<Pool>,
+        /// The peak of tensors and of driver blocks outside the pool. Savings lower this one.
+        peak_in_use_bytes: u64,
+        peak_ns: Nanos,
+        peak_step: Option<u64>,
+        /// The largest holders at that peak.
+        holders: Vec<Holder>,
+        holder_count: u64,
+        top_fixes: Option<Together>,
+        growth_bytes: Option<u64>,
+        busy_ns: Option<Nanos>,
+        utilisation: Option<f64>,
+        /// The whole card's use, with other processes and what no call reports.
+        peak_device_bytes: Option<u64>,
+        timeline: Timeline,
+    }
+
+    /// A framework allocator's blocks.
+    Pool {
+        allocations: u64,
+        frees: u64,
+        allocated_bytes: u64,
+        reserved_bytes: u64,
+        peak_allocated_bytes: u64,
+        peak_reserved_bytes: u64,
+    }
+
+    Holder {
+        site: Site,
+        source: Option<String>,
+        bytes: u64,
+        blocks: u64,
+    }
+
+    /// The highest bytes in each of a few hundred equal spans of time.
+    Timeline {
+        start_ns: Nanos,
+        interval_ns: Nanos,
+        in_use_bytes: Vec<u64>,
+        driver_bytes: Vec<u64>,
+    }
+
+    Recommendation {
+        /// From 1.
+        priority: u32,
+        severity: Severity,
+        kind: String,
+        site: Option<String>,
+        title: String,
+        suggestion: String,
+        peak_saving_bytes: Option<u64>,
+    }
+
+    Kernel {
+        name: String,
+        launches: u64,
+        gpu_time_ns: Option<Nanos>,
+        /// From `--counters`.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        counters: Option<Value>,
+    }
+
+    NotMeasured {
+        what: String,
+        why: String,
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum State {
+    Finished,
+    Running,
+    /// Its log just stops: it was killed or it crashed, or the file was cut.
+    #[default]
+    Unfinished,
+}

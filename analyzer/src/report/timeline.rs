@@ -1,0 +1,77 @@
+//! The report's small timeline, which keeps the highest value of each span so as to hide no peak.
+
+use std::collections::BTreeMap;
+
+use memtrace_format::Nanos;
+
+use super::Timeline;
+use crate::replay::{Account, Block, Observer, Topics, Trace};
+
+const SPANS: u64 = 200;
+
+#[derive(Default)]
+pub(super) struct Timelines {
+    start: Nanos,
+    interval: Nanos,
+    spans: usize,
+    /// In use, and from the driver.
+    devices: BTreeMap<u32, [Series; 2]>,
+}
+
+#[derive(Default)]
+struct Series {
+    live: u64,
+    highs: Vec<u64>,
+    /// Where the last span in `highs` ends.
+    until: Nanos,
+}
+
+impl Timelines {
+    pub fn take(&mut self, dev: u32) -> Timeline {
+        let [in_use_bytes, driver_bytes] =
+            self.devices.remove(&dev).unwrap_or_default().map(|mut series| {
+                series.highs.resize(self.spans, series.live);
+                series.highs
+            });
+        Timeline { start_ns: self.start, interval_ns: self.interval, in_use_bytes, driver_bytes }
+    }
+
+    fn change(&mut self, block: &Block, t: Nanos, apply: impl Fn(u64, u64) -> u64) {
+        if Account::of(block.kind(), block.dev) != Some(Account::Device(block.dev)) {
+            return;
+        }
+        let counts = [block.account().is_some(), !block.has(crate::replay::Flag::Tensor)];
+        let device = self.devices.entry(block.dev).or_default();
+        for (series, _) in device.iter_mut().zip(counts).filter(|(_, counts)| *counts) {
+            if t >= series.until {
+                let spans = t.saturating_sub(self.start) / self.interval + 1;
+                series.highs.resize(spans as usize, series.live);
+                series.until = self.start.saturating_add(spans.saturating_mul(self.interval));
+            }
+            series.live = apply(series.live, block.size);
+            if let Some(high) = series.highs.last_mut() {
+                *high = series.live.max(*high);
+            }
+        }
+    }
+}
+
+impl Observer for Timelines {
+    fn topics(&self) -> Topics {
+        Topics::SWEEP
+    }
+
+    fn prepare(&mut self, trace: &Trace) {
+        let length = trace.end.t - trace.start.t;
+        (self.start, self.interval) = (trace.start.t, length / SPANS + 1);
+        self.spans = (length / self.interval + 1) as usize;
+    }
+
+    fn born(&mut self, block: &Block, _: &Trace) {
+        self.change(block, block.born.t, u64::saturating_add);
+    }
+
+    fn died(&mut self, block: &Block, _: &Trace) {
+        self.change(block, block.died.t, u64::saturating_sub);
+    }
+}

@@ -1,0 +1,1 @@
+//! Kernels, transfers and hardware counters.

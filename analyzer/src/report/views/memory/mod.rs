@@ -1,0 +1,1 @@
+//! The peak, the steps and the scopes.
