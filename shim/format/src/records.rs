@@ -296,6 +296,18 @@ records! {
         class: String,
     }
 
+    /// The calls at a return address, innermost first. `memtrace-analyze symbolize` adds these.
+    Symbol in Box = "symbol" [] {
+        /// The `path` and `build_id` of a `module` record.
+        module: String,
+        build_id: String,
+        offset: Place,
+        /// A name, a file and a line for each call. Empty or 0 where it is not known.
+        functions: Vec<String>,
+        files: Vec<String>,
+        lines: Vec<u32>,
+    }
+
     Kernel = "kernel" [] {
         id: KernelId,
         /// As the driver gives it, so mangled. Empty if it gives none.
@@ -343,6 +355,101 @@ records! {
         how: Ending,
     }
 
+    /// The log outgrew its budget. From here to `folded`, only some blocks and scopes are left.
+    Thinned = "thinned" [t] {}
+
+    /// Blocks that differ from an earlier `alloc` or `tensor` of the thinned stretch only in time
+    /// and address. `fold::Repeats` gives their records back.
+    Repeat in Box = "repeat" [t] {
+        /// Three numbers a block: which of those records, nanoseconds since the block before (or
+        /// `t`), and the distance from the last address of that record, doubled, less 1 if negative.
+        blocks: Vec<u64>,
+    }
+
+    /// The totals of the thinned stretch for a device, or for managed or pinned memory.
+    FoldedAccount in Box = "folded_account" [t] {
+        /// `device`, `managed` or `pinned`.
+        kind: Memory,
+        dev: u32,
+        allocations: u64,
+        frees: u64,
+        tensors: u64,
+        tensor_frees: u64,
+        /// The framework pool's reserved bytes at `t`.
+        reserved: Option<u64>,
+        /// For each window, the least and the most bytes in tensors and blocks that are no segments.
+        demand: Vec<(u64, u64)>,
+    }
+
+    /// What one stack allocated in the thinned stretch, segments aside.
+    FoldedStack in Box = "folded_stack" [t] {
+        stack: StackId,
+        /// The stack of a backward pass that was open on another thread.
+        backward: StackId,
+        kind: Memory,
+        dev: u32,
+        blocks: u64,
+        bytes: u64,
+        /// Time in the calls that allocated and freed them.
+        dur: Nanos,
+        first: Nanos,
+        last: Nanos,
+        /// For each window, its least live bytes and blocks. Empty if they are all 0, or if it never
+        /// freed anything, since its blocks are then all still in the log.
+        lows: Vec<(u64, u64)>,
+    }
+
+    FoldedKernel in Box = "folded_kernel" [t] {
+        kernel: KernelId,
+        /// Of its latest launch.
+        stack: StackId,
+        launches: u64,
+        dur: Nanos,
+        gpu_dur: Option<Nanos>,
+    }
+
+    /// How often a scope closed, or a mark was set, in the thinned stretch.
+    FoldedScope in Box = "folded_scope" [t] {
+        stack: StackId,
+        /// `push`, `start` or `mark`.
+        op: ScopeOp,
+        source: ScopeSource,
+        /// The NVTX domain of a `push`.
+        id: Handle,
+        /// The first of the names that differ only in their digits.
+        name: String,
+        /// When the first began, and when the last ended.
+        first: Nanos,
+        last: Nanos,
+        /// For each window.
+        counts: Vec<u64>,
+    }
+
+    /// Ends the thinned stretch, with its totals. Every record after it is in full.
+    Folded in Box = "folded" [t] {
+        /// The length of each window in the `folded_*` records. The first starts at time 0.
+        window: Nanos,
+        launches: u64,
+        blind_launches: u64,
+        copies: u64,
+        sets: u64,
+        /// Requests that ran out of memory.
+        refusals: u64,
+        /// Successful frees of an address that was not live.
+        unknown_frees: u64,
+        /// Allocations at an address that still was.
+        missed_frees: u64,
+    }
+
+    /// Puts the `state` chunks of one generation in force, in place of the records that they cover.
+    Fold in Box = "fold" [t] {
+        generation: u32,
+        /// How many `chunk` lines the state has.
+        chunks: u32,
+        /// For each lane, the index of its first chunk that counts, and the records to skip in it.
+        resume: Vec<(u32, (u32, u32))>,
+    }
+
     /// Starts a run of one thread's records, which lasts until the next `chunk` line.
     Chunk = "chunk" [t] {
         lane: u32,
@@ -351,6 +458,9 @@ records! {
         tid: u32,
         /// Bytes from the start of this line to the start of the next chunk, as written. A hint.
         length: u64,
+        role: Role,
+        /// The generation of a `state` or `commit` chunk.
+        fold: u32,
     }
 
     /// The first line of every file.

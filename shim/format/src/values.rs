@@ -226,6 +226,17 @@ choice! {
         User = "user",
     }
 
+    /// What a chunk holds. A log that never outgrew its budget has only the first.
+    Role {
+        Events = "events",
+        /// Definitions from chunks that were folded.
+        Kept = "kept",
+        /// The thinned stretch.
+        State = "state",
+        /// One `fold` record.
+        Commit = "commit",
+    }
+
     Ending {
         Exit = "exit",
         /// The process is about to become another program. Later records mean that this failed.
