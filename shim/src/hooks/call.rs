@@ -1,0 +1,215 @@
+//! What happens around every hooked GPU call.
+
+use std::cell::Cell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use memtrace_format::{CallOom, Nanos, OUT_OF_MEMORY, Stream};
+
+use super::abi::RawStream;
+use super::queries::Api;
+use super::scopes;
+use super::steps::{Site, Timer};
+use crate::config::{self, Events};
+use crate::host::keeping_errno;
+use crate::lane::{self, Lane};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Layer {
+    Driver,
+    /// Calls the driver, whose hooks know more. It records only what they did not see.
+    Runtime,
+    Hip,
+}
+
+/// When a step runs. Lowercase, since the tables use them as keywords.
+#[allow(non_camel_case_types)]
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum When {
+    before,
+    /// After the call, if it succeeded.
+    after,
+    /// After the call, whatever its status.
+    always,
+}
+
+/// What is known of a function from its row.
+pub(super) struct Row {
+    name: &'static str,
+    layer: Layer,
+    /// A twin, in which stream 0 is the thread's own.
+    per_thread: bool,
+    sees_failure: bool,
+}
+
+impl Row {
+    pub(super) const fn new(name: &'static str, layer: Layer, sees_failure: bool) -> Self {
+        let per_thread = matches!(
+            name.as_bytes(),
+            [.., b'_', b'p', b't', b's', b'z']
+                | [.., b'_', b'p', b't', b'd', b's']
+                | [.., b'_', b's', b'p', b't']
+        );
+        Self { name, layer, per_thread, sees_failure }
+    }
+}
+
+/// One call of the program's.
+pub(super) struct Call {
+    row: &'static Row,
+    pub api: Api,
+    pub start: Nanos,
+    pub dur: Nanos,
+    /// `None` until the call has returned.
+    pub status: Option<u32>,
+    /// Where its work goes, once a step has said.
+    pub stream: Stream,
+    pub blocking: bool,
+    pub timer: Option<Timer>,
+    pub site: Option<Site>,
+}
+
+struct Thread {
+    /// In a driver or HIP call. Those that it makes in turn are not the program's.
+    inside: Cell<bool>,
+    /// A driver hook has taken the event of the runtime call in progress.
+    claimed: Cell<bool>,
+}
+
+thread_local! {
+    static THREAD: Thread = const { Thread { inside: Cell::new(false), claimed: Cell::new(false) } };
+}
+
+/// Makes the real call, with `steps` before and after it.
+pub(super) fn intercept(
+    row: &'static Row,
+    real: &dyn Fn() -> u32,
+    steps: &dyn Fn(&mut Call),
+) -> u32 {
+    THREAD.with(|thread| {
+        if thread.inside.replace(true) {
+            return real();
+        }
+        let mut call = Call::new(row);
+        unnoticed(|| {
+            // HIP may not be asked anything after a failure.
+            if row.layer == Layer::Hip && row.sees_failure {
+                call.start = lane::now();
+                call.record(|_, _, _| ());
+            }
+            steps(&mut call);
+        });
+        if row.layer == Layer::Runtime {
+            thread.inside.set(false);
+            thread.claimed.set(false);
+        }
+        call.start = lane::now();
+        let status = real();
+        call.dur = lane::now() - call.start;
+        call.status = Some(status);
+        thread.inside.set(true);
+        match status {
+            _ if row.layer == Layer::Runtime && thread.claimed.get() => {}
+            0 => unnoticed(|| steps(&mut call)),
+            _ => call.api.keeping_error(|| unnoticed(|| call.fail(steps))),
+        }
+        thread.inside.set(false);
+        status
+    })
+}
+
+/// Runs the shim's own work, of which neither `errno` nor a panic may reach the program.
+#[inline]
+pub(super) fn unnoticed(work: impl FnOnce()) {
+    keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(work))));
+}
+
+/// Whether launches, copies and synchronisation are wanted.
+#[inline]
+pub(super) fn logs_work() -> bool {
+    config::get().events == Events::All
+}
+
+impl Call {
+    fn new(row: &'static Row) -> Self {
+        Self {
+            row,
+            api: if row.layer == Layer::Hip { Api::Hip } else { Api::Cuda },
+            start: 0,
+            dur: 0,
+            status: None,
+            stream: RawStream::DEFAULT.normalised(row.per_thread),
+            blocking: false,
+            timer: None,
+            site: None,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is(&self, when: When) -> bool {
+        match when {
+            When::before => self.status.is_none(),
+            When::after => self.status == Some(0),
+            When::always => self.status.is_some(),
+        }
+    }
+
+    pub(super) fn succeeded(&self) -> bool {
+        self.is(When::after)
+    }
+
+    pub(super) fn end(&self) -> Nanos {
+        self.start + self.dur
+    }
+
+    pub(super) fn is_runtime(&self) -> bool {
+        self.row.layer == Layer::Runtime
+    }
+
+    pub(super) fn normalise(&self, stream: RawStream) -> Stream {
+        stream.normalised(self.row.per_thread)
+    }
+
+    /// Says that this call is the event, so that a runtime call around it is none.
+    pub(super) fn claim(&self) {
+        THREAD.with(|thread| thread.claimed.set(true));
+        if self.is_runtime() && self.succeeded() {
+            let why = "the CUDA runtime reached the driver in a way that could not be followed, so \
+                       only cudaMalloc, cudaFree, cudaMemcpy and cudaLaunchKernel were seen";
+            lane::with(|lane| lane.note("driver calls", why));
+        }
+    }
+
+    /// Runs `write` with the thread's lane, and the device and context that the call was made in.
+    #[inline]
+    pub(super) fn record(&mut self, write: impl FnOnce(&mut Self, &mut Lane, Site)) {
+        lane::with(|lane| {
+            let site = self.site.unwrap_or_else(|| {
+                scopes::write_early(lane);
+                Site::current(self.api, lane, self.start)
+            });
+            self.site = Some(site);
+            write(self, lane, site);
+        });
+    }
+
+    fn fail(&mut self, steps: &dyn Fn(&mut Self)) {
+        steps(self);
+        self.discard_timer();
+        if self.status == Some(OUT_OF_MEMORY) && !self.row.sees_failure {
+            self.out_of_memory();
+        }
+    }
+
+    /// For a call that has no request of its own to log.
+    pub(super) fn out_of_memory(&mut self) {
+        // The driver call inside has already said so.
+        if self.is_runtime() {
+            return;
+        }
+        self.record(|call, lane, Site { dev, .. }| {
+            let stack = lane.stack();
+            lane.write(&CallOom { t: call.end(), stack, dev, call: call.row.name.into() });
+            lane.flush();
+        });
+    }
+}

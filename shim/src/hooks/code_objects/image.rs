@@ -1,0 +1,91 @@
+//! Finds the metadata in a code object, or in clang's bundle of them.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+
+use memtrace_format::Address;
+
+use super::metadata::{self, Layouts};
+use crate::hooks::abi::read_memory;
+
+const BUNDLE: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
+const ELF: &[u8; 4] = b"\x7fELF";
+const NT_AMDGPU_METADATA: u64 = 32;
+const LARGEST_NOTES: u64 = 256 << 20;
+const MOST_TARGETS: u64 = 256;
+
+/// HIP is not told an image's length, so every read is one that can fail.
+pub(super) enum Image {
+    Memory(Address),
+    File(File),
+}
+
+impl Image {
+    /// Empty if the image cannot be read. A kernel's arguments are the same for every target, so
+    /// the first code object will do.
+    pub(super) fn layouts(&self) -> Layouts {
+        let starts = if self.starts_with(0, BUNDLE) { self.bundled() } else { vec![0] };
+        starts.into_iter().find_map(|start| self.read_elf(start)).unwrap_or_default()
+    }
+
+    /// After the magic and a count, each entry is an offset, a size, and a counted target name.
+    fn bundled(&self) -> Vec<u64> {
+        let mut at = 32;
+        let entry = |_| {
+            let (offset, size, name) =
+                (self.number(at, 8)?, self.number(at + 8, 8)?, self.number(at + 16, 4)?);
+            at += 24 + name;
+            Some((offset, size))
+        };
+        let entries = (0..self.number(24, 8).unwrap_or(0).min(MOST_TARGETS)).map_while(entry);
+        entries.filter(|&(_, size)| size > 0).map(|(offset, _)| offset).collect()
+    }
+
+    fn read_elf(&self, start: u64) -> Option<Layouts> {
+        self.starts_with(start, ELF).then_some(())?;
+        let field = |offset: u64, size| self.number(start.checked_add(offset)?, size);
+        let (table, entry_size, count) = (field(32, 8)?, field(54, 2)?, field(56, 2)?);
+        (0..count).find_map(|index| {
+            let header = table.checked_add(index * entry_size).filter(|&at| at < 1 << 48)?;
+            field(header, 4).filter(|&kind| kind == u64::from(libc::PT_NOTE))?;
+            let size = field(header + 32, 8).filter(|&size| size <= LARGEST_NOTES)?;
+            read_notes(&self.bytes(start.checked_add(field(header + 8, 8)?)?, size as usize)?)
+        })
+    }
+
+    fn starts_with(&self, offset: u64, magic: &[u8]) -> bool {
+        self.bytes(offset, magic.len()).is_some_and(|bytes| bytes == magic)
+    }
+
+    fn number(&self, offset: u64, size: usize) -> Option<u64> {
+        Some(little_endian(&self.bytes(offset, size)?))
+    }
+
+    fn bytes(&self, offset: u64, size: usize) -> Option<Vec<u8>> {
+        let mut bytes = vec![0; size];
+        match self {
+            Self::Memory(start) => read_memory(start.0.checked_add(offset)?, &mut bytes).ok()?,
+            Self::File(file) => file.read_exact_at(&mut bytes, offset).ok()?,
+        }
+        Some(bytes)
+    }
+}
+
+fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
+/// Each note is the sizes of its name and contents, its type, and then both, padded to 4 bytes.
+/// Objects that were linked from several may have a metadata note for each.
+fn read_notes(mut notes: &[u8]) -> Option<Layouts> {
+    let mut layouts = Layouts::default();
+    while let Some((header, rest)) = notes.split_first_chunk::<12>() {
+        let [name_size, size, kind] = [0, 4, 8].map(|at| little_endian(&header[at..at + 4]));
+        let (name, rest) = rest.split_at_checked((name_size as usize).next_multiple_of(4))?;
+        if kind == NT_AMDGPU_METADATA && name.starts_with(b"AMDGPU\0") {
+            layouts.extend(metadata::read(rest.get(..size as usize)?)?);
+        }
+        notes = rest.get((size as usize).next_multiple_of(4)..).unwrap_or_default();
+    }
+    (!layouts.is_empty()).then_some(layouts)
+}

@@ -1,0 +1,191 @@
+//! NVTX. It is compiled into each module that uses it, so there is nothing to interpose: each copy
+//! loads the library that `NVTX_INJECTION64_PATH` names, and lets it fill in a table of callbacks.
+
+use std::ffi::{CStr, CString, OsStr};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use memtrace_format::{Handle, ScopeOp};
+use rustc_hash::FxHashSet;
+
+use super::annotate;
+use crate::hooks::abi::*;
+use crate::hooks::call::unnoticed;
+use crate::sync::{PerProcess, lock};
+use crate::{process, resolve};
+
+const VARIABLE: &str = "NVTX_INJECTION64_PATH";
+
+/// What a push or a pop returns when no tool is attached.
+const NO_PUSH_POP_TRACKING: i32 = -2;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static OFFER: extern "C" fn() = offer;
+
+/// Names the shim as NVTX's tool, unless another tool has been named.
+extern "C" fn offer() {
+    unnoticed(|| {
+        if std::env::var_os(VARIABLE).is_none_or(|tool| tool.is_empty())
+            && let Some(path) = resolve::shim_path()
+            && let Ok(path) = std::path::absolute(Path::new(OsStr::from_bytes(path.to_bytes())))
+        {
+            process::environment::set(VARIABLE, path.as_os_str());
+        }
+    });
+}
+
+#[repr(C)]
+struct Callbacks {
+    size: usize,
+    get_module: unsafe extern "C" fn(u32, &mut In<Out<usize>>, &mut u32) -> i32,
+}
+
+/// Returns 0 for failure, after which that copy of NVTX does nothing.
+#[unsafe(no_mangle)]
+extern "C" fn InitializeInjectionNvtx2(
+    get_table: extern "C" fn(u32) -> Option<&'static Callbacks>,
+) -> i32 {
+    macro_rules! callbacks {
+        ($($id:ident => $function:expr,)*) => { &[$(($id, $function as *const () as usize)),*] };
+    }
+    let Some(callbacks) = get_table(NVTX_ETID_CALLBACKS) else { return 0 };
+    let install = |module, functions: &[(u32, usize)]| {
+        let (mut table, mut size) = (In::NULL, 0);
+        // SAFETY: the table is NVTX's own, and is long enough to hold this function.
+        let found = callbacks.size >= size_of::<Callbacks>()
+            && unsafe { (callbacks.get_module)(module, &mut table, &mut size) } != 0;
+        for &(id, function) in functions.iter().filter(|&&(id, _)| found && id < size) {
+            table.at(id as usize).inspect(|slot| slot.set(function));
+        }
+        found
+    };
+    let core = install(
+        NVTX_CB_MODULE_CORE,
+        callbacks! {
+            NVTX_CBID_CORE_MarkEx => mark::<Attributes>,
+            NVTX_CBID_CORE_MarkA => mark::<Text>,
+            NVTX_CBID_CORE_MarkW => mark::<Wide>,
+            NVTX_CBID_CORE_RangeStartEx => start::<Attributes>,
+            NVTX_CBID_CORE_RangeStartA => start::<Text>,
+            NVTX_CBID_CORE_RangeStartW => start::<Wide>,
+            NVTX_CBID_CORE_RangeEnd => end,
+            NVTX_CBID_CORE_RangePushEx => push::<Attributes>,
+            NVTX_CBID_CORE_RangePushA => push::<Text>,
+            NVTX_CBID_CORE_RangePushW => push::<Wide>,
+            NVTX_CBID_CORE_RangePop => pop,
+        },
+    );
+    install(
+        NVTX_CB_MODULE_CORE2,
+        callbacks! {
+            NVTX_CBID_CORE2_DomainMarkEx => domain_mark,
+            NVTX_CBID_CORE2_DomainRangeStartEx => domain_start,
+            NVTX_CBID_CORE2_DomainRangeEnd => domain_end,
+            NVTX_CBID_CORE2_DomainRangePushEx => domain_push,
+            NVTX_CBID_CORE2_DomainRangePop => domain_pop,
+            NVTX_CBID_CORE2_DomainRegisterStringA => register::<Text>,
+            NVTX_CBID_CORE2_DomainRegisterStringW => register::<Wide>,
+            NVTX_CBID_CORE2_DomainCreateA => intern::<Text>,
+            NVTX_CBID_CORE2_DomainCreateW => intern::<Wide>,
+        },
+    );
+    core.into()
+}
+
+/// A string of `wchar_t`.
+type Wide = In<u32>;
+type Attributes = In<nvtxEventAttributes_t>;
+
+trait Message: Copy {
+    fn text(self) -> String;
+}
+
+impl Message for Text {
+    fn text(self) -> String {
+        self.to_string_lossy()
+    }
+}
+
+impl Message for Wide {
+    fn text(self) -> String {
+        let characters = self.each(usize::MAX).take_while(|&code| code != 0);
+        characters.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    }
+}
+
+impl Message for Attributes {
+    fn text(self) -> String {
+        match self.get().map(|event| (event.messageType, event.message)) {
+            Some((NVTX_MESSAGE_TYPE_ASCII | NVTX_MESSAGE_TYPE_REGISTERED, text)) => text.text(),
+            Some((NVTX_MESSAGE_TYPE_UNICODE, text)) => text.wide().text(),
+            _ => String::new(),
+        }
+    }
+}
+
+extern "C" fn mark<M: Message>(message: M) {
+    annotate(ScopeOp::Mark, Handle(0), || message.text());
+}
+
+extern "C" fn start<M: Message>(message: M) -> Handle {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    let id = Handle(LAST.fetch_add(1, Ordering::Relaxed) + 1);
+    annotate(ScopeOp::Start, id, || message.text());
+    id
+}
+
+extern "C" fn end(id: Handle) {
+    annotate(ScopeOp::End, id, String::new);
+}
+
+extern "C" fn push<M: Message>(message: M) -> i32 {
+    annotate(ScopeOp::Push, Handle(0), || message.text());
+    NO_PUSH_POP_TRACKING
+}
+
+extern "C" fn pop() -> i32 {
+    domain_pop(Handle(0))
+}
+
+extern "C" fn domain_mark(_: Handle, event: Attributes) {
+    mark(event);
+}
+
+extern "C" fn domain_start(_: Handle, event: Attributes) -> Handle {
+    start(event)
+}
+
+extern "C" fn domain_end(_: Handle, id: Handle) {
+    end(id);
+}
+
+extern "C" fn domain_push(domain: Handle, event: Attributes) -> i32 {
+    annotate(ScopeOp::Push, domain, || event.text());
+    NO_PUSH_POP_TRACKING
+}
+
+extern "C" fn domain_pop(domain: Handle) -> i32 {
+    annotate(ScopeOp::Pop, domain, String::new);
+    NO_PUSH_POP_TRACKING
+}
+
+extern "C" fn register<M: Message>(_: Handle, message: M) -> Handle {
+    intern(message)
+}
+
+/// The handle of a domain or a registered string is the address of a copy that is never freed.
+extern "C" fn intern<M: Message>(message: M) -> Handle {
+    static ALL: PerProcess<Mutex<FxHashSet<&'static CStr>>> = PerProcess::new();
+    let mut handle = Handle(0);
+    unnoticed(|| {
+        let text = CString::new(message.text()).unwrap_or_default();
+        let mut all = lock(&ALL);
+        let kept = all.get(text.as_c_str()).copied().unwrap_or_else(|| Box::leak(text.into()));
+        all.insert(kept);
+        handle = Handle(kept.as_ptr() as u64);
+    });
+    handle
+}

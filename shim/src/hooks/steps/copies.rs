@@ -1,0 +1,147 @@
+//! Copies and memsets.
+
+use memtrace_format::{Address, Direction, Memcpy, Memset};
+
+use super::addresses::{self, ON_DEVICE};
+use super::transfers::{Describes, Transfer};
+use super::{Site, graphs};
+use crate::hooks::abi::*;
+use crate::hooks::call::{Call, logs_work};
+use crate::lane::Lane;
+
+/// A copy to the device of up to this size may be a table of pointers.
+const LARGEST_TABLE: usize = 4096;
+
+impl Call {
+    #[inline]
+    pub(in crate::hooks) fn copy(&mut self, copy: impl Describes) {
+        let timer = self.stop_timer();
+        self.log_copies(timer, std::iter::once(copy));
+    }
+
+    /// A batch is not timed: one time for all of it would give each copy a wrong bandwidth.
+    pub(in crate::hooks) fn copy_batch(
+        &mut self,
+        stream: RawStream,
+        copies: impl Iterator<Item = impl Describes>,
+    ) {
+        self.stream = self.normalise(stream);
+        self.log_copies(0, copies);
+    }
+
+    #[inline]
+    fn log_copies(&mut self, timer: u32, copies: impl Iterator<Item = impl Describes>) {
+        let api = self.api;
+        match logs_work() {
+            true => self.log_transfers(timer, &mut copies.map(|copy| copy.transfer(api))),
+            false if self.is_runtime() => {}
+            false => self.claim(),
+        }
+    }
+
+    fn log_transfers(&mut self, timer: u32, transfers: &mut dyn Iterator<Item = Transfer>) {
+        let mut transfers = transfers.peekable();
+        // The runtime answers these without the driver.
+        let is_trivial = |copy: &Transfer| copy.size == 0 || copy.dir == Direction::OnHost;
+        if self.is_runtime() && transfers.peek().is_some_and(is_trivial) {
+            return;
+        }
+        self.claim();
+        self.record(|call, lane, Site { dev, .. }| {
+            let (stream, stack) = (call.stream, lane.stack());
+            let captured = call.captures(stream);
+            let mut dur = call.dur;
+            for transfer in transfers {
+                let ptrs = pointers_in(&transfer, lane);
+                let Transfer { dir, dst, src, size, shape } = transfer;
+                if captured {
+                    graphs::note_used(call.captured_graph(stream), ptrs.iter().copied());
+                }
+                lane.write(&Memcpy {
+                    t: call.start,
+                    dur: std::mem::take(&mut dur),
+                    stack,
+                    dev,
+                    stream,
+                    dir,
+                    dst,
+                    src,
+                    size,
+                    shape,
+                    ptrs,
+                    blocking: call.blocking,
+                    captured,
+                    timer,
+                });
+            }
+        });
+    }
+
+    pub(in crate::hooks) fn set(&mut self, stream: RawStream, dst: Address, size: u64) {
+        self.set_rows(stream, dst, size, size, 1);
+    }
+
+    pub(in crate::hooks) fn set_rows(
+        &mut self,
+        stream: RawStream,
+        ptr: Address,
+        pitch: u64,
+        width: u64,
+        height: u64,
+    ) {
+        let dst = hipPitchedPtr { ptr, pitch, ysize: height, ..Default::default() };
+        self.set_box(stream, dst, hipExtent { width, height, depth: 1 });
+    }
+
+    pub(in crate::hooks) fn set_box(
+        &mut self,
+        on: RawStream,
+        dst: hipPitchedPtr,
+        extent: hipExtent,
+    ) {
+        if !logs_work() {
+            return;
+        }
+        let hipExtent { width, height, depth } = extent;
+        let size = width.saturating_mul(height).saturating_mul(depth);
+        let shape = match height.max(depth) {
+            0 | 1 => Vec::new(),
+            _ => vec![width, height, dst.pitch, dst.pitch.saturating_mul(dst.ysize.max(height))],
+        };
+        self.record(|call, lane, Site { dev, .. }| {
+            let (t, dur, stream, stack) = (call.start, call.dur, call.normalise(on), lane.stack());
+            let (dst, captured) = (dst.ptr, call.captures(stream));
+            if captured {
+                graphs::note_used(call.captured_graph(stream), [dst]);
+            }
+            lane.write(&Memset { t, dur, stack, dev, stream, dst, size, shape, captured });
+        });
+    }
+}
+
+#[inline]
+fn pointers_in(copy: &Transfer, lane: &mut Lane) -> Vec<Address> {
+    let from_host = match copy.dir {
+        Direction::ToDevice => true,
+        Direction::ByAddress => !ON_DEVICE.may_hold(copy.src),
+        _ => false,
+    };
+    let is_small = (8..=LARGEST_TABLE as u64).contains(&copy.size) && copy.shape.is_empty();
+    if from_host && is_small { read_table(copy, lane) } else { Vec::new() }
+}
+
+/// The kernel does the reading, because a source that is said to be on the host may not be.
+#[inline(never)]
+fn read_table(copy: &Transfer, lane: &mut Lane) -> Vec<Address> {
+    let mut buffer = [0; LARGEST_TABLE];
+    let bytes = &mut buffer[..copy.size as usize];
+    if let Err(error) = read_memory(copy.src.0, bytes) {
+        if error.raw_os_error() != Some(libc::EFAULT) {
+            let why = format!("small copies could not be read (process_vm_readv: {error})");
+            lane.note("pointer tables", &why);
+        }
+        return Vec::new();
+    }
+    let words = bytes.as_chunks().0.iter().map(|&word| u64::from_ne_bytes(word));
+    words.filter_map(addresses::pointer).collect()
+}

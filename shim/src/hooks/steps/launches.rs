@@ -1,0 +1,224 @@
+//! Kernel launches, and the addresses among their arguments.
+
+use memtrace_format::{Handle, Launch, Pointers};
+
+use super::kernels::{self, Kernel, Kernels, LARGEST_ARGUMENTS};
+use super::{addresses, devices};
+use crate::hooks::abi::*;
+use crate::hooks::call::{Call, logs_work};
+use crate::hooks::code_objects::Parameter;
+use crate::hooks::queries::{Api, get};
+
+/// A launch in any of its forms.
+pub(in crate::hooks) struct Launching {
+    kernel: Kernel,
+    grid: [u32; 3],
+    block: [u32; 3],
+    shared: u64,
+    /// `None` where earlier calls set them.
+    arguments: Option<Arguments>,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Arguments {
+    pub params: Params,
+    pub extra: Extra,
+}
+
+impl Launching {
+    #[inline]
+    pub(in crate::hooks) fn new<Size: Into<[u32; 3]>>(
+        kernel: Kernel,
+        grid: Size,
+        block: Size,
+        shared: impl Into<u64>,
+    ) -> Self {
+        Self {
+            kernel,
+            grid: grid.into(),
+            block: block.into(),
+            shared: shared.into(),
+            arguments: None,
+        }
+    }
+
+    pub(in crate::hooks) fn obsolete(kernel: Kernel, grid: [u32; 3]) -> Self {
+        Self::new(kernel, grid, [0; 3], 0u32)
+    }
+
+    /// For the forms whose grid is in threads.
+    pub(in crate::hooks) fn threads(
+        f: Handle,
+        threads: [u32; 3],
+        block: [u32; 3],
+        shared: u64,
+    ) -> Self {
+        let grid = [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis].max(1)));
+        Self::new(Kernel::Handle(f), grid, block, shared)
+    }
+
+    pub(in crate::hooks) fn configured(f: Handle, config: In<CUlaunchConfig>) -> Self {
+        let c = config.get().unwrap_or_default();
+        let (grid, block) =
+            ([c.gridDimX, c.gridDimY, c.gridDimZ], [c.blockDimX, c.blockDimY, c.blockDimZ]);
+        Self::new(Kernel::Handle(f), grid, block, c.sharedMemBytes)
+    }
+
+    pub(in crate::hooks) fn configured_stub(stub: Handle, config: In<hipLaunchConfig_t>) -> Self {
+        let c = config.get().unwrap_or_default();
+        Self::new(Kernel::Stub(stub), c.gridDim, c.blockDim, c.dynamicSmemBytes)
+    }
+
+    #[inline]
+    pub(in crate::hooks) fn params(mut self, params: Params) -> Self {
+        self.arguments.get_or_insert_default().params = params;
+        self
+    }
+
+    #[inline]
+    pub(in crate::hooks) fn extra(mut self, extra: Extra) -> Self {
+        self.arguments.get_or_insert_default().extra = extra;
+        self
+    }
+}
+
+impl From<CUDA_LAUNCH_PARAMS> for (RawStream, Launching) {
+    fn from(p: CUDA_LAUNCH_PARAMS) -> Self {
+        let (grid, block) =
+            ([p.gridDimX, p.gridDimY, p.gridDimZ], [p.blockDimX, p.blockDimY, p.blockDimZ]);
+        let launch = Launching::new(Kernel::Handle(p.function), grid, block, p.sharedMemBytes);
+        (p.hStream, launch.params(p.kernelParams))
+    }
+}
+
+impl From<hipLaunchParams> for (RawStream, Launching) {
+    fn from(p: hipLaunchParams) -> Self {
+        (
+            p.stream,
+            Launching::new(Kernel::Stub(p.func), p.gridDim, p.blockDim, p.sharedMem).params(p.args),
+        )
+    }
+}
+
+impl Arguments {
+    /// Adds the words that may be pointers, each once. False if the arguments cannot be read.
+    #[inline]
+    pub(super) fn scan(self, api: Api, layout: Option<&[Parameter]>, found: &mut Pointers) -> bool {
+        if !self.params.is_null() {
+            let Some(layout) = layout else { return false };
+            for (value, parameter) in self.params.each(layout.len()).zip(layout) {
+                // A pointer is aligned within the packed arguments, wherever the caller keeps it.
+                let skip = parameter.offset.wrapping_neg() % 8;
+                scan_words(
+                    value.cast(skip as usize),
+                    parameter.size.saturating_sub(skip).into(),
+                    found,
+                );
+            }
+        } else if !self.extra.is_null() {
+            let (buffer, stated) = self.buffer(api);
+            let used =
+                layout.map(|layout| layout.last().map_or(0, |p| u64::from(p.offset + p.size)));
+            let size =
+                stated.into_iter().chain(used).min().filter(|&size| size <= LARGEST_ARGUMENTS);
+            let Some(size) = size else { return false };
+            scan_words(buffer.cast(0), size, found);
+        }
+        if found.len() > 1 {
+            found.sort_unstable();
+            found.dedup();
+        }
+        true
+    }
+
+    /// The buffer that `extra` names, and its stated size.
+    fn buffer(self, api: Api) -> (In<u8>, Option<u64>) {
+        let end = if api == Api::Hip { HIP_LAUNCH_PARAM_END } else { CU_LAUNCH_PARAM_END };
+        let (mut buffer, mut size) = (In::NULL, None);
+        for index in (0..8).step_by(2) {
+            let value = || self.extra.at(index + 1).unwrap_or_default();
+            match self.extra.cast::<u64>(0).at(index).and_then(|key| key.try_into().ok()) {
+                Some(key) if key == end => break,
+                Some(CU_LAUNCH_PARAM_BUFFER_POINTER) => buffer = value(),
+                Some(CU_LAUNCH_PARAM_BUFFER_SIZE) => size = value().cast(0).get(),
+                _ => break,
+            }
+        }
+        (buffer, size)
+    }
+}
+
+#[inline]
+fn scan_words(words: In<u64>, bytes: u64, found: &mut Pointers) {
+    for pointer in words.each(bytes as usize / 8).filter_map(addresses::pointer) {
+        found.push(pointer);
+    }
+}
+
+/// What a lane keeps between launches.
+#[derive(Default)]
+pub(super) struct Launches {
+    pub kernels: Kernels,
+    /// Kept for its capacity.
+    pointers: Pointers,
+    said_unreadable: bool,
+}
+
+impl Call {
+    pub(in crate::hooks) fn launch(&mut self, launch: Launching) {
+        let timer = self.stop_timer();
+        self.log_launch(&launch, timer, None);
+    }
+
+    /// One launch on each of several devices.
+    pub(in crate::hooks) fn launch_each<T>(&mut self, launches: In<T>, count: u32)
+    where
+        T: Copy + Into<(RawStream, Launching)>,
+    {
+        for (stream, launch) in launches.each(count as usize).map(Into::into) {
+            self.stream = self.normalise(stream);
+            let dev = get(|dev| self.api.stream_device(self.stream, dev));
+            self.log_launch(&launch, 0, dev);
+        }
+    }
+
+    fn log_launch(&mut self, launch: &Launching, timer: u32, dev: Option<u32>) {
+        self.claim();
+        if !logs_work() {
+            return;
+        }
+        self.record(|call, lane, site| {
+            let dev =
+                dev.inspect(|&dev| devices::describe(call.api, dev, lane)).unwrap_or(site.dev);
+            let stack = lane.stack();
+            lane.with_slot(|state: &mut Launches, lane| {
+                let kernel = state.kernels.get(call.api, launch.kernel, dev, lane);
+                let mut ptrs = std::mem::take(&mut state.pointers);
+                ptrs.clear();
+                let scan = |a: Arguments| a.scan(call.api, kernel.layout.as_deref(), &mut ptrs);
+                let blind = !launch.arguments.is_some_and(scan);
+                if blind && !std::mem::replace(&mut state.said_unreadable, true) {
+                    kernels::note_unreadable(call.api, lane);
+                }
+                let record = Launch {
+                    t: call.start,
+                    dur: call.dur,
+                    stack,
+                    dev,
+                    stream: call.stream,
+                    kernel: kernel.id,
+                    grid: launch.grid,
+                    block: launch.block,
+                    shared: launch.shared.try_into().unwrap_or(u32::MAX),
+                    ptrs,
+                    blind,
+                    captured: call.captures(call.stream),
+                    timer,
+                };
+                lane.write(&record);
+                state.pointers = record.ptrs;
+            });
+            devices::read_memory_if_due(call, site, lane);
+        });
+    }
+}

@@ -1,0 +1,54 @@
+//! The calls that hipcc generates to register kernels. They run before `main` in any program that
+//! links HIP code, so they must not touch the GPU or the log.
+
+use std::borrow::Cow;
+use std::ffi::{CStr, c_char};
+
+use memtrace_format::{Address, Handle};
+
+use crate::hooks::abi::In;
+use crate::hooks::call::unnoticed;
+use crate::hooks::{code_objects, steps};
+use crate::resolve::interpose;
+
+#[repr(C)]
+#[derive(Clone, Copy)]
+struct Wrapper {
+    magic: u32,
+    version: u32,
+    image: Address,
+}
+
+interpose! {
+    "__hipRegisterFatBinary"(wrapper: In<Wrapper>) -> Handle = |real| {
+        // SAFETY: the program's own call.
+        let binary = unsafe { real(wrapper) };
+        let image = wrapper.get().map(|wrapper| wrapper.image).unwrap_or_default();
+        unnoticed(|| code_objects::register(binary, image));
+        binary
+    }
+}
+
+interpose! {
+    "__hipRegisterFunction"(
+        binary: Handle, stub: Handle, function: Address, name: *const c_char, thread_limit: u32,
+        thread: Address, block: Address, block_size: Address, grid_size: Address, warp: Address,
+    ) -> () = |real| {
+        // SAFETY: the program's own call.
+        unsafe { real(binary, stub, function, name, thread_limit, thread, block, block_size, grid_size, warp) };
+        if !name.is_null() {
+            // SAFETY: a constant of the code that is registering, which unregisters before it goes.
+            let name = Cow::Borrowed(unsafe { CStr::from_ptr(name) });
+            unnoticed(|| code_objects::name(stub, binary, name));
+        }
+    }
+}
+
+interpose! {
+    "__hipUnregisterFatBinary"(binary: Handle) -> () = |real| {
+        unnoticed(|| code_objects::unload(binary));
+        steps::forget_kernels();
+        // SAFETY: the program's own call.
+        unsafe { real(binary) }
+    }
+}

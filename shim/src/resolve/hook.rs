@@ -1,0 +1,168 @@
+//! One hooked name: its wrappers, the functions that they are bound to, and who calls which.
+
+use std::ffi::CStr;
+use std::ops::Range;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use super::{dlsym, objects};
+use crate::loader;
+
+/// How many functions of one name can be traced at once: two runtimes, say, and another tool's.
+const WAYS: usize = 3;
+const CALLERS: usize = 16;
+
+/// Made by `interpose!`, which puts them all in one section.
+pub(crate) struct Hook {
+    name: &'static CStr,
+    wrappers: [*const (); WAYS],
+    reals: [AtomicUsize; WAYS],
+    callers: [AtomicU64; CALLERS],
+    /// The count of unloads at which `callers` was last emptied.
+    unloads: AtomicU64,
+}
+
+// SAFETY: the only pointers are those of functions.
+unsafe impl Sync for Hook {}
+
+impl Hook {
+    pub(crate) const fn new(name: &'static str, wrappers: [*const (); WAYS]) -> Self {
+        Self {
+            name: super::c_name(name),
+            wrappers,
+            reals: [const { AtomicUsize::new(0) }; WAYS],
+            callers: [const { AtomicU64::new(0) }; CALLERS],
+            unloads: AtomicU64::new(0),
+        }
+    }
+
+    fn all() -> &'static [Self] {
+        unsafe extern "C" {
+            static __start_memtrace_hooks: u8;
+            static __stop_memtrace_hooks: u8;
+        }
+        let (start, stop) = (&raw const __start_memtrace_hooks, &raw const __stop_memtrace_hooks);
+        let count = (stop.addr() - start.addr()) / size_of::<Self>();
+        // SAFETY: the linker puts these symbols around the section, which holds only hooks.
+        unsafe { std::slice::from_raw_parts(std::hint::black_box(start).cast(), count) }
+    }
+
+    pub(super) fn named(name: &CStr) -> Option<&'static Self> {
+        // Most lookups are for other things, and should not fault in the section's pages.
+        let may_be_ours = matches!(name.to_bytes(), [b'c' | b'h' | b'r' | b'_', ..]);
+        may_be_ours.then(|| Self::all().iter().find(|hook| hook.name == name))?
+    }
+
+    #[inline(always)]
+    pub(crate) fn real(&self, way: usize) -> usize {
+        self.reals[way].load(Acquire)
+    }
+
+    /// Where a call to the export goes.
+    pub(crate) extern "C" fn route(&self, caller: usize) -> usize {
+        if self.unloads.load(Acquire) == loader::unloads() {
+            let known = self.callers.iter().map(|entry| Caller(entry.load(Acquire)));
+            if let Some(way) = known.take_while(Caller::is_set).find_map(|entry| entry.way(caller))
+            {
+                return self.wrappers[way] as usize;
+            }
+        }
+        crate::host::keeping_errno(|| self.route_new_caller(caller))
+    }
+
+    #[cold]
+    fn route_new_caller(&self, caller: usize) -> usize {
+        let unloads = loader::unloads();
+        if self.unloads.load(Acquire) != unloads {
+            self.callers.iter().for_each(|entry| entry.store(0, Relaxed));
+            self.unloads.store(unloads, Release);
+        }
+        let Some(real) = self.real_for(caller) else { return absent as *const () as usize };
+        let Some(way) = self.bind(real) else { return real };
+        let code = objects::find_map(|object| object.segment(caller));
+        if let Some(Caller(entry)) = Caller::new(code.unwrap_or(caller..caller + 1), way) {
+            let claim = |slot: &AtomicU64| slot.compare_exchange(0, entry, AcqRel, Relaxed).is_ok();
+            if !self.callers.iter().any(claim) {
+                self.callers[(caller >> 4) % CALLERS].store(entry, Release);
+            }
+        }
+        self.wrappers[way] as usize
+    }
+
+    /// The function that the loader would have bound this caller to, were the shim not there.
+    fn real_for(&self, caller: usize) -> Option<usize> {
+        let mut first = None;
+        let second = objects::find_map(|object| {
+            let found = object.definition(self.name).filter(|_| object.follows_shim)?;
+            first.is_some().then_some(()).or_else(|| {
+                first = Some(found.address);
+                None
+            })
+        });
+        // Only the loader knows which of several libraries are in the caller's scope.
+        second.and_then(|()| dlsym::as_linked_by(caller, self.name)).or(first)
+    }
+
+    /// A wrapper that calls `real`, or `real` itself when every wrapper is taken.
+    pub(super) fn wrap(&self, real: usize) -> usize {
+        self.bind(real).map_or(real, |way| self.wrappers[way] as usize)
+    }
+
+    fn bind(&self, real: usize) -> Option<usize> {
+        let take = |slot: &AtomicUsize, old| match slot.compare_exchange(old, real, AcqRel, Acquire)
+        {
+            Ok(_) => true,
+            Err(current) => current == real,
+        };
+        let is_loaded = |address| {
+            objects::at(address, |object| object.definition(self.name).map(|found| found.address))
+                == Some(Some(address))
+        };
+        self.reals.iter().position(|slot| take(slot, 0)).or_else(|| {
+            self.reals.iter().position(|slot| {
+                let old = slot.load(Acquire);
+                !is_loaded(old) && take(slot, old)
+            })
+        })
+    }
+}
+
+/// Stands in when the program is linked to a function that no loaded library has. The driver, the
+/// runtime and HIP all read this status as "symbol not found".
+extern "C" fn absent() -> u32 {
+    500
+}
+
+/// Wraps what a vendor's lookup gave for `base_name`. One base name stands for several exports with
+/// different signatures, so the address decides. `None` if it is not an export that is hooked.
+pub(crate) fn wrap_by_address(base_name: &CStr, address: usize) -> Option<usize> {
+    let hook = objects::at(address, |object| {
+        let is_answer = |hook: &&Hook| {
+            hook.name.to_bytes().starts_with(base_name.to_bytes())
+                && object.definition(hook.name).is_some_and(|found| found.address == address)
+        };
+        Hook::all().iter().find(is_answer).filter(|_| !object.is_shim())
+    });
+    Some(hook??.wrap(address))
+}
+
+/// A range of calling code and its wrapper, in one word so that no lock is needed: the first page
+/// in 36 bits, the number of pages in 26, and the way in 2.
+struct Caller(u64);
+
+impl Caller {
+    fn new(code: Range<usize>, way: usize) -> Option<Self> {
+        let first = code.start as u64 >> 12;
+        let pages = (code.end as u64).div_ceil(1 << 12) - first;
+        (first < 1 << 36 && pages < 1 << 26).then_some(Self(first << 28 | pages << 2 | way as u64))
+    }
+
+    fn is_set(&self) -> bool {
+        self.0 != 0
+    }
+
+    fn way(&self, caller: usize) -> Option<usize> {
+        let page = (caller as u64 >> 12).wrapping_sub(self.0 >> 28);
+        (page < (self.0 >> 2) % (1 << 26)).then_some((self.0 & 3) as usize)
+    }
+}
