@@ -16,6 +16,9 @@ structs! {
 
     hipMemAllocationProp_5 { _compression: u8, location: CUmemLocation, _rest: [u64; 2] }
 
+    /// Later versions only add to it.
+    hipExternalMemoryBufferDesc_5 { _offset: u64, size: u64, _flags: u32 }
+
     hipResourceDesc { resType: u32, _address: Address, _rest: [u64; 6] }
 
     HIP_MEMCPY3D {

@@ -127,7 +127,7 @@ hooks! {
     hipMemPoolImportPointer(ptr: Out<Address>, pool: Handle, token: In<u8>) { after import(ptr, None) }
     hipExternalMemoryGetMappedBuffer(
         ptr: Out<Address>, memory: Handle, part: In<hipExternalMemoryBufferDesc>
-    ) { after import(ptr, part.get().map(|part| part.size)) }
+    ) { after import(ptr, part.cast::<hipExternalMemoryBufferDesc_5>(0).get().map(|part| part.size)) }
     hipMemImportFromShareableHandle(handle: Out<Address>, token: Address, kind: u32) {
         after import_handle(handle)
     }
