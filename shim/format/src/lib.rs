@@ -5,6 +5,7 @@
 
 mod cursor;
 mod field;
+pub mod fold;
 pub mod ledger;
 mod line;
 mod records;

@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use memtrace_format::{Nanos, Teardown};
 
 use super::Lane;
+use crate::log::Stamp;
 use crate::stack::python;
 use crate::sync::{PerProcess, RaceCell, lock};
 use crate::{clock, host, log};
@@ -17,12 +18,21 @@ use crate::{clock, host, log};
 /// Has no destructor, so that it still works while the program's own are running.
 struct Thread {
     lane: Cell<*mut Lane>,
+    /// The lane's, which `now` reaches even while the lane is in use.
+    stamp: Cell<Option<&'static Stamp>>,
     busy: Cell<bool>,
+}
+
+impl Thread {
+    fn let_go(&self) -> *mut Lane {
+        self.stamp.set(None);
+        self.lane.replace(ptr::null_mut())
+    }
 }
 
 thread_local! {
     static THREAD: Thread =
-        const { Thread { lane: Cell::new(ptr::null_mut()), busy: Cell::new(false) } };
+        const { Thread { lane: Cell::new(ptr::null_mut()), stamp: Cell::new(None), busy: Cell::new(false) } };
 }
 
 /// The lanes of threads that have exited.
@@ -33,10 +43,17 @@ static IDLE: PerProcess<Mutex<Vec<Box<Lane>>>> = PerProcess::new();
 #[inline]
 pub(crate) fn now() -> Nanos {
     // The lane comes first, so that its last holder's records are all older than this time.
-    if THREAD.with(|thread| thread.lane.get().is_null()) {
-        with_if_open(|_| ());
+    let stamp = THREAD.with(|thread| thread.stamp.get()).or_else(borrow_early);
+    let t = clock::elapsed();
+    if let Some(stamp) = stamp {
+        stamp.set_if_clear(t);
     }
-    clock::elapsed()
+    t
+}
+
+#[cold]
+fn borrow_early() -> Option<&'static Stamp> {
+    with_if_open(|lane| lane.log.stamp())
 }
 
 /// Runs `work` with the thread's lane, opening the log on first use. It keeps `errno`, and stops a
@@ -49,7 +66,7 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
         }
         let work = AssertUnwindSafe(|| {
             if thread.lane.get().is_null() {
-                thread.lane.set(borrow()?);
+                borrow(thread)?;
             }
             // SAFETY: only this thread has the lane, and `busy` keeps it to one borrow.
             let lane = unsafe { &mut *thread.lane.get() };
@@ -59,7 +76,9 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
             if python::is_finalizing() {
                 mark_teardown(lane);
             }
-            Some(work(lane))
+            let result = work(lane);
+            lane.log.stamp().clear();
+            Some(result)
         });
         let result = host::keeping_errno(|| panic::catch_unwind(work).unwrap_or_else(report_panic));
         thread.busy.set(false);
@@ -90,7 +109,7 @@ fn mark_teardown(lane: &mut Lane) {
 }
 
 #[cold]
-fn borrow() -> Option<*mut Lane> {
+fn borrow(thread: &Thread) -> Option<()> {
     // A time that was taken before the log was open may be of any age.
     let since = if log::is_open() { clock::elapsed() } else { 0 };
     let key = *exit_key();
@@ -100,13 +119,14 @@ fn borrow() -> Option<*mut Lane> {
     let idle = lock(&IDLE).pop();
     let mut lane = idle.or_else(|| Lane::new(since).map(Box::new))?;
     lane.change_thread();
-    let lane = Box::into_raw(lane);
+    thread.stamp.set(Some(lane.log.stamp()));
+    thread.lane.set(Box::into_raw(lane));
     if let Some(key) = key {
         // A destructor that records after ours has run borrows again, and ours is then run again.
         // SAFETY: the key was created, and is never deleted.
-        unsafe { libc::pthread_setspecific(key, lane.cast()) };
+        unsafe { libc::pthread_setspecific(key, thread.lane.get().cast()) };
     }
-    Some(lane)
+    Some(())
 }
 
 /// `None` if the program has used up every key. Lanes are then not handed on.
@@ -124,15 +144,17 @@ fn exit_key() -> &'static Option<libc::pthread_key_t> {
 
 extern "C" fn give_back(_: *mut c_void) {
     THREAD.with(|thread| {
-        let lane = thread.lane.replace(ptr::null_mut());
+        let lane = thread.let_go();
         if !lane.is_null() && !thread.busy.get() {
             // SAFETY: the pointer came from a box, and the thread has let go of it.
-            lock(&IDLE).push(unsafe { Box::from_raw(lane) });
+            let lane = unsafe { Box::from_raw(lane) };
+            lane.log.stamp().clear();
+            lock(&IDLE).push(lane);
         }
     });
 }
 
 /// The forking thread's lane writes to the parent's log.
 pub(crate) fn forget_after_fork() {
-    THREAD.with(|thread| thread.lane.set(ptr::null_mut()));
+    THREAD.with(Thread::let_go);
 }

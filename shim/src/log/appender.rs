@@ -6,7 +6,7 @@
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use memtrace_format::{Chunk, Line, Nanos};
+use memtrace_format::{Chunk, Line, Nanos, Role};
 
 use super::failure::Failure;
 use super::file::LogFile;
@@ -38,7 +38,7 @@ impl Buffer {
         else {
             return Ok(());
         };
-        let written = extent.written.load(Ordering::Relaxed);
+        let written = extent.written();
         let at = extent.offset + written as u64;
         // The first brace comes last, as in a mapping.
         let result = file.write([(at, &start[..1]), (at + 2, rest), (at + 1, &start[1..])]);
@@ -57,6 +57,11 @@ pub(super) struct Appender {
     limit: usize,
     mapping: Option<Mapping>,
     buffer: Arc<Mutex<Buffer>>,
+}
+
+/// A `chunk` line with spaces up to `CHUNK_LINE`.
+fn padded(line: &[u8]) -> [u8; CHUNK_LINE] {
+    std::array::from_fn(|index| line.get(index).copied().unwrap_or(b' '))
 }
 
 impl Appender {
@@ -106,9 +111,13 @@ impl Appender {
         self.append(&line);
     }
 
+    pub(super) fn flush(&self, file: &LogFile) -> Result<(), Failure> {
+        lock(&self.buffer).flush(file)
+    }
+
     pub(super) fn close(&mut self, file: &LogFile) -> Result<(), Failure> {
         (self.mapping, self.limit) = (None, 0);
-        lock(&self.buffer).flush(file)?;
+        self.flush(file)?;
         if let Some(extent) = self.extent.take() {
             extent.closed.store(true, Ordering::Release);
         }
@@ -124,11 +133,18 @@ impl Appender {
         map: bool,
     ) -> Result<(), Failure> {
         let line = self.next_chunk_line(t, extent.length);
+        let (start, last) = (extent.offset, extent.offset + extent.length as u64 - 1);
+        // Until the old records are gone, they must be in a chunk that no reader takes up.
+        let void = Chunk { role: Role::State, length: extent.length as u64, ..Default::default() };
+        let mut void_line = Vec::new();
+        void.write(&mut void_line);
+        let (void, head) = (padded(&void_line), padded(&line));
+        let void = extent.recycled.then_some((start, &void[..]));
         // Writing every byte now is what takes the room on the disk.
-        let (start, end) = (extent.offset, extent.offset + extent.length as u64);
-        let spaces = (start..end).step_by(BLANK.len());
-        let spaces = spaces.map(|at| (at, &BLANK[..BLANK.len().min((end - at) as usize)]));
-        file.write(spaces.chain([(end - 1, &b"\n"[..]), (start, &line)]))?;
+        let spaces = (start + if void.is_some() { CHUNK_LINE as u64 } else { 0 }..last)
+            .step_by(BLANK.len())
+            .map(|at| (at, &BLANK[..BLANK.len().min((last - at) as usize)]));
+        file.write(void.into_iter().chain(spaces).chain([(last, &b"\n"[..]), (start, &head)]))?;
         extent.written.store(line.len(), Ordering::Release);
         (self.used, self.limit) = (line.len(), extent.length - EXTENT_END.len());
         // A process that is out of mappings or address space can still buffer.

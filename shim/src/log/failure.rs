@@ -7,6 +7,7 @@ pub(crate) enum Failure {
     Io(io::Error),
     Deleted,
     Truncated,
+    Overwritten,
     Closed,
     /// What must be kept of the folded stretch no longer fits.
     OverBudget,
@@ -26,6 +27,7 @@ impl fmt::Display for Failure {
             Self::Io(error) => write!(f, "the log could not be written: {error}"),
             Self::Deleted => write!(f, "the log was deleted"),
             Self::Truncated => write!(f, "the log was truncated"),
+            Self::Overwritten => write!(f, "something else wrote to the log"),
             Self::Closed => write!(f, "the program closed the log, and it could not be reopened"),
             Self::OverBudget => {
                 write!(f, "the live blocks and their stacks no longer fit in MEMTRACE_MAX_SIZE")

@@ -7,6 +7,7 @@ mod appender;
 mod failure;
 mod file;
 mod folder_lock;
+mod folding;
 mod header;
 pub(crate) mod ids;
 mod launcher;
@@ -23,6 +24,7 @@ use memtrace_format::{Ending, Nanos, run};
 
 use self::failure::Failure;
 use self::shared::Log;
+pub(crate) use self::shared::Stamp;
 pub(crate) use self::writer::Writer;
 use crate::sync::PerProcess;
 use crate::{config, host, origin};

@@ -27,6 +27,31 @@ const ENDING_LENGTH: usize = 160;
 /// How often an active lane flushes the idle ones' buffers.
 const FLUSH_ALL_EVERY: Nanos = 250_000_000;
 
+/// The time that a lane's thread has taken for a record and not yet written.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Stamp(AtomicU64);
+
+impl Stamp {
+    /// Only the lane's thread sets or clears it.
+    #[inline]
+    pub(crate) fn set_if_clear(&self, t: Nanos) {
+        if self.get().is_none() {
+            self.0.store(t, Ordering::Release);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn clear(&self) {
+        self.0.store(0, Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn get(&self) -> Option<Nanos> {
+        Some(self.0.load(Ordering::Acquire)).filter(|&t| t != 0)
+    }
+}
+
 pub(super) struct Log {
     pub file: LogFile,
     pub space: Space,
@@ -35,6 +60,7 @@ pub(super) struct Log {
     last_word_at: u64,
     lanes: AtomicU32,
     buffers: Mutex<Vec<Arc<Mutex<Buffer>>>>,
+    stamps: Mutex<Vec<&'static Stamp>>,
     all_flushed_at: AtomicU64,
     exiting: AtomicBool,
     stopped: AtomicBool,
@@ -68,6 +94,7 @@ impl Log {
             last_word_at,
             lanes: 1.into(),
             buffers: Mutex::default(),
+            stamps: Mutex::default(),
             all_flushed_at: 0.into(),
             exiting: false.into(),
             stopped: false.into(),
@@ -78,8 +105,14 @@ impl Log {
         self.lanes.fetch_add(1, Ordering::Relaxed)
     }
 
-    pub(super) fn add_buffer(&self, buffer: Arc<Mutex<Buffer>>) {
+    /// Lets other threads see a lane of events.
+    pub(super) fn register(&self, buffer: Arc<Mutex<Buffer>>, stamp: &'static Stamp) {
         lock(&self.buffers).push(buffer);
+        lock(&self.stamps).push(stamp);
+    }
+
+    pub(super) fn oldest_stamp(&self, after: Nanos) -> Option<Nanos> {
+        lock(&self.stamps).iter().filter_map(|stamp| stamp.get()).filter(|&t| t > after).min()
     }
 
     #[inline]

@@ -1,18 +1,19 @@
 //! One lane's end of the log.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use memtrace_format::{Chunk, Fact, Line, Nanos, Note};
 use rustc_hash::FxHashSet;
 
 use super::appender::{Appender, CHUNK_LINE, OVERHEAD};
 use super::failure::Failure;
-use super::shared::Log;
+use super::folding::Folding;
+use super::shared::{Log, Stamp};
+use super::space::Request;
 use crate::host;
 use crate::sync::{PerProcess, lock};
 
-const SMALLEST_EXTENT: usize = 4 << 10;
-const LARGEST_EXTENT: usize = 256 << 10;
+static FOLDING: PerProcess<Folding> = PerProcess::new();
 
 /// A store into a truncated file is `SIGBUS`, so a mapped lane looks at the file this often.
 const CHECK_EVERY: Nanos = 200_000;
@@ -23,6 +24,7 @@ const FLUSH_BURST: u64 = 256;
 
 pub(crate) struct Writer {
     log: &'static Log,
+    stamp: &'static Stamp,
     out: Appender,
     line: Vec<u8>,
     /// The time of the lane's latest record.
@@ -39,9 +41,11 @@ pub(crate) struct Writer {
 impl Writer {
     pub(super) fn new(log: &'static Log, since: Nanos) -> Self {
         let out = Appender::new(Chunk { lane: log.new_lane(), ..Default::default() });
-        log.add_buffer(out.buffer().clone());
+        let stamp = Box::leak(Box::default());
+        log.register(out.buffer().clone(), stamp);
         Self {
             log,
+            stamp,
             out,
             line: Vec::new(),
             last: since,
@@ -56,6 +60,10 @@ impl Writer {
     pub(crate) fn change_thread(&mut self) {
         self.out.chunk.tid = host::thread_id();
         self.thread_changed = true;
+    }
+
+    pub(crate) fn stamp(&self) -> &'static Stamp {
+        self.stamp
     }
 
     #[inline]
@@ -105,7 +113,7 @@ impl Writer {
         }
         self.out.append(&self.line);
         if !self.out.is_mapped() && (self.may_flush() || self.log.is_exiting()) {
-            lock(self.out.buffer()).flush(&self.log.file)?;
+            self.out.flush(&self.log.file)?;
             self.log.flush_all_if_due(self.last)?;
         }
         Ok(())
@@ -121,13 +129,12 @@ impl Writer {
 
     fn next_extent(&mut self) -> Result<(), Failure> {
         self.out.close(&self.log.file)?;
-        // Growing with the lane keeps the padding to a fifth of it.
-        let wanted = (self.taken / 4).clamp(SMALLEST_EXTENT, LARGEST_EXTENT);
-        let length = wanted.max(self.line.len() + OVERHEAD);
-        let extent = self.log.space.take(length).ok_or(Failure::OverBudget)?;
+        let (lane, least) = (self.out.chunk.lane, self.line.len() + OVERHEAD);
+        let request = Request { lane, least, taken: self.taken, leave: 0 };
+        let extent = FOLDING.take(self.log, self.stamp, request)?;
         self.taken += extent.length;
         self.thread_changed = false;
-        self.out.start(Arc::new(extent), self.last, &self.log.file, self.log.maps)
+        self.out.start(extent, self.last, &self.log.file, self.log.maps)
     }
 
     /// Says that something was not measured, once in the process for each `what`.

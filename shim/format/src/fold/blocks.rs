@@ -1,0 +1,256 @@
+//! Follows driver blocks and tensors from allocation to free.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::accounts::{Account, Accounts, Asker};
+use super::lives::{Lives, Moment, Serial};
+use super::scopes::Backward;
+use crate::ledger::{Ledger, Released, Taken};
+use crate::{Address, Alloc, Context, Free, Memory, Nanos, Record, StackId};
+use crate::{Tensor, TensorFree, Unmap};
+
+/// Driver memory.
+struct Block {
+    kind: Memory,
+    dev: u32,
+    ptr: Address,
+    size: u64,
+    has_address: bool,
+    /// `None` for a pool's segment, and for another owner's memory.
+    usage: Option<usize>,
+    exported: bool,
+}
+
+struct LiveTensor {
+    life: Serial,
+    dev: u32,
+    size: u64,
+    usage: usize,
+}
+
+#[derive(Default)]
+pub(super) struct Blocks {
+    ledger: Ledger<Serial>,
+    driver: FxHashMap<Serial, Block>,
+    /// The size and block of each address range of driver memory.
+    ranges: BTreeMap<Address, (u64, Serial)>,
+    tensors: FxHashMap<Address, LiveTensor>,
+    pub unknown_frees: u64,
+    pub missed_frees: u64,
+}
+
+/// `Blocks` with what it updates.
+struct Books<'a> {
+    blocks: &'a mut Blocks,
+    lives: &'a mut Lives,
+    accounts: &'a mut Accounts,
+}
+
+impl Blocks {
+    pub(super) fn apply(
+        &mut self,
+        record: Record,
+        backward: Option<Backward>,
+        lives: &mut Lives,
+        accounts: &mut Accounts,
+    ) {
+        let mut books = Books { blocks: self, lives, accounts };
+        match record {
+            Record::Tensor(tensor) => books.tensor(tensor, backward),
+            Record::TensorFree(free) if books.blocks.tensors.contains_key(&free.ptr) => {
+                books.bury_tensor(free, true);
+            }
+            Record::TensorFree(_) => self.unknown_frees += 1,
+            Record::Alloc(alloc) if alloc.status == 0 => books.allocate(alloc, backward),
+            Record::Free(free) if free.status == 0 => books.free(free),
+            Record::Unmap(unmap) => books.unmap(&unmap),
+            Record::Map(ref map) => {
+                if let Some(&life) = self.ledger.map(map) {
+                    self.ranges.insert(map.ptr, (map.size, life));
+                    lives.extend(life, record, |_| false);
+                }
+            }
+            Record::Retain(ref retain) => {
+                self.ledger.retain(retain.handle);
+                if let Some(&life) = self.ledger.get(Memory::Physical, retain.handle) {
+                    lives.extend(life, record, |_| false);
+                }
+            }
+            Record::Export(ref export) => {
+                let physical = self.ledger.get(Memory::Physical, export.ptr).copied();
+                let life = physical.or_else(|| self.beneath(export.ptr, 1).next());
+                if let Some((life, block)) =
+                    life.and_then(|it| Some((it, self.driver.get_mut(&it)?)))
+                    && !std::mem::replace(&mut block.exported, true)
+                {
+                    lives.extend(life, record, |_| false);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn end_context(&mut self, end: &Context, lives: &mut Lives, to: &mut Accounts) {
+        let ended = self.ledger.end_context(end.dev, end.ctx);
+        let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| ended.contains(&life));
+        let mut tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
+        tensors.sort_unstable();
+        let mut books = Books { blocks: self, lives, accounts: to };
+        for ptr in tensors {
+            books.bury_tensor(
+                TensorFree { t: end.t, dev: end.dev, ptr, ..Default::default() },
+                false,
+            );
+        }
+        ended.into_iter().for_each(|life| books.bury_implied(life));
+    }
+
+    /// The driver blocks that overlap a range.
+    fn beneath(&self, ptr: Address, size: u64) -> impl Iterator<Item = Serial> {
+        let below = self.ranges.range(..Address(ptr.0.saturating_add(size))).rev();
+        let overlapping =
+            below.take_while(move |(at, (size, _))| at.0.saturating_add(*size) > ptr.0);
+        overlapping.map(|(_, (_, life))| *life)
+    }
+}
+
+impl Books<'_> {
+    fn allocate(&mut self, alloc: Alloc, backward: Option<Backward>) {
+        let Alloc { kind, dev, ptr, size, stack, dur, .. } = alloc;
+        // The older block's end must come before this record.
+        let by_handle = kind == Memory::Physical || alloc.mappable;
+        let older = self.blocks.ledger.get(if by_handle { Memory::Physical } else { kind }, ptr);
+        let older = older.copied();
+        if let Some(older) = older.filter(|_| !by_handle && kind != Memory::Imported) {
+            self.blocks.missed_frees += 1;
+            self.bury_implied(older);
+        }
+        let life = self.lives.begin(alloc.clone().into());
+        if let (Taken::Again(_), Some(older)) = (self.blocks.ledger.allocate(&alloc, life), older) {
+            self.lives.discard(life);
+            return self.lives.extend(older, alloc.into(), |_| false);
+        }
+        let has_address = !by_handle && kind != Memory::Array;
+        if has_address {
+            self.blocks.ranges.insert(ptr, (size, life));
+        }
+        let usage = Account::of(kind, dev).map(|account| {
+            let totals = self.accounts.of(account);
+            totals.counts.allocations += 1;
+            totals.driver.add(size);
+            totals.driver.mark_if_peak(Moment::DriverPeak(account), self.lives);
+            self.accounts.ask(asker(account, stack, backward), size, dur, self.lives.now())
+        });
+        backward.into_iter().for_each(|backward| self.lives.tie(life, backward.life));
+        let block = Block { kind, dev, ptr, size, has_address, usage, exported: false };
+        self.blocks.driver.insert(life, block);
+    }
+
+    fn free(&mut self, free: Free) {
+        let life = self.blocks.ledger.get(free.kind, free.ptr).copied();
+        match (self.blocks.ledger.free(&free), life) {
+            (Released::Freed(life), _) => self.bury(life, free.dur, true, free.into()),
+            (Released::StillHeld, Some(life)) => {
+                let gained = |last: &Record| matches!(last, Record::Retain(_) | Record::Alloc(_));
+                self.lives.extend(life, free.into(), gained);
+            }
+            _ => self.blocks.unknown_frees += 1,
+        }
+    }
+
+    /// One call may end several blocks' mappings, and each block is kept or not on its own.
+    fn unmap(&mut self, unmap: &Unmap) {
+        for (ptr, dead) in self.blocks.ledger.unmap(unmap) {
+            let Some((size, life)) = self.blocks.ranges.remove(&ptr) else { continue };
+            let record = Unmap { ptr, size, t: unmap.t, dur: 0 }.into();
+            match dead {
+                Some(life) => self.bury(life, 0, true, record),
+                None => {
+                    let mapped = |last: &Record| matches!(last, Record::Map(map) if map.ptr == ptr);
+                    self.lives.extend(life, record, mapped);
+                }
+            }
+        }
+    }
+
+    fn bury_implied(&mut self, life: Serial) {
+        if let Some(&Block { kind, dev, ptr, .. }) = self.blocks.driver.get(&life) {
+            let free =
+                Free { t: self.lives.now(), kind, dev, ptr, implied: true, ..Default::default() };
+            self.bury(life, 0, false, free.into());
+        }
+    }
+
+    fn bury(&mut self, life: Serial, dur: Nanos, counts: bool, record: Record) {
+        let Some(block) = self.blocks.driver.remove(&life) else { return };
+        if block.has_address {
+            self.blocks.ranges.remove(&block.ptr);
+        }
+        let Some(account) = Account::of(block.kind, block.dev) else {
+            return self.lives.discard(life);
+        };
+        let totals = self.accounts.of(account);
+        totals.counts.frees += u64::from(counts);
+        totals.driver.remove(block.size);
+        match block.usage {
+            Some(usage) => self.accounts.release(usage, block.size, dur, self.lives),
+            None => totals.reserved.remove(block.size),
+        }
+        self.lives.end(life, || record);
+    }
+
+    fn tensor(&mut self, tensor: Tensor, backward: Option<Backward>) {
+        let Tensor { t, dev, ptr, size, stack, .. } = tensor;
+        let account = Account::device(dev);
+        let segments = self.claim_segments(ptr, size);
+        if self.blocks.tensors.contains_key(&ptr) {
+            self.blocks.missed_frees += 1;
+            self.bury_tensor(TensorFree { t, dev, ptr, ..Default::default() }, false);
+        }
+        let totals = self.accounts.of(account);
+        totals.reserved.live = tensor.reserved.unwrap_or(totals.reserved.live);
+        // The record that last gave the figure may not be kept.
+        let life =
+            self.lives.begin(Tensor { reserved: Some(totals.reserved.live), ..tensor }.into());
+        totals.counts.tensors += 1;
+        totals.tensors.add(size);
+        totals.tensors.mark_if_peak(Moment::TensorPeak(account), self.lives);
+        totals.reserved.mark_if_peak(Moment::ReservedPeak(account), self.lives);
+        // Only its first tensor shows a driver block to be a segment.
+        segments.into_iter().for_each(|segment| self.lives.tie(segment, life));
+        backward.into_iter().for_each(|backward| self.lives.tie(life, backward.life));
+        let usage = self.accounts.ask(asker(account, stack, backward), size, 0, self.lives.now());
+        self.blocks.tensors.insert(ptr, LiveTensor { life, dev, size, usage });
+    }
+
+    /// Returns the driver blocks under a tensor that were not yet known to be segments.
+    fn claim_segments(&mut self, ptr: Address, size: u64) -> Vec<Serial> {
+        let is_new =
+            |life: &Serial| self.blocks.driver.get(life).is_some_and(|it| it.usage.is_some());
+        let mut segments: Vec<_> = self.blocks.beneath(ptr, size).filter(is_new).collect();
+        segments.retain(|life| {
+            let Some(block) = self.blocks.driver.get_mut(life) else { return false };
+            let on_device = Account::of(block.kind, block.dev).is_some_and(Account::is_device);
+            let Some(usage) = block.usage.take_if(|_| on_device) else { return false };
+            self.accounts.disown(usage, block.size, self.lives.now());
+            self.accounts.of(Account::device(block.dev)).reserved.add(block.size);
+            true
+        });
+        segments
+    }
+
+    fn bury_tensor(&mut self, free: TensorFree, counts: bool) {
+        let Some(tensor) = self.blocks.tensors.remove(&free.ptr) else { return };
+        let totals = self.accounts.of(Account::device(tensor.dev));
+        totals.counts.tensor_frees += u64::from(counts);
+        totals.tensors.remove(tensor.size);
+        self.accounts.release(tensor.usage, tensor.size, 0, self.lives);
+        self.lives.end(tensor.life, || free.into());
+    }
+}
+
+fn asker(account: Account, stack: StackId, backward: Option<Backward>) -> Asker {
+    Asker { account, stack, backward: backward.map_or(StackId::NONE, |backward| backward.stack) }
+}

@@ -1,0 +1,200 @@
+//! The records that are kept, grouped by the block or scope whose life they tell.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::accounts::Account;
+use crate::{Line, Nanos, Record};
+
+/// A kept record's place in the log. A life is named by its first record's.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct Serial(u64);
+
+/// An instant at which everything that was live is kept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Moment {
+    DriverPeak(Account),
+    DemandPeak(Account),
+    TensorPeak(Account),
+    ReservedPeak(Account),
+    Refusal(u8),
+}
+
+/// More than an ordinary block's record takes, with a `chunk` line for its thread.
+const RECORD_BYTES: u64 = 260;
+
+/// Past this many records, a life's new one cancels its opposite instead of being added.
+const LONG_LIFE: usize = 8;
+
+struct Kept {
+    tid: u32,
+    bytes: u32,
+    record: Box<Record>,
+}
+
+struct Life {
+    records: SmallVec<[Serial; 2]>,
+    /// The lives that must be kept as long as this one is.
+    needs: SmallVec<[Serial; 2]>,
+    needed_by: u32,
+}
+
+#[derive(Default)]
+pub(super) struct Lives {
+    records: BTreeMap<Serial, Kept>,
+    lives: FxHashMap<Serial, Life>,
+    /// Lives that ended but were wanted when last looked at, each with its last record.
+    dead: VecDeque<(Serial, Serial)>,
+    /// Each with the last record before it.
+    moments: Vec<(Moment, Serial)>,
+    latest: Serial,
+    written: Serial,
+    growth: u64,
+    tid: u32,
+    now: Nanos,
+}
+
+impl Lives {
+    /// Sets the thread and time of the record that is being applied.
+    pub(super) fn advance(&mut self, tid: u32, now: Nanos) {
+        (self.tid, self.now) = (tid, now);
+    }
+
+    pub(super) fn tid(&self) -> u32 {
+        self.tid
+    }
+
+    pub(super) fn now(&self) -> Nanos {
+        self.now
+    }
+
+    /// Moves a moment to the present.
+    pub(super) fn mark(&mut self, moment: Moment) {
+        match self.moments.iter_mut().find(|(known, _)| *known == moment) {
+            Some((_, at)) => *at = self.latest,
+            None => self.moments.push((moment, self.latest)),
+        }
+    }
+
+    /// Keeps a record that belongs to no life, until `forget`.
+    pub(super) fn keep(&mut self, record: Record) -> Serial {
+        let extra = match &record {
+            Record::Scope(scope) => 6 * scope.name.len(),
+            Record::Graph(_) => {
+                let mut line = Vec::new();
+                record.write(&mut line);
+                line.len()
+            }
+            _ => 0,
+        };
+        let bytes = u32::try_from(RECORD_BYTES + extra as u64).unwrap_or(u32::MAX);
+        self.latest.0 += 1;
+        self.growth += u64::from(bytes);
+        self.records.insert(self.latest, Kept { tid: self.tid, bytes, record: Box::new(record) });
+        self.latest
+    }
+
+    pub(super) fn forget(&mut self, serial: Serial) {
+        if let Some(kept) = self.records.remove(&serial).filter(|_| serial > self.written) {
+            self.growth -= u64::from(kept.bytes);
+        }
+    }
+
+    pub(super) fn begin(&mut self, record: Record) -> Serial {
+        let serial = self.keep(record);
+        let life = Life { records: smallvec![serial], needs: SmallVec::new(), needed_by: 0 };
+        self.lives.insert(serial, life);
+        serial
+    }
+
+    /// Adds a record that does not end the life. A block may be mapped and unmapped without end, so
+    /// in a long life the record instead takes away the last one, if `undoes` says that it may.
+    pub(super) fn extend(
+        &mut self,
+        life: Serial,
+        record: Record,
+        undoes: impl Fn(&Record) -> bool,
+    ) {
+        let Some(records) = self.lives.get(&life).map(|life| &life.records) else { return };
+        let last = records[records.len() - 1];
+        let cancels = records.len() > LONG_LIFE && undoes(&self.records[&last].record);
+        let added = (!cancels).then(|| self.keep(record));
+        if let Some(Life { records, .. }) = self.lives.get_mut(&life) {
+            records.extend(added);
+            if cancels {
+                records.pop();
+                self.forget(last);
+            }
+        }
+    }
+
+    /// Keeps `needed` for as long as `life` is kept.
+    pub(super) fn tie(&mut self, life: Serial, needed: Serial) {
+        if let [Some(life), Some(other)] = self.lives.get_disjoint_mut([&life, &needed]) {
+            life.needs.push(needed);
+            other.needed_by += 1;
+        }
+    }
+
+    /// Ends a life with the record that `last` gives, which is asked for only if the life is kept.
+    pub(super) fn end(&mut self, life: Serial, last: impl FnOnce() -> Record) {
+        if self.is_wanted(life, Serial(u64::MAX)) {
+            self.extend(life, last(), |_| false);
+            self.dead.push_back((life, self.latest));
+            // Looking at two for each one added keeps the queue in proportion to what is wanted.
+            self.sweep(2);
+        } else {
+            self.discard(life);
+        }
+    }
+
+    fn is_wanted(&self, life: Serial, end: Serial) -> bool {
+        self.moments.iter().any(|(_, at)| (life..end).contains(at))
+            || self.lives.get(&life).is_some_and(|life| life.needed_by > 0)
+    }
+
+    pub(super) fn discard(&mut self, life: Serial) {
+        let Some(Life { records, needs, .. }) = self.lives.remove(&life) else { return };
+        records.into_iter().for_each(|serial| self.forget(serial));
+        for needed in needs {
+            self.lives.entry(needed).and_modify(|needed| needed.needed_by -= 1);
+        }
+    }
+
+    pub(super) fn dead(&self) -> usize {
+        self.dead.len()
+    }
+
+    /// Looks at up to `count` dead lives, and returns how many of them are still wanted.
+    pub(super) fn sweep(&mut self, count: usize) -> usize {
+        let mut wanted = 0;
+        for _ in 0..count.min(self.dead.len()) {
+            match self.dead.pop_front() {
+                Some((life, end)) if self.is_wanted(life, end) => {
+                    self.dead.push_back((life, end));
+                    wanted += 1;
+                }
+                Some((life, _)) => self.discard(life),
+                None => break,
+            }
+        }
+        wanted
+    }
+
+    pub(super) fn records_from(
+        &self,
+        from: Serial,
+    ) -> impl Iterator<Item = (Serial, u32, &Record)> {
+        self.records.range(from..).map(|(serial, kept)| (*serial, kept.tid, &*kept.record))
+    }
+
+    pub(super) fn growth(&self) -> u64 {
+        self.growth
+    }
+
+    pub(super) fn mark_written(&mut self) {
+        (self.written, self.growth) = (self.latest, 0);
+    }
+}

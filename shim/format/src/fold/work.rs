@@ -1,0 +1,69 @@
+//! Counts launches, copies and memsets.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use crate::{Folded, FoldedKernel, Graph, Handle, KernelId, Nanos, Record, StackId};
+
+/// Timers that never fire must not pile up.
+const MOST_TIMERS: usize = 1 << 16;
+
+#[derive(Default)]
+pub(super) struct Work {
+    /// Only its counts of work are kept up.
+    pub totals: Folded,
+    kernels: BTreeMap<KernelId, FoldedKernel>,
+    graphs: FxHashMap<Handle, Box<Graph>>,
+    timers: BTreeMap<u32, KernelId>,
+    /// Since the state was last written.
+    pub new_rows: u64,
+}
+
+impl Work {
+    pub(super) fn apply(&mut self, record: &Record) {
+        match record {
+            Record::Launch(launch) if !launch.captured => {
+                self.totals.blind_launches += u64::from(launch.blind);
+                self.launch(launch.kernel, launch.stack, launch.dur);
+                if launch.timer != 0 {
+                    self.timers.insert(launch.timer, launch.kernel);
+                }
+                if self.timers.len() > MOST_TIMERS {
+                    self.timers.pop_first();
+                }
+            }
+            Record::Memcpy(copy) if !copy.captured => self.totals.copies += 1,
+            Record::Memset(set) if !set.captured => self.totals.sets += 1,
+            Record::GpuTime(time) => {
+                let kernel = self.timers.remove(&time.timer);
+                if let Some(row) = kernel.and_then(|kernel| self.kernels.get_mut(&kernel)) {
+                    row.gpu_dur = Some(row.gpu_dur.unwrap_or(0).saturating_add(time.dur));
+                }
+            }
+            Record::Graph(graph) if graph.destroyed => _ = self.graphs.remove(&graph.exec),
+            Record::Graph(graph) => _ = self.graphs.insert(graph.exec, graph.clone()),
+            Record::GraphLaunch(launch) => {
+                let Some(graph) = self.graphs.remove(&launch.exec) else { return };
+                graph.kernels.iter().for_each(|&kernel| self.launch(kernel, launch.stack, 0));
+                self.totals.copies += graph.copies.len() as u64;
+                self.totals.sets += u64::from(graph.sets);
+                self.graphs.insert(launch.exec, graph);
+            }
+            _ => {}
+        }
+    }
+
+    fn launch(&mut self, kernel: KernelId, stack: StackId, dur: Nanos) {
+        self.totals.launches += 1;
+        let row = self.kernels.entry(kernel).or_insert_with(|| {
+            self.new_rows += 1;
+            FoldedKernel { kernel, ..Default::default() }
+        });
+        (row.launches, row.dur, row.stack) = (row.launches + 1, row.dur.saturating_add(dur), stack);
+    }
+
+    pub(super) fn kernels(&self, t: Nanos) -> impl Iterator<Item = FoldedKernel> {
+        self.kernels.values().map(move |row| FoldedKernel { t, ..row.clone() })
+    }
+}

@@ -1,0 +1,129 @@
+//! One round of folding, a slice at a time: fold the oldest records, write the new state, commit it,
+//! and only then reuse what it replaces. A kill at any point leaves one whole state in force.
+
+use std::sync::Arc;
+
+use memtrace_format::fold::{Emission, Folder};
+use memtrace_format::{Fold, Nanos, Role};
+
+use super::output::Output;
+use super::source::Source;
+use crate::clock;
+use crate::log::failure::Failure;
+use crate::log::shared::Log;
+use crate::log::space::{Extent, SMALLEST_EXTENT};
+
+/// A slice of either kind takes about a millisecond.
+const RECORDS_PER_SLICE: usize = 4096;
+
+/// A round frees this fraction of the budget, and starts when as little is left.
+const ROUNDS_PER_BUDGET: u64 = 8;
+
+#[derive(Default)]
+enum Phase {
+    #[default]
+    Idle,
+    Folding,
+    Writing(Box<(Emission, Output)>),
+}
+
+#[derive(PartialEq)]
+pub(super) enum Progress {
+    Some,
+    Committed,
+    /// Nothing older than the horizon is left to free.
+    None,
+}
+
+#[derive(Default)]
+pub(super) struct Cycle {
+    pub source: Source,
+    folder: Folder,
+    phase: Phase,
+    kept: Option<Output>,
+    generation: u32,
+    /// The state in force, with its commit.
+    state: Vec<Arc<Extent>>,
+    state_bytes: u64,
+}
+
+impl Cycle {
+    /// The room that the next state may still need, with one more slice folded into it.
+    pub(super) fn reserve(&self, log: &Log) -> u64 {
+        let whole = self.state_bytes + self.state_bytes / 8 + self.folder.growth();
+        let written = if let Phase::Writing(at) = &self.phase { at.1.bytes as u64 } else { 0 };
+        whole.saturating_sub(written) + 8 * log.space.largest_extent() as u64
+    }
+
+    pub(super) fn is_due(&self, log: &Log) -> bool {
+        !matches!(self.phase, Phase::Idle)
+            || log.space.free() < self.reserve(log) + log.space.budget / ROUNDS_PER_BUDGET
+    }
+
+    /// `is_urgent` says that a writer is waiting for room.
+    pub(super) fn advance(
+        &mut self,
+        log: &Log,
+        horizon: Nanos,
+        is_urgent: bool,
+    ) -> Result<Progress, Failure> {
+        let Phase::Writing(at) = &mut self.phase else { return self.fold(log, horizon, is_urgent) };
+        let (emission, output) = &mut **at;
+        let mut result = Ok(());
+        let is_complete = self.folder.emit(emission, RECORDS_PER_SLICE, &mut |tid, record| {
+            if result.is_ok() {
+                result = output.write(log, tid, &record);
+            }
+        });
+        result?;
+        if is_complete && let Phase::Writing(at) = std::mem::take(&mut self.phase) {
+            return self.commit(log, at.1).map(|()| Progress::Committed);
+        }
+        Ok(Progress::Some)
+    }
+
+    fn fold(&mut self, log: &Log, horizon: Nanos, is_urgent: bool) -> Result<Progress, Failure> {
+        self.phase = Phase::Folding;
+        let kept = self.kept.get_or_insert_with(|| Output::new(log, Role::Kept, 0));
+        // Twice what a writer takes, so that the folding gains on it.
+        let slice = 2 * log.space.largest_extent();
+        let has_more = self.source.read(&log.file, slice, horizon, |tid, record| {
+            if record.time().is_none() {
+                return kept.write(log, 0, &record);
+            }
+            self.folder.add(tid, record);
+            Ok(())
+        })?;
+        let (spent, target) = (self.source.spent.bytes, log.space.budget / ROUNDS_PER_BUDGET);
+        // Blocks that survive enlarge the state, and a round frees nothing until that is written.
+        let is_tight = log.space.free() + slice as u64 <= self.reserve(log);
+        if spent >= target || (spent > 0 && (is_tight || (is_urgent && !has_more))) {
+            let output = Output::new(log, Role::State, self.generation + 1);
+            self.phase = Phase::Writing(Box::new((Emission::default(), output)));
+        } else if !has_more {
+            return Ok(Progress::None);
+        }
+        Ok(Progress::Some)
+    }
+
+    fn commit(&mut self, log: &Log, mut state: Output) -> Result<(), Failure> {
+        self.kept.iter_mut().chain([&mut state]).try_for_each(|output| output.flush(log))?;
+        self.generation += 1;
+        let (generation, resume) = (self.generation, self.source.positions());
+        let mut commit = Output::new(log, Role::Commit, generation);
+        commit.write(
+            log,
+            0,
+            &Fold { t: clock::elapsed(), generation, chunks: state.chunks(), resume },
+        )?;
+        commit.flush(log)?;
+
+        // A recycled extent may be far longer than what was put in it.
+        let used = |extent: &Arc<Extent>| extent.length.min(extent.written() + SMALLEST_EXTENT);
+        state.extents.append(&mut commit.extents);
+        self.state_bytes = state.extents.iter().map(used).sum::<usize>() as u64;
+        log.space.recycle(std::mem::replace(&mut self.state, state.extents));
+        log.space.recycle(std::mem::take(&mut self.source.spent).extents);
+        Ok(())
+    }
+}

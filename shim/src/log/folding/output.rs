@@ -1,0 +1,56 @@
+//! A lane that the folding writes.
+
+use std::sync::Arc;
+
+use memtrace_format::{Chunk, Line, Nanos, Role};
+
+use crate::log::appender::{Appender, CHUNK_LINE, OVERHEAD};
+use crate::log::failure::Failure;
+use crate::log::shared::Log;
+use crate::log::space::{Extent, Request};
+
+pub(super) struct Output {
+    out: Appender,
+    line: Vec<u8>,
+    t: Nanos,
+    pub extents: Vec<Arc<Extent>>,
+    pub bytes: usize,
+}
+
+impl Output {
+    pub(super) fn new(log: &Log, role: Role, fold: u32) -> Self {
+        let out = Appender::new(Chunk { lane: log.new_lane(), role, fold, ..Default::default() });
+        Self { out, line: Vec::new(), t: 0, extents: Vec::new(), bytes: 0 }
+    }
+
+    pub(super) fn chunks(&self) -> u32 {
+        self.out.chunk.index
+    }
+
+    pub(super) fn write(&mut self, log: &Log, tid: u32, record: &impl Line) -> Result<(), Failure> {
+        self.line.clear();
+        match record.time() {
+            Some(t) if t < self.t => record.write_at(self.t, &mut self.line),
+            _ => record.write(&mut self.line),
+        }
+        self.t = self.t.max(record.time().unwrap_or(0));
+        let thread_changed = std::mem::replace(&mut self.out.chunk.tid, tid) != tid;
+        if !self.out.fits(self.line.len() + if thread_changed { CHUNK_LINE } else { 0 }) {
+            self.out.close(&log.file)?;
+            let (lane, least) = (self.out.chunk.lane, self.line.len() + OVERHEAD);
+            let request = Request { lane, least, taken: self.bytes, leave: 0 };
+            let extent = log.space.take(&request).ok_or(Failure::OverBudget)?;
+            self.bytes += extent.length;
+            self.extents.push(extent.clone());
+            self.out.start(extent, self.t, &log.file, false)?;
+        } else if thread_changed {
+            self.out.restart(self.t);
+        }
+        self.out.append(&self.line);
+        Ok(())
+    }
+
+    pub(super) fn flush(&mut self, log: &Log) -> Result<(), Failure> {
+        self.out.flush(&log.file)
+    }
+}
