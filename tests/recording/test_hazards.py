@@ -1,0 +1,222 @@
+"""The traced program behaves as it does alone, and the log has every event that returned."""
+
+import errno
+import json
+import signal
+import struct
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+
+from support import PROGRAMS, Run, compile_c, new_folder, run
+
+HAZARDS = PROGRAMS / "hazards"
+
+
+@pytest.fixture(params=["map", "write"])
+def io(request):
+    return request.param
+
+
+@dataclass
+class Outcome:
+    run: Run
+    returned: Counter
+
+    def records(self, *, torn=False):
+        return [record for log in self.run.logs for record in self.run.records(log, torn=torn)]
+
+    def logged(self, *, torn=False):
+        return Counter(r["e"] for r in self.records(torn=torn) if r["e"] in ("alloc", "free"))
+
+    def frames(self, size=1001):
+        """For each distinct stack that allocated this size, the module of each frame."""
+        records = self.records()
+        modules = {r["id"]: r["path"].rsplit("/")[-1] for r in records if r["e"] == "module"}
+        used = {r["stack"] for r in records if r["e"] == "alloc" and r["size"] == size}
+        stacks = [r["frames"] for r in records if r["e"] == "stack" and r["id"] in used]
+        return [[modules.get(module) for module, _ in frames] for frames in stacks]
+
+    def warnings(self):
+        return [line for line in self.run.stderr.splitlines() if "warning" in line]
+
+
+def unharmed(name, *arguments, io, env=None, preload=()):
+    """Runs a program with and without the shim, and compares all that it can see."""
+    program = compile_c(next(HAZARDS.glob(f"{name}.c*")))
+    outcomes, seen = [], []
+    for traced in (False, True):
+        tally = new_folder() / "tally"
+        tally.write_bytes(bytes(32))
+        variables = {"TALLY": tally, "MEMTRACE_IO": io, **(env or {})}
+        done = run(
+            program,
+            *arguments,
+            traced=traced,
+            env=variables,
+            preload=preload,
+            status=None,
+            timeout=120,
+        )
+        allocations, frees, *disturbed = struct.unpack("4q", tally.read_bytes())
+        own_stderr = [
+            line for line in done.stderr.splitlines() if not line.startswith("memtrace: ")
+        ]
+        seen.append((done.status, done.stdout, own_stderr, disturbed))
+        outcomes.append(Outcome(done, Counter(alloc=allocations, free=frees)))
+    assert seen[1] == seen[0]
+    assert outcomes[0].run.status != 99, outcomes[0].run.stdout
+    assert outcomes[1].returned["alloc"] > 0
+    return outcomes[1]
+
+
+def whole(name, *arguments, processes=1, **options):
+    outcome = unharmed(name, *arguments, **options)
+    assert outcome.logged() == outcome.returned
+    assert outcome.warnings() == []
+    for log in outcome.run.logs:
+        lines = [json.loads(line) for line in log.read_bytes().splitlines()]
+        assert lines[0]["format"] == "memtrace"
+    summary = outcome.run.report()["summary"]
+    assert (summary["processes"], summary["complete"]) == (processes, True)
+    assert (summary["allocations"], summary["frees"]) == tuple(outcome.returned.values())
+    return outcome
+
+
+def plugin(pad):
+    return compile_c(HAZARDS / "plugin.c", "-shared", f"-DPAD={pad}", name=f"libplugin{pad}.so")
+
+
+@pytest.fixture
+def faulty_disk():
+    return [compile_c(HAZARDS / "faulty_disk.c", "-shared")]
+
+
+@pytest.mark.parametrize(
+    ("command", "processes"),
+    [
+        ("fork_while_busy", 1),
+        ("fork_and_allocate", 3),
+        ("exec", 2),
+        ("spawn", 4),
+        ("leave _exit", 1),
+        ("leave quick_exit", 1),
+        ("leave handler", 1),
+        ("leave pthread_exit", 1),
+        ("late_frees", 1),
+        ("swapped_blocks 100", 1),
+        ("small_stack", 1),
+        ("cancelled_thread", 1),
+        ("reuses_descriptors", 1),
+        ("closes_output", 1),
+        ("broken_stderr", 1),
+        ("changes_folder", 1),
+        ("looks_at_itself", 1),
+    ],
+)
+def test_nothing_is_harmed_or_lost(command, processes, io):
+    whole(*command.split(), processes=processes, io=io)
+
+
+def test_short_threads_share_a_few_lanes(io):
+    records = whole("short_threads", io=io).records()
+    assert len({record.get("lane") for record in records if record["e"] == "chunk"}) < 16
+
+
+def test_folding_fits_a_small_stack(io):
+    outcome = unharmed("small_stack", io=io, env={"MEMTRACE_MAX_SIZE": "1M"})
+    assert any(record["e"] == "fold" for record in outcome.records())
+
+
+@pytest.mark.parametrize(
+    ("how", "number"),
+    [("abort", signal.SIGABRT), ("fault", signal.SIGSEGV), ("kill", signal.SIGKILL)],
+)
+def test_a_crash_loses_nothing(how, number, io):
+    # Buffering starts only when events come faster than they can be written one by one.
+    outcome = unharmed("die", how, 5000 if io == "map" else 50, io=io)
+    assert outcome.run.status == -number
+    assert outcome.logged(torn=True) == outcome.returned
+    assert outcome.run.report()["summary"]["complete"] is False
+
+
+def test_a_kill_loses_at_most_a_chunk_of_a_buffered_log():
+    outcome = unharmed("die", "kill", 5000, io="write")
+    assert 0.7 * 5000 < outcome.logged(torn=True)["alloc"] <= 5000
+
+
+def test_a_stack_ends_at_generated_code(io):
+    [frames] = whole("jit_frame", io=io).frames()
+    assert (frames[0], frames[-1]) == ("jit_frame", None)
+
+
+def test_a_stack_goes_through_a_signal_frame(io):
+    stacks = whole("signal_frame", io=io).frames()
+    assert len(stacks) == 2
+    assert all(frames[0] == frames[-1] == "signal_frame" for frames in stacks)
+    assert all("libc.so.6" in frames[:4] for frames in stacks)
+
+
+def test_a_coroutine_has_a_stack_of_its_own(io):
+    stacks = whole("coroutine", io=io).frames()
+    assert sorted((frames[0], frames[-1]) for frames in stacks) == [
+        ("coroutine", "coroutine"),
+        ("coroutine", "libc.so.6"),
+    ]
+
+
+def test_hooks_run_in_constructors_while_other_threads_load(io):
+    whole("constructors", plugin(304), plugin(4000), io=io)
+
+
+def test_an_unloaded_librarys_rules_and_name_are_forgotten(io):
+    outcome = whole("reload", plugin(304), plugin(4000), io=io)
+    for pad in (304, 4000):
+        [frames] = outcome.frames(pad)
+        assert [*dict.fromkeys(frames)] == [f"libplugin{pad}.so", "reload", "libc.so.6"]
+
+
+def assert_stops_with_one_warning(outcome, cause):
+    [warning] = outcome.warnings()
+    assert cause in warning
+    assert outcome.logged(torn=True) < outcome.returned
+
+
+@pytest.mark.parametrize("failure", [errno.ENOSPC, errno.EDQUOT, errno.EIO])
+def test_a_failed_write_stops_only_the_recording(failure, io, faulty_disk):
+    outcome = unharmed("meddles", ":", io=io, env={"FAIL_WITH": failure}, preload=faulty_disk)
+    assert_stops_with_one_warning(outcome, f"os error {failure}")
+    [lost] = [record for record in outcome.records() if record["e"] == "lost"]
+    assert f"os error {failure}" in lost["why"]
+    assert outcome.run.report()["summary"]["complete"] is False
+
+
+def test_the_file_size_limit_raises_no_signal(io):
+    outcome = unharmed("file_size_limit", 30000, io=io)
+    assert_stops_with_one_warning(outcome, "File too large")
+    assert outcome.run.report()["summary"]["complete"] is False
+
+
+def test_no_room_for_a_header_leaves_no_file(io):
+    outcome = unharmed("file_size_limit", 300, io=io)
+    assert_stops_with_one_warning(outcome, "File too large")
+    assert list(outcome.run.folder.iterdir()) == []
+
+
+def test_a_read_only_folder(io, faulty_disk):
+    outcome = unharmed("meddles", ":", io=io, env={"READ_ONLY": 1}, preload=faulty_disk)
+    assert_stops_with_one_warning(outcome, "Read-only file system")
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"), [("rm -f run.ndjson", "deleted"), (": > run.ndjson", "truncated")]
+)
+def test_someone_deletes_or_truncates_the_live_log(command, cause, io):
+    assert_stops_with_one_warning(unharmed("meddles", command, io=io), f"the log was {cause}")
+
+
+@pytest.mark.parametrize("network", [None, 1])
+def test_only_a_local_file_system_is_mapped(network, faulty_disk):
+    outcome = whole("meddles", ":", io="auto", env={"NETWORK": network}, preload=faulty_disk)
+    assert outcome.records()[0].get("buffered", False) == bool(network)
