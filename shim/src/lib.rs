@@ -3,9 +3,6 @@
 //! A hook takes its thread's `lane`, which turns the call's `stack` into an id and appends the
 //! record to the `log`. Imports point the same way.
 
-// The hooks that use much of this have not landed yet.
-#![allow(dead_code)]
-
 mod clock;
 mod config;
 mod hooks;

@@ -14,6 +14,21 @@ pub const FOLDER_VARIABLE: &str = "MEMTRACE_RUN_FOLDER";
 
 const SET_ASIDE: &str = "-old";
 
+/// The innermost launcher comes first: torchrun under `srun` has one Slurm task for each node.
+const RANKS: [&str; 6] = [
+    "RANK",
+    "OMPI_COMM_WORLD_RANK",
+    "PMIX_RANK",
+    "PMI_RANK",
+    "MV2_COMM_WORLD_RANK",
+    "SLURM_PROCID",
+];
+
+/// A process's rank, from its launcher's variables.
+pub fn rank(lookup: &dyn Fn(&str) -> Option<String>) -> Option<u32> {
+    RANKS.iter().find_map(|name| lookup(name)?.trim().parse().ok())
+}
+
 pub fn new_id() -> String {
     format!("{:016x}", RandomState::new().hash_one((SystemTime::now(), std::process::id())))
 }

@@ -4,43 +4,57 @@
 use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 /// A lock that stays the same for this long was left by a process that died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
+/// So was one whose time is further back than a file server's clock is ever wrong.
+const LONG_AGO: Duration = Duration::from_secs(3600);
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_NAP: Duration = Duration::from_millis(16);
 
 pub(super) struct FolderLock(PathBuf);
+
+fn made_at(path: &Path) -> Option<SystemTime> {
+    fs::symlink_metadata(path).ok()?.modified().ok()
+}
 
 impl FolderLock {
     /// Waits for the lock. Returns `None` instead as soon as `is_needless` says so.
     pub(super) fn take(first: &Path, is_needless: impl Fn() -> bool) -> io::Result<Option<Self>> {
         let mut name = OsString::from(".");
         name.extend([first.file_name().unwrap_or_default(), ".lock".as_ref()]);
-        let path = first.with_file_name(name);
-        let (mut holder, mut since, mut nap) = (None, Instant::now(), LONGEST_NAP / 32);
-        loop {
-            match File::create_new(&path) {
-                Ok(_) => return Ok(Some(Self(path))),
-                Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error),
-                Err(_) if is_needless() => return Ok(None),
-                Err(_) => {}
+        let (path, start) = (first.with_file_name(name), Instant::now());
+        let (mut holder, mut since, mut nap) = (None, start, LONGEST_NAP / 32);
+        while start.elapsed() < LONGEST_WAIT {
+            let lock = Self::try_take(path.clone())?;
+            if lock.is_some() || is_needless() {
+                return Ok(lock);
             }
-            // Timed by our own clock, since the file server's may differ.
-            let found = fs::symlink_metadata(&path).ok();
-            let found = found.map(|lock| (lock.ino(), lock.mtime(), lock.mtime_nsec()));
-            if found != holder {
-                (holder, since) = (found, Instant::now());
-            } else if since.elapsed() > ABANDONED_AFTER {
-                fs::remove_file(&path).or_else(|error| match error.kind() {
-                    ErrorKind::NotFound => Ok(()),
-                    _ => Err(error),
-                })?;
+            let made = made_at(&path);
+            if made != holder {
+                (holder, since) = (made, Instant::now());
+            }
+            let is_old = made.and_then(|at| at.elapsed().ok()).is_some_and(|age| age > LONG_AGO);
+            // Only one process may remove it, or a second would remove its successor.
+            if (is_old || since.elapsed() > ABANDONED_AFTER)
+                && let Some(_only_remover) = Self::try_take(path.with_extension("unlock"))?
+                && made.is_some_and(|made| Some(made) == made_at(&path))
+            {
+                fs::remove_file(&path)?;
             }
             std::thread::sleep(nap);
             nap = LONGEST_NAP.min(2 * nap);
+        }
+        Err(io::Error::other(format!("{} stays locked", path.display())))
+    }
+
+    fn try_take(path: PathBuf) -> io::Result<Option<Self>> {
+        match File::create_new(&path) {
+            Ok(_) => Ok(Some(Self(path))),
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(None),
+            Err(error) => Err(error),
         }
     }
 }

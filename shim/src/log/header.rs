@@ -43,7 +43,7 @@ pub(super) fn describe() -> Header {
         run: tree.clone() + &launcher::attempt(&lookup),
         host: host_name(),
         pid: std::process::id(),
-        rank: launcher::rank(&lookup),
+        rank: run::rank(&lookup),
         start_us: clock::start_us(),
         boot_id: read("/proc/sys/kernel/random/boot_id").trim().into(),
         start_ticks: start_ticks().unwrap_or(0),

@@ -2,19 +2,10 @@
 
 use std::hash::BuildHasher;
 
+use memtrace_format::run;
 use rustc_hash::FxBuildHasher;
 
 pub(super) type Lookup<'a> = &'a dyn Fn(&str) -> Option<String>;
-
-/// The innermost launcher comes first: torchrun under `srun` has one Slurm task for each node.
-const RANKS: [&str; 6] = [
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "SLURM_PROCID",
-];
 
 /// Each launcher's variables that are the same in all the ranks of one launch. A launcher is
 /// recognised by its first.
@@ -34,10 +25,6 @@ pub(super) const ATTEMPT: [(&str, &str); 3] = [
     ("TORCHELASTIC_RESTART_COUNT", "restart"),
 ];
 
-pub(super) fn rank(lookup: Lookup) -> Option<u32> {
-    RANKS.iter().find_map(|name| lookup(name)?.trim().parse().ok())
-}
-
 /// Empty outside a job, and otherwise such as `-job1234-requeue1`.
 pub(super) fn attempt(lookup: Lookup) -> String {
     let part = |(name, word): &(&str, &str)| {
@@ -49,7 +36,7 @@ pub(super) fn attempt(lookup: Lookup) -> String {
 /// The same in every rank of one launch. It may also recur in a later launch: torchrun's id is
 /// often the word `none`.
 pub(super) fn launch(lookup: Lookup) -> Option<String> {
-    rank(lookup)?;
+    run::rank(lookup)?;
     let slurm_job: &[&str] = &["SLURM_JOB_ID"];
     let names = LAUNCHES.into_iter().chain([slurm_job]).find(|names| lookup(names[0]).is_some())?;
     let values: Vec<_> = names.iter().map(|name| lookup(name)).collect();

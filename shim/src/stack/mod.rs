@@ -10,7 +10,6 @@ use rustc_hash::FxHashMap;
 
 use self::digest::Digest;
 use crate::config::{self, Config};
-pub(crate) use crate::loader::unloads;
 use crate::log::{Writer, ids};
 
 /// Walked on top of `MEMTRACE_STACK_DEPTH`, since the shim's own frames are dropped afterwards.
