@@ -1,0 +1,25 @@
+"""Runs programs/events.c."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+from support import WORKLOADS, compile_c, run
+
+from . import PROGRAMS
+
+
+def events(
+    leaf: str, calls: int, threads: int = 1, under: Sequence[object] = (), **options: Any
+) -> dict[str, float]:
+    """The program's own figures. `options` are those of `support.run`."""
+    allocator = compile_c(PROGRAMS / "idle_allocator.c", "-shared")
+    depth = (WORKLOADS / "depth.c", "-DLIB", "-O2", "-fomit-frame-pointer")
+    program = compile_c(PROGRAMS / "events.c", *depth, allocator)
+    done = run(*under, program, leaf, calls, threads, **options)
+    shutil.rmtree(done.folder)
+    assert "memtrace: warning" not in done.stderr, done.stderr
+    [line] = [line for line in done.stdout.splitlines() if line.startswith("{")]
+    figures: dict[str, float] = json.loads(line)
+    return figures

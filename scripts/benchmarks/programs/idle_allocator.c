@@ -1,0 +1,11 @@
+// Stands in front of the simulator's allocator, whose lock and bookkeeping would blur the figures.
+#include <cuda.h>
+
+CUresult cuMemAlloc(CUdeviceptr *block, size_t size) {
+    static __thread unsigned count;
+    *block =
+        0x7f0000000000 + ((CUdeviceptr)&count >> 12 & 0xffff) * (1 << 20) + count++ % 512 * 512;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr block) { return CUDA_SUCCESS; }
