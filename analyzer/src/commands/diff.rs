@@ -1,12 +1,42 @@
-//! `memtrace-analyze diff`
+//! `memtrace-analyze diff OLD NEW`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+
+use super::input::{Choice, Reading};
+use super::output::{Format, Output, inputs_of};
+use super::progress;
+use crate::report::diff::{Diff, Profile};
+use crate::report::html;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// The earlier run's log, folder or snapshot
+    old: PathBuf,
+    /// The later run's
+    new: PathBuf,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub(super) fn run(_: Args) -> Result<ExitCode> {
-    bail!("not built yet")
+pub(super) fn run(args: Args) -> Result<ExitCode> {
+    let Args { old, new, reading, choice, output } = args;
+    let profile = |path| {
+        let (study, settings) = reading.open(&[path])?;
+        output.spare(inputs_of(&study).chain(reading.tuning.config.as_deref()))?;
+        progress::watch(&study, || Profile::of(&study, &settings))
+    };
+    let mut diff = Diff::between(profile(old)?, profile(new)?);
+    diff.apply(&choice.filter());
+    if output.format() != Format::Html {
+        return output.print(&diff);
+    }
+    let page = html::diff_page(&diff)?;
+    output.write(|out| out.write_all(page.as_bytes()))
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 
 use super::tell;
 use crate::findings::Settings;
+use crate::findings::registry::check_kind;
 use crate::replay::{Selection, Study, When};
 use crate::report::Filter;
 use crate::units::counted;
@@ -103,4 +104,24 @@ impl Limits {
     pub fn filter(&self) -> Filter {
         Filter { kinds: Vec::new(), top: self.top, max_stack_depth: self.max_stack_depth }
     }
+}
+
+/// Which findings to show.
+#[derive(clap::Args, Clone, Debug)]
+pub(super) struct Choice {
+    /// Show only these kinds of finding
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind)]
+    only: Vec<String>,
+    #[command(flatten)]
+    limits: Limits,
+}
+
+impl Choice {
+    pub fn filter(self) -> Filter {
+        Filter { kinds: self.only, ..self.limits.filter() }
+    }
+}
+
+fn kind(word: &str) -> Result<String> {
+    check_kind(word, &[]).map(|()| word.into())
 }

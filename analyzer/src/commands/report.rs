@@ -5,13 +5,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 
-use super::input::{Input, Limits};
+use super::input::{Choice, Input};
 use super::output::{Format, Output, inputs_of};
 use super::{GATE_FAILED, progress, tell};
-use crate::findings::registry::check_kind;
 use crate::report::gate::{Condition, Gate};
 use crate::report::html::{self, Drawings};
-use crate::report::{Filter, Report, Shown};
+use crate::report::{Report, Shown};
 use crate::units::Bytes;
 
 /// A gate that fails on every info finding need not list them all.
@@ -39,11 +38,8 @@ pub(super) struct Args {
 pub(super) struct Presentation {
     #[command(flatten)]
     pub output: Output,
-    /// Show only these kinds of finding
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind)]
-    only: Vec<String>,
     #[command(flatten)]
-    limits: Limits,
+    choice: Choice,
     /// Exit with 1 if a finding has this severity or a higher one, or is of this kind
     #[arg(long, value_name = "SEVERITY|KIND,...", value_delimiter = ',', value_parser = Condition::parse)]
     fail_on: Vec<Condition>,
@@ -53,10 +49,6 @@ pub(super) struct Presentation {
     /// Let an incomplete log pass --fail-on and --max-peak
     #[arg(long)]
     allow_incomplete: bool,
-}
-
-fn kind(word: &str) -> Result<String> {
-    check_kind(word, &[]).map(|()| word.into())
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
@@ -76,9 +68,9 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 impl Presentation {
     /// The gate judges the whole report, whatever is shown of it.
     pub fn present(self, mut report: Report, drawings: &Drawings) -> Result<ExitCode> {
-        let Self { output, only, limits, fail_on, max_peak, allow_incomplete } = self;
+        let Self { output, choice, fail_on, max_peak, allow_incomplete } = self;
         let failures = Gate { conditions: fail_on, max_peak, allow_incomplete }.failures(&report);
-        let filter = Filter { kinds: only, ..limits.filter() };
+        let filter = choice.filter();
         filter.apply(&mut report);
         if output.format() == Format::Html {
             let page = html::page(&report, drawings, &filter)?;

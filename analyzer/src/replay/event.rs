@@ -29,6 +29,12 @@ pub(crate) trait Observer {
     fn died(&mut self, _block: &Block, _trace: &Trace) {}
 }
 
+impl Observer for () {
+    fn topics(&self) -> Topics {
+        Topics::NONE
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Topics(u8);
 

@@ -20,6 +20,8 @@ mod study;
 mod teardown;
 #[cfg(test)]
 pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
 mod totals;
 mod trace;
 

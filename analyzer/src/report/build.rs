@@ -6,23 +6,15 @@ use super::gaps::gaps;
 use super::model::*;
 use super::timeline::Timelines;
 use crate::findings::{self, DeviceFigures, Outcome, Settings};
-use crate::replay::{Account, AccountTotals, Observer, Study, Topics, Trace};
+use crate::replay::{Account, AccountTotals, Observer, Study, Trace};
 use crate::source::source_line;
 use crate::symbols::demangle;
 
 const HOLDERS: usize = 10;
 
-struct NoGuest;
-
-impl Observer for NoGuest {
-    fn topics(&self) -> Topics {
-        Topics::NONE
-    }
-}
-
 impl Report {
     pub(crate) fn build(study: &Study, settings: &Settings) -> Result<Self> {
-        Ok(Self::build_with(study, settings, || NoGuest, |_, _| Ok(()))?.0)
+        Ok(Self::build_with(study, settings, || (), |(), _| Ok(()))?.0)
     }
 
     /// A guest watches each process's replay too, and `take` makes a result of it.

@@ -2,6 +2,7 @@
 
 use super::Report;
 use super::merge::recommend;
+use crate::findings::Finding;
 use crate::symbols::{Frame, Origin};
 
 #[derive(Clone, Debug, Default)]
@@ -15,12 +16,18 @@ pub(crate) struct Filter {
 impl Filter {
     /// Leaves the summary and its score as they are.
     pub fn apply(&self, report: &mut Report) {
-        report
-            .findings
-            .retain(|finding| self.kinds.is_empty() || self.kinds.contains(&finding.kind));
-        report.findings.truncate(self.top.unwrap_or(usize::MAX));
+        self.choose(&mut report.findings);
         report.recommendations = recommend(&report.findings);
-        for finding in &mut report.findings {
+    }
+
+    pub fn wants(&self, finding: &Finding) -> bool {
+        self.kinds.is_empty() || self.kinds.contains(&finding.kind)
+    }
+
+    pub fn choose(&self, findings: &mut Vec<Finding>) {
+        findings.retain(|finding| self.wants(finding));
+        findings.truncate(self.top.unwrap_or(usize::MAX));
+        for finding in findings {
             self.shorten(&mut finding.stack);
             finding.related.iter_mut().for_each(|related| self.shorten(&mut related.stack));
         }

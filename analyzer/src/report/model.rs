@@ -179,6 +179,18 @@ parts! {
     }
 }
 
+impl Report {
+    pub(crate) fn fullest_device(&self) -> Option<&Device> {
+        self.devices.iter().rev().max_by_key(|device| device.peak_in_use_bytes)
+    }
+
+    /// The one with the fullest device, else the first.
+    pub(crate) fn main_process(&self) -> Option<&Process> {
+        let fullest = self.fullest_device().map(|device| (&device.host, device.pid));
+        self.processes.iter().find(|p| fullest.is_none_or(|owner| owner == (&p.host, p.pid)))
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]

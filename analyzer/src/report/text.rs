@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::finding_text::FindingText;
 use super::page::*;
-use super::{Device, Filter, Process, Report, State};
+use super::{Device, Filter, Report, State};
 use crate::findings::{Finding, Severity};
 use crate::replay::StepSource;
 use crate::units::{Bytes, Duration, counted, percent, share};
@@ -47,7 +47,7 @@ impl std::fmt::Display for Report {
 impl Shown<'_> {
     fn headline(&self, page: &mut Page) {
         let Report { summary, processes, .. } = self.report;
-        let main = self.main_process();
+        let main = self.report.main_process();
         let program = main.map_or("", |process| &process.program);
         let mut facts =
             Vec::from_iter((processes.len() > 1).then(|| counted(summary.processes, "process")));
@@ -76,19 +76,6 @@ impl Shown<'_> {
         page.spans(&[(BOLD, &program), (PLAIN, &facts), (style, &verdict)]);
     }
 
-    fn fullest(&self) -> Option<&Device> {
-        self.report.devices.iter().rev().max_by_key(|device| device.peak_in_use_bytes)
-    }
-
-    fn main_process(&self) -> Option<&Process> {
-        let mut processes = self.report.processes.iter();
-        let fullest = self.fullest();
-        let owns = |p: &&Process| {
-            fullest.is_none_or(|device| (&device.host, device.pid) == (&p.host, p.pid))
-        };
-        processes.find(owns)
-    }
-
     fn device_name(&self, device: &Device) -> String {
         match self.report.processes.len() {
             1 => format!("device {}", device.device),
@@ -97,7 +84,7 @@ impl Shown<'_> {
     }
 
     fn peak(&self, page: &mut Page) {
-        let Some(device) = self.fullest() else { return };
+        let Some(device) = self.report.fullest_device() else { return };
         let when = match device.peak_step {
             Some(step) => format!("in step {step}"),
             None => format!("at {}", Duration(device.peak_ns)),
@@ -245,7 +232,7 @@ impl Shown<'_> {
         counts.extend(summary.launches.map(|count| counted(count, "launch")));
         counts.extend(summary.copies.map(|count| counted(count, "copy")));
         let mut lines = vec![counts.join(", ")];
-        lines.extend(self.main_process().and_then(|process| match &process.step_source {
+        lines.extend(self.report.main_process().and_then(|process| match &process.step_source {
             StepSource::Annotation(name) => Some(format!("Steps follow the annotation `{name}`")),
             StepSource::Allocation(site) => {
                 Some(format!("Steps are inferred from the allocation at {site}"))

@@ -3,6 +3,8 @@
 mod hotspot;
 mod repeated_allocation;
 mod spike;
+#[cfg(test)]
+mod tests;
 
 use super::Entry;
 

@@ -5,6 +5,8 @@ mod growth;
 mod leak;
 mod misuse;
 mod range_leak;
+#[cfg(test)]
+mod tests;
 mod unfreed;
 mod windows;
 

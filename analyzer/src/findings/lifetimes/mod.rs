@@ -8,6 +8,8 @@ mod ends;
 mod idleness;
 mod redundant;
 mod sites;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 use memtrace_format::Memory;

@@ -1,0 +1,238 @@
+use memtrace_format::{Address, Context, Free, Memory};
+
+use crate::findings::Severity;
+use crate::findings::testing::{findings, findings_with};
+use crate::replay::testing::Program;
+use crate::units::MIB;
+
+/// Each step also allocates, uses and frees 64 MiB at line 1.
+fn looping(steps: u64, is_marked: bool, mut body: impl FnMut(&mut Program, u64)) -> Program {
+    let mut program = Program::new();
+    for step in 0..steps {
+        let batch = program.alloc(1, 64 * MIB);
+        program.launch(&[batch]);
+        body(&mut program, step);
+        program.free(batch);
+        if is_marked {
+            program.step();
+        }
+    }
+    program
+}
+
+fn used(program: &mut Program, line: u32, size: u64) -> Address {
+    let block = program.alloc(line, size);
+    program.launch(&[block]);
+    block
+}
+
+#[test]
+fn a_block_kept_from_every_step_is_a_leak_with_or_without_marks() {
+    for is_marked in [true, false] {
+        let found = findings(looping(20, is_marked, |program, _| _ = used(program, 9, 4 * MIB)));
+
+        assert_eq!(found.warnings(), ["warning leak at train.py:9 in main: Leaks 4.00 MiB a step"]);
+        let leak = found.one("leak");
+        assert_eq!(
+            (leak.bytes, leak.count, leak.peak_saving_bytes),
+            (Some(80 * MIB), 20, Some(76 * MIB))
+        );
+        assert_eq!(leak.metrics["steps_until_oom"], (8192 - 144) / 4);
+        let at_site = found.all.iter().filter(|f| f.site == leak.site && f.kind != "hotspot");
+        assert_eq!(at_site.count(), 1, "one cause is one finding");
+    }
+}
+
+#[test]
+fn severity_follows_the_bytes_grown_and_the_time_left() {
+    let severity =
+        |size| findings(looping(20, true, |p, _| _ = used(p, 9, size))).one("leak").severity;
+
+    assert_eq!(
+        [MIB, 4 * MIB, 40 * MIB].map(severity),
+        [Severity::Info, Severity::Warning, Severity::Critical]
+    );
+}
+
+#[test]
+fn a_leak_in_an_irregular_loop_is_found() {
+    let mut random = 12345u64;
+    let found = findings(looping(200, false, |program, _| {
+        random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        let block = used(program, 9, (1 + (random >> 60)) * MIB / 4);
+        if !(random >> 40).is_multiple_of(3) {
+            program.free(block);
+        }
+    }));
+
+    assert_eq!(found.one("leak").site.as_ref().unwrap().label, "train.py:9 in main");
+}
+
+#[test]
+fn a_leak_once_an_epoch_is_found() {
+    let found = findings(looping(200, true, |program, step| {
+        if step % 40 == 39 {
+            used(program, 9, 50 * MIB);
+        }
+    }));
+
+    assert_eq!(found.one("leak").metrics["period_steps"], 40);
+}
+
+#[test]
+fn a_bounded_cache_and_a_warm_up_are_no_leaks() {
+    let mut cache = std::collections::VecDeque::new();
+    let found = findings(looping(40, true, |program, step| {
+        cache.push_back(used(program, 9, 16 * MIB));
+        if cache.len() > 12 {
+            program.free(cache.pop_front().unwrap());
+        }
+        if step < 10 {
+            used(program, 10, 16 * MIB);
+        }
+    }));
+
+    assert_eq!(found.warnings(), [""; 0]);
+    assert!(found.of("leak").is_empty());
+}
+
+#[test]
+fn a_loop_that_builds_a_model_is_no_leak() {
+    let mut program = Program::new();
+    let layers: Vec<_> = (0..48).map(|_| program.alloc(9, 16 * MIB)).collect();
+    layers.chunks(4).for_each(|layers| program.launch(layers));
+
+    let found = findings(program);
+    assert!(found.of("leak").is_empty());
+    assert_eq!(found.one("unfreed_at_exit").bytes, Some(48 * 16 * MIB));
+}
+
+#[test]
+fn a_short_run_says_that_leaks_were_not_measured() {
+    let found = findings(looping(5, true, |program, _| _ = used(program, 9, 40 * MIB)));
+
+    assert!(found.of("leak").is_empty());
+    assert!(
+        found.not_measured.iter().any(|(what, why)| what == "leaks" && why.contains("5 steps"))
+    );
+}
+
+#[test]
+fn pinned_memory_leaks_apart_from_the_device() {
+    let found =
+        findings(looping(20, true, |program, _| _ = program.alloc_of(Memory::Pinned, 9, 4 * MIB)));
+
+    let leak = found.one("leak");
+    assert_eq!((leak.device, leak.peak_saving_bytes), (None, Some(0)));
+    assert_eq!(leak.metrics["memory"], "pinned");
+}
+
+#[test]
+fn a_buffer_that_is_replaced_by_a_larger_one_is_a_growth_trend() {
+    let mut joined = None;
+    let found = findings(looping(20, true, |program, step| {
+        let larger = used(program, 9, (step + 1) * 4 * MIB);
+        joined.replace(larger).into_iter().for_each(|old| program.free(old));
+    }));
+
+    assert_eq!(found.one("growth_trend").severity, Severity::Warning);
+    assert!(found.of("leak").is_empty());
+}
+
+#[test]
+fn a_sawtooth_is_a_collector_delay_only_if_the_collector_cuts_it() {
+    for gc in [true, false] {
+        let mut garbage = Vec::new();
+        let found = findings(looping(24, true, |program, step| {
+            garbage.push(program.tensor(9, 16 * MIB));
+            program.launch(&garbage[garbage.len() - 1..]);
+            if step % 8 == 7 {
+                garbage.drain(..).for_each(|tensor| program.free_tensor(tensor, gc));
+            }
+        }));
+
+        let savings: Vec<_> =
+            found.of("collector_delay").iter().map(|f| f.peak_saving_bytes).collect();
+        assert_eq!(savings, Vec::from_iter(gc.then_some(Some(7 * 16 * MIB))));
+        assert_eq!(found.warnings().len(), usize::from(gc));
+    }
+}
+
+#[test]
+fn a_block_that_only_a_reset_frees_was_never_freed() {
+    let mut program = Program::new();
+    let (freed, _) = (program.alloc(1, 10), program.alloc(2, 77));
+    program.free(freed);
+    let t = program.tick();
+    program.push(Context { t, ..Context::default() });
+
+    assert_eq!(findings(program).one("unfreed_at_exit").bytes, Some(77));
+}
+
+#[test]
+fn a_range_leak_outlives_the_whole_next_range() {
+    let program = || {
+        let (mut program, mut previous) = (Program::new(), None);
+        for size in [100, 200, 300, 400] {
+            program.mark("turn");
+            program.alloc(9, size);
+            let handed_on = program.alloc(10, 5);
+            previous.replace(handed_on).into_iter().for_each(|old| program.free(old));
+        }
+        program
+    };
+    let bytes = |set: &[_]| {
+        findings_with(program(), set)
+            .of("range_leak")
+            .iter()
+            .map(|f| f.bytes.unwrap())
+            .collect::<Vec<_>>()
+    };
+
+    assert_eq!(bytes(&[("leaks.mark", "turn")]), [300]);
+    assert_eq!(bytes(&[("leaks.mark", "turn"), ("leaks.start_index", "1")]), [200]);
+    assert_eq!(bytes(&[("leaks.mark", "turn"), ("leaks.start_index", "2")]), [0; 0]);
+    assert_eq!(bytes(&[]), [0; 0]);
+}
+
+fn refuse(program: &mut Program, line: u32, ptr: Address, status: u32) {
+    let (stack, t) = (program.stack(line), program.tick());
+    program.push(Free { t, stack, ptr, status, ..Free::default() });
+}
+
+#[test]
+fn a_refused_free_names_its_cause_and_both_stacks() {
+    const DEINITIALIZED: u32 = 4;
+    let mut program = Program::new();
+    let (freed, live) = (program.alloc(1, 100), program.alloc(2, 100));
+    program.free(freed);
+    refuse(&mut program, 11, freed, 1);
+    refuse(&mut program, 12, Address(live.0 + 8), 1);
+    refuse(&mut program, 13, Address(0x1000), 1);
+    refuse(&mut program, 14, live, DEINITIALIZED);
+
+    assert_eq!(
+        findings(program).warnings(),
+        [
+            "critical invalid_free at train.py:1 in main: A block is freed a second time at train.py:11 in main",
+            "critical invalid_free at train.py:2 in main: A pointer into the middle of a block is freed at train.py:12 in main",
+            "critical invalid_free at train.py:13 in main: A pointer that is no GPU allocation is freed at train.py:13 in main",
+        ]
+    );
+}
+
+#[test]
+fn only_an_exact_access_proves_a_use_after_free() {
+    for is_exact in [true, false] {
+        let mut program = Program::new();
+        let block = program.alloc(1, 100);
+        program.free(block);
+        if is_exact {
+            program.set(5, Address(block.0 + 50), 10)
+        } else {
+            program.launch(&[block])
+        }
+
+        assert_eq!(findings(program).of("use_after_free").len(), usize::from(is_exact));
+    }
+}
