@@ -20,6 +20,7 @@ pub use config::Setting;
 pub(crate) use config::config;
 pub(crate) use draft::{DeviceFigures, Draft, Findings, Saving, Worth};
 pub use finding::{Finding, Related, Severity};
+pub(crate) use leaks::rising_from;
 pub use outcome::Together;
 pub(crate) use outcome::{Outcome, analyze};
 pub(crate) use registry::Entry;

@@ -67,9 +67,10 @@ pub(crate) fn analyze(
 fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()> {
     let sites = trace.by_site();
     let plan = |(draft, _): &(&'_ Draft, Finding)| -> bool {
-        // Only a site that is live at the peak can lower it.
+        // Only a site that is live at the peak can lower it. In a folded log, the peak that
+        // savings lower is that of the detailed part.
         let usage = draft.fix().and_then(|fix| sites.get(&(Account::Device(fix.device), fix.site)));
-        usage.is_some_and(|usage| usage.at_peak.blocks > 0)
+        trace.fold.is_some() || usage.is_some_and(|usage| usage.at_peak.blocks > 0)
     };
     let plans: Vec<Plan> =
         findings.iter().map(|pair| Vec::from_iter(pair.0.fix().filter(|_| plan(pair)))).collect();

@@ -70,6 +70,8 @@ pub(crate) enum Flag {
     Abandoned,
     /// Live to the end, and freed as the interpreter shut down.
     FreedInTeardown,
+    /// From the folded part of a log, which does not show how it was used.
+    BornInFold,
     /// Allocated during a stream capture.
     BornInCapture,
     /// Named by captured work or by a graph.
@@ -112,15 +114,15 @@ pub(crate) struct Block {
     /// Its row in `Usages`.
     pub(super) usage: u32,
     pub dev: u32,
-    kind: u16,
-    flags: u16,
+    /// The kind in the top byte, and a bit for each `Flag`.
+    flags: u32,
 }
 
 impl Block {
     pub(super) fn new(kind: Memory, dev: u32, ptr: Address, size: u64, born: Point) -> Self {
         let (died, first_use, last_use) = (Point::NEVER, Point::NEVER, Point::NEVER);
-        let (ptr, kind, requested) = (ptr.0, kind as u16, size);
-        Self { size, requested, born, died, first_use, last_use, ptr, dev, kind, ..Self::zeroed() }
+        let (ptr, flags, requested) = (ptr.0, (kind as u32) << 24, size);
+        Self { size, requested, born, died, first_use, last_use, ptr, dev, flags, ..Self::zeroed() }
     }
 
     pub(super) fn made_by(self, stack: StackId, stream: Stream, scope: ScopeId) -> Self {
@@ -164,15 +166,15 @@ impl Block {
     }
 
     pub fn kind(&self) -> Memory {
-        Memory::ALL[usize::from(self.kind)]
+        Memory::ALL[(self.flags >> 24) as usize]
     }
 
     pub fn has(&self, flag: Flag) -> bool {
-        self.flags & 1 << flag as u16 != 0
+        self.flags & 1 << flag as u32 != 0
     }
 
     pub(super) fn set(&mut self, flag: Flag, on: bool) {
-        self.flags = self.flags & !(1 << flag as u16) | u16::from(on) << flag as u16;
+        self.flags = self.flags & !(1 << flag as u32) | u32::from(on) << flag as u32;
     }
 
     /// Where it counts as memory that the user asked for. A segment or an import counts nowhere.

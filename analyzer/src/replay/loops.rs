@@ -2,13 +2,13 @@
 
 use std::io;
 
-use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
+use memtrace_format::{Handle, Nanos, Scope, ScopeOp, ScopeSource, StackId};
 use rustc_hash::FxHashMap;
 
 use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
-use super::{Point, Usage};
+use super::{Flag, Fold, Point, Usage};
 use crate::symbols::{Sites, Stacks};
 
 const MAX_ANNOTATIONS: usize = 256;
@@ -126,6 +126,9 @@ impl LoopFinder {
                 steps.end = run.end.max(steps.end);
             }
         }
+        if let Some(fold) = run.fold {
+            steps.prepend(&folded_steps(fold, &source), fold.end());
+        }
         steps.source = source;
         Ok(steps)
     }
@@ -141,6 +144,31 @@ pub(super) struct Allocations<'a> {
     pub first: Point,
     pub last: Point,
     pub end: Point,
+    pub fold: Option<&'a Fold>,
+}
+
+/// The steps of a folded part, window by window, from the same source as those that follow it.
+fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
+    let rows = fold.scopes.iter().filter(|row| match source {
+        StepSource::Explicit => (row.source, row.op) == (ScopeSource::User, ScopeOp::Mark),
+        StepSource::Optimizer => row.name.starts_with("Optimizer.step"),
+        StepSource::Annotation(name) => without_numbers(&row.name) == *name,
+        StepSource::None | StepSource::Allocation(_) => false,
+    });
+    // One annotation may come from several stacks, while two optimizers share a turn.
+    let join = if *source == StepSource::Optimizer { u64::max } else { u64::saturating_add };
+    let (mut counts, mut first) = (Vec::new(), Nanos::MAX);
+    for row in rows {
+        counts.resize(counts.len().max(row.counts.len()), 0);
+        counts.iter_mut().zip(&row.counts).for_each(|(count, &more)| *count = join(*count, more));
+        first = first.min(row.first);
+    }
+    let start = |window: u64| window.saturating_mul(fold.window).max(first);
+    counts
+        .into_iter()
+        .zip(0..)
+        .map(|(count, window)| (count, start(window), start(window + 1)))
+        .collect()
 }
 
 struct Recurrence {
@@ -152,9 +180,10 @@ struct Recurrence {
 
 impl Allocations<'_> {
     fn infer(&self) -> io::Result<Steps> {
+        let first = self.usages.iter().map(|usage| usage.first).fold(self.first, Point::min);
         let steady = self.recurrences().into_iter().filter(|recurrence| {
             recurrence.count >= MIN_RECURRENCES
-                && covers_half(recurrence.first, recurrence.last, self.first, self.last)
+                && covers_half(recurrence.first, recurrence.last, first, self.last)
         });
         let Some(rarest) = steady.min_by_key(|recurrence| (recurrence.count, recurrence.first))
         else {
@@ -163,10 +192,17 @@ impl Allocations<'_> {
         let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
         let mut steps = Steps::new(StepSource::Allocation(site.label.clone()));
         self.blocks.each(|block| {
-            if block.account().is_some() && rarest.rows.contains(&(block.usage as usize)) {
+            if block.account().is_some()
+                && !block.has(Flag::BornInFold)
+                && rarest.rows.contains(&(block.usage as usize))
+            {
                 steps.begin(block.born);
             }
         })?;
+        if let Some(fold) = self.fold {
+            let folded = (rarest.count.saturating_sub(steps.last), rarest.first.t, fold.end().t);
+            steps.prepend(&[folded], fold.end());
+        }
         steps.end = self.end;
         Ok(steps)
     }

@@ -51,7 +51,6 @@ impl Replay {
         if let Some(account) = Account::of(alloc.kind, alloc.dev) {
             self.totals.account(account).driver.add(alloc.size);
         }
-        block.set(Flag::BornInCapture, self.open_captures > 0);
         self.admit(slot, block, alloc.dur);
         let event = Event::Allocated { block: &self.live[slot].block, record };
         audience.tell(Topics::DRIVER_BLOCKS, &event, self);
@@ -119,7 +118,6 @@ impl Replay {
         let block = Block::new(Memory::Device, tensor.dev, tensor.ptr, tensor.size, self.now);
         let mut block = block.made_by(self.whole_stack(tensor.stack), tensor.stream, self.scope());
         block.set(Flag::Tensor, true);
-        block.set(Flag::BornInCapture, self.open_captures > 0);
         if tensor.requested > 0 {
             block.requested = tensor.requested;
         }
@@ -156,6 +154,8 @@ impl Replay {
 
     /// Starts a block's life in the slot that is kept for it.
     fn admit(&mut self, slot: Slot, mut block: Block, dur: Nanos) {
+        block.set(Flag::BornInCapture, self.open_captures > 0);
+        block.set(Flag::BornInFold, self.is_thinned());
         if let Some(account) = block.account() {
             let demand = &mut self.totals.account(account).demand;
             demand.live = demand.live.saturating_add(block.size);

@@ -4,6 +4,7 @@
 
 mod block;
 mod event;
+mod folded;
 mod health;
 mod kernels;
 mod live;
@@ -33,6 +34,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use block::{Account, Block, Flag, Point};
 pub(crate) use event::*;
+pub(crate) use folded::Fold;
 pub(crate) use health::Health;
 pub(crate) use kernels::*;
 pub(crate) use live::Slot;
@@ -61,6 +63,7 @@ pub(crate) struct Replay {
     pub stacks: Stacks,
     pub health: Health,
     pub open_captures: u32,
+    pub fold: Option<Fold>,
 
     live: Slab<LiveBlock>,
     ledger: Ledger<Slot>,
@@ -103,6 +106,7 @@ impl Replay {
             stacks,
             health: Health::default(),
             open_captures: 0,
+            fold: None,
             live: Slab::default(),
             ledger: Ledger::default(),
             driver_ranges: Ranges::default(),
@@ -183,10 +187,11 @@ impl Replay {
             }
             return;
         }
-        if self.start.is_none() && t >= self.from {
-            self.begin_stretch(self.from);
+        if self.start.is_none() && t >= self.from && !self.is_thinned() {
+            self.begin_stretch(self.from.max(self.now.t));
         }
-        self.now = Point { seq: self.now.seq + 1, t: t.max(self.now.t) };
+        let least = if self.fold.is_some() { Point::in_fold(t).seq.min(1 << 62) } else { 0 };
+        self.now = Point { seq: least.max(self.now.seq + 1), t: t.max(self.now.t) };
         self.tid = tid;
         match record {
             Record::Launch(launch) => self.launch(launch, record, audience),
@@ -232,6 +237,12 @@ impl Replay {
             Record::Capture(_) => self.open_captures = self.open_captures.saturating_sub(1),
             Record::Graph(graph) if graph.destroyed => _ = self.graphs.remove(&graph.exec),
             Record::Graph(graph) => _ = self.graphs.insert(graph.exec, Arc::from(graph.clone())),
+            Record::Thinned(_) => self.begin_fold(),
+            Record::FoldedAccount(folded) => self.fold_account(folded),
+            Record::FoldedStack(folded) => self.fold_stack(folded),
+            Record::FoldedKernel(folded) => self.fold_kernel(folded),
+            Record::FoldedScope(folded) => self.fold_scope(folded),
+            Record::Folded(folded) => self.end_fold(folded),
             Record::Teardown(_) => self.teardown = Some(teardown::Teardown::default()),
             _ => {}
         }
@@ -262,13 +273,15 @@ impl Replay {
             if scope.op == memtrace_format::ScopeOp::Mark {
                 return;
             }
-        } else {
+        } else if !self.is_thinned() {
             self.loops.saw(scope, self.now);
         }
         let Totals { demand, allocated, .. } = self.totals;
         let gauge = scopes::Gauge { now: self.now, demand, allocated };
         let Some(call) = self.scopes.apply(self.tid, scope, gauge) else { return };
-        self.loops.closed(&call, self.scopes.get(call.scope));
+        if !self.is_thinned() {
+            self.loops.closed(&call, self.scopes.get(call.scope));
+        }
         if self.in_stretch() {
             audience.tell(Topics::SCOPES, &Event::ScopeClosed(&call), self);
         }

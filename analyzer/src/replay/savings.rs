@@ -70,9 +70,9 @@ impl Remedy {
     }
 }
 
-/// A graph replays fixed addresses, so its blocks' lives cannot be shortened.
+/// A graph replays fixed addresses, so its blocks' lives cannot be shortened; and a fold drops uses.
 pub(crate) fn is_seen(block: &Block) -> bool {
-    !block.has(Flag::InGraph) && !block.has(Flag::BornInCapture)
+    ![Flag::InGraph, Flag::BornInCapture, Flag::BornInFold].into_iter().any(|flag| block.has(flag))
 }
 
 /// Fixes on one device that are made together. No two may spare the same bytes at once.

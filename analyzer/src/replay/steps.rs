@@ -1,5 +1,6 @@
 //! The turns of a program's main loop.
 
+use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
 use super::Point;
@@ -63,6 +64,23 @@ impl Steps {
     pub(super) fn finish_one(&mut self, at: Point) {
         self.begin(self.end);
         self.end = at;
+    }
+
+    /// Puts steps before these, spread evenly over each `(count, from, to)`, up to `seam`.
+    pub(super) fn prepend(&mut self, stretches: &[(u64, Nanos, Nanos)], seam: Point) {
+        const STARTS_A_STRETCH: u64 = 128;
+        let (mut starts, mut earlier) = (Vec::new(), 0);
+        for &(count, from, to) in stretches {
+            let (count, to) = (count.min(1 << 48), to.min(seam.t));
+            for step in (0..count).step_by(count.div_ceil(STARTS_A_STRETCH).max(1) as usize) {
+                let offset =
+                    u128::from(to.saturating_sub(from)) * u128::from(step) / u128::from(count);
+                starts.push((earlier + step + 1, Point::in_fold(from.min(to) + offset as u64)));
+            }
+            earlier += count;
+        }
+        starts.extend(self.starts.iter().map(|&(step, at)| (step + earlier, at.max(seam))));
+        (self.starts, self.last, self.end) = (starts, self.last + earlier, self.end.max(seam));
     }
 
     /// Drops the steps outside a stretch, and keeps the others' numbers.

@@ -117,6 +117,13 @@ impl Study {
         let from = resolve(self.selection.from)?.map_or(0, |(first, _)| first);
         let until = resolve(self.selection.until)?.map(|(_, last)| last);
         let until = until.filter(|&until| until < whole.end.t).unwrap_or(Nanos::MAX);
+        if let Some(detail) = whole.fold.as_ref().map(|fold| fold.end().t) {
+            let detail_from = crate::units::Duration(detail);
+            ensure!(
+                until >= detail && (from == 0 || from >= detail),
+                "the log outgrew MEMTRACE_MAX_SIZE, and a stretch can be chosen only from {detail_from} on"
+            );
+        }
         ensure!(from <= until, "--from is later than --until");
         if let (Some(when), 1) = (self.selection.from, self.run.processes.len()) {
             let (steps, length) = (whole.steps.last, crate::units::Duration(whole.end.t));
@@ -127,7 +134,7 @@ impl Study {
         }
         let mut trace = self.read(log, from, until, observers)?;
         trace.steps = whole.steps;
-        trace.steps.narrow(trace.start, trace.end);
+        trace.steps.narrow(trace.origin(), trace.end);
         Ok(trace)
     }
 

@@ -193,9 +193,8 @@ impl Usages {
         block.usage as usize
     }
 
-    pub(super) fn add(&mut self, block: &Block, account: Account, peak: Point, dur: Nanos) -> u32 {
-        let stack = block.stack();
-        let row = *self.index.entry((stack, account)).or_insert_with(|| {
+    fn row(&mut self, stack: StackId, account: Account, first: Point) -> u32 {
+        *self.index.entry((stack, account)).or_insert_with(|| {
             self.rows.push(Usage {
                 stack,
                 account,
@@ -203,13 +202,34 @@ impl Usages {
                 live: Amount::default(),
                 at_peak: Amount::default(),
                 api_ns: 0,
-                first: block.born,
-                last: block.born,
+                first,
+                last: first,
                 inherited: 0,
-                peak_seen: peak,
+                peak_seen: Point::NEVER,
             });
             self.rows.len() as u32 - 1
-        });
+        })
+    }
+
+    /// Counts allocations that the log no longer holds, from `first` to `last`. Returns their row.
+    pub(super) fn add_past(
+        &mut self,
+        stack: StackId,
+        account: Account,
+        amount: Amount,
+        dur: Nanos,
+        (first, last): (Point, Point),
+    ) -> usize {
+        let row = self.row(stack, account, first) as usize;
+        let usage = &mut self.rows[row];
+        usage.allocated += amount;
+        usage.api_ns = usage.api_ns.saturating_add(dur);
+        (usage.first, usage.last) = (usage.first.min(first), usage.last.max(last));
+        row
+    }
+
+    pub(super) fn add(&mut self, block: &Block, account: Account, peak: Point, dur: Nanos) -> u32 {
+        let row = self.row(block.stack(), account, block.born);
         let usage = &mut self.rows[row as usize];
         usage.catch_up(peak);
         usage.allocated += Amount::of(block);

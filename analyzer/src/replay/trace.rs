@@ -9,7 +9,9 @@ use memtrace_format::{Header, StackId};
 use super::live::{Slab, Slot};
 use super::loops::Allocations;
 use super::spill::Spill;
-use super::{Account, Amount, Block, Health, Kernels, Observer, Point, Replay, Scopes, Steps};
+use super::{
+    Account, Amount, Block, Fold, Health, Kernels, Observer, Point, Replay, Scopes, Steps,
+};
 use super::{Topics, Totals, Usages};
 use crate::symbols::{SiteId, Sites, Stacks};
 
@@ -31,6 +33,8 @@ pub(crate) struct Trace {
     pub sites: Sites,
     pub steps: Steps,
     pub health: Health,
+    /// The run before `start`, if the log outgrew its budget. Totals, peaks and steps include it.
+    pub fold: Option<Fold>,
     /// `--until` cut the run before its end.
     pub is_cut: bool,
     /// The site of each row of `usages`.
@@ -75,8 +79,9 @@ impl Replay {
         let (start, (first, last)) =
             (self.start.unwrap_or_default(), self.work.unwrap_or_default());
         let end = Point { seq: self.now.seq + 1, t: self.now.t };
-        let stacks = &self.stacks;
-        let run = Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end };
+        let (stacks, fold) = (&self.stacks, self.fold.as_ref());
+        let run =
+            Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end, fold };
         let steps = self.loops.finish(&run).context(SPILL_TROUBLE)?;
         Ok(Trace {
             header: header.clone(),
@@ -92,6 +97,7 @@ impl Replay {
             sites,
             steps,
             health: self.health,
+            fold: self.fold.filter(|_| self.from == 0),
             is_cut: self.until != u64::MAX,
             blocks,
         })
@@ -108,6 +114,11 @@ impl Trace {
     /// The value of a variable or setting that the header lists.
     pub fn env(&self, name: &str) -> Option<&str> {
         self.header.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
+
+    /// Where the totals begin: `start`, or the process's own start if a fold precedes it.
+    pub fn origin(&self) -> Point {
+        if self.fold.is_some() { Point::default() } else { self.start }
     }
 
     /// Launches and copies were recorded, if there were any.

@@ -41,7 +41,7 @@ impl Report {
             Some((account.device().filter(|&dev| study.selection.shows(dev))?, totals))
         });
         let rows = shown.map(|(dev, totals)| {
-            let (top_fixes, timeline) = (together.get(&dev).copied(), timelines.take(dev));
+            let (top_fixes, timeline) = (together.get(&dev).copied(), timelines.take(dev, &trace));
             let DeviceFigures { growth_bytes, busy_ns, utilisation, peak_device_bytes } =
                 devices.get(&dev).copied().unwrap_or_default();
             let row = device(&trace, dev, totals);
@@ -99,7 +99,8 @@ fn process(trace: &Trace) -> Process {
         },
         whole: !health.has_holes(),
         skipped_lines: health.damage.skipped_lines,
-        from_ns: trace.start.t,
+        from_ns: trace.origin().t,
+        detail_from_ns: trace.start.t,
         until_ns: trace.end.t,
         steps: (steps.last > 0).then(|| steps.count()),
         first_step: steps.spans().next().map(|span| span.first),

@@ -81,6 +81,8 @@ parts! {
         /// The stretch that the figures cover, from the process's start.
         from_ns: Nanos,
         until_ns: Nanos,
+        /// Where savings and lifetimes begin. Later than `from_ns` if the log outgrew its budget.
+        detail_from_ns: Nanos,
         steps: Option<u64>,
         first_step: Option<u64>,
         step_source: StepSource,

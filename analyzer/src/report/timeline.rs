@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use memtrace_format::Nanos;
 
 use super::Timeline;
-use crate::replay::{Account, Block, Observer, Topics, Trace};
+use crate::replay::{Account, Block, Flag, Observer, Topics, Trace};
 
 const SPANS: u64 = 200;
 
@@ -27,11 +27,21 @@ struct Series {
 }
 
 impl Timelines {
-    pub fn take(&mut self, dev: u32) -> Timeline {
+    pub fn take(&mut self, dev: u32, trace: &Trace) -> Timeline {
+        let folded = |span: u64| {
+            let fold = trace.fold.as_ref().filter(|fold| span * self.interval < fold.end().t)?;
+            let window = span * self.interval / fold.window.max(1);
+            Some(fold.demand.get(&Account::Device(dev))?.get(window as usize)?.1)
+        };
         let [in_use_bytes, driver_bytes] =
             self.devices.remove(&dev).unwrap_or_default().map(|mut series| {
                 series.highs.resize(self.spans, series.live);
-                series.highs
+                series
+                    .highs
+                    .into_iter()
+                    .zip(0..)
+                    .map(|(high, span)| high.max(folded(span).unwrap_or(0)))
+                    .collect()
             });
         Timeline { start_ns: self.start, interval_ns: self.interval, in_use_bytes, driver_bytes }
     }
@@ -40,7 +50,7 @@ impl Timelines {
         if Account::of(block.kind(), block.dev) != Some(Account::Device(block.dev)) {
             return;
         }
-        let counts = [block.account().is_some(), !block.has(crate::replay::Flag::Tensor)];
+        let counts = [block.account().is_some(), !block.has(Flag::Tensor)];
         let device = self.devices.entry(block.dev).or_default();
         for (series, _) in device.iter_mut().zip(counts).filter(|(_, counts)| *counts) {
             if t >= series.until {
@@ -62,8 +72,8 @@ impl Observer for Timelines {
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        let length = trace.end.t - trace.start.t;
-        (self.start, self.interval) = (trace.start.t, length / SPANS + 1);
+        let length = trace.end.t - trace.origin().t;
+        (self.start, self.interval) = (trace.origin().t, length / SPANS + 1);
         self.spans = (length / self.interval + 1) as usize;
     }
 

@@ -114,16 +114,16 @@ impl Analysis for RepeatedAllocation {
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         let (config, sites) = (self.config, trace.by_site());
+        let steps_seen =
+            (trace.steps.last + 1).saturating_sub(trace.steps.of(trace.start.seq).max(1));
         for Churn { sample, amount, steps, segment_ns, .. } in self.churns.into_values() {
-            if steps < config.min_steps
-                || share(steps, trace.steps.count()) < config.min_share_of_steps
-            {
+            if steps < config.min_steps || share(steps, steps_seen) < config.min_share_of_steps {
                 continue;
             }
             let site =
                 sample.account().and_then(|account| sites.get(&(account, trace.site_of(&sample))));
             let time = site.map_or(segment_ns, |site| site.api_ns);
-            let run_share = share(time, trace.end.t - trace.start.t);
+            let run_share = share(time, trace.end.t - trace.origin().t);
             let is_costly = time >= config.warning_time.0 && run_share >= config.warning_share;
             let (calls, spent) = (counted(amount.blocks, "time"), Duration(time));
             let draft = Draft {

@@ -53,6 +53,9 @@ impl Observer for Spikes {
         let Some(Account::Device(dev)) = block.account() else { return };
         let device = self.devices.entry(dev).or_default();
         device.live = device.live.saturating_add(block.size);
+        if block.born.seq <= trace.start.seq {
+            return;
+        }
         if block.born.seq >= device.step_end {
             let Some(span) = trace.steps.span(trace.steps.of(block.born.seq)) else { return };
             (device.step_end, device.largest) = (span.end.seq, None);

@@ -1,7 +1,7 @@
 //! Follows one site's live memory through a run, and decides whether it grows.
 
 use super::windows::{MAX_WINDOWS, Windows};
-use crate::replay::{Amount, Block, Flag, Point, ScopeId, Trace};
+use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace};
 use crate::units::share;
 
 /// A site grows when its floor rose into each of this many last windows.
@@ -19,7 +19,6 @@ pub(super) struct Track {
     windows_begun: usize,
     /// The site's last allocation.
     pub last_born: u64,
-    pub allocated: Amount,
     /// Live at the end of the last window.
     pub kept: Amount,
     pub kept_scope: ScopeId,
@@ -60,7 +59,6 @@ pub(super) struct Growth {
 
 impl Track {
     pub fn born(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
-        self.allocated += Amount::of(block);
         if block.has(Flag::Collected) && block.has(Flag::Late) {
             self.collected += Amount::of(block);
         }
@@ -111,6 +109,21 @@ impl Track {
         if begun > self.windows_begun {
             self.floors[self.windows_begun..begun].fill(self.live);
             self.windows_begun = begun;
+        }
+    }
+
+    /// A folded log keeps the floors of the blocks that it dropped. `rows` are the site's usages.
+    pub fn add_folded(&mut self, fold: &Fold, rows: &[usize], windows: &Windows) {
+        self.enter(windows.starts.len());
+        for (floor, pair) in self.floors.iter_mut().zip(windows.starts.windows(2)) {
+            let mut folded = Amount::default();
+            rows.iter()
+                .flat_map(|&row| fold.floor(row, pair[0].at.t, pair[1].at.t))
+                .for_each(|low| folded += low);
+            *floor = Amount {
+                bytes: floor.bytes.max(folded.bytes),
+                blocks: floor.blocks.max(folded.blocks),
+            };
         }
     }
 
@@ -168,7 +181,7 @@ impl Track {
         let is_put_to_work =
             self.kept.blocks > 2 && share(self.reused_bytes, self.kept.bytes) > 0.75;
         is_put_to_work
-            || share(rest, run.saturating_sub(trace.start.seq)) > 1.0 / 3.0
+            || share(rest, run.saturating_sub(trace.origin().seq)) > 1.0 / 3.0
             || self.is_freed_later() && !churns
     }
 
@@ -194,7 +207,7 @@ impl RareRises {
 }
 
 /// If the floors grow, the index from which each is higher than the one before.
-fn rising_from(floors: &[u64]) -> Option<usize> {
+pub(crate) fn rising_from(floors: &[u64]) -> Option<usize> {
     let rises = floors.windows(2).rev().take_while(|pair| pair[1] > pair[0]).count();
     let last = floors.len().checked_sub(1)?;
     let whole = floors[last] - floors.iter().min()?;

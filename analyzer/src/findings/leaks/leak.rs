@@ -105,6 +105,9 @@ impl Analysis for Leaks {
         if windows.starts.is_empty() && !sites.is_empty() {
             findings.not_measured("leaks", too_short(trace, config.min_steps));
         }
+        if let Some(fold) = &trace.fold {
+            sites.iter_mut().for_each(|site| site.track.add_folded(fold, &site.rows, &windows));
+        }
         let growths: Vec<_> =
             sites.iter_mut().map(|site| site.track.growth(&windows, churns, trace)).collect();
         let mut rates = BTreeMap::<Account, Rate>::new();
@@ -184,7 +187,13 @@ struct Case<'a> {
 impl Case<'_> {
     fn growing(&self, growth: Growth, all: Rate) -> Draft {
         let Self { config, trace, site, .. } = self;
-        let Track { kept, allocated, .. } = site.track;
+        let (kept, usages) = (site.track.kept, trace.usages.rows());
+        let allocations = site
+            .rows
+            .iter()
+            .map(|&row| usages[row].allocated.blocks)
+            .fold(0, u64::saturating_add)
+            .max(kept.blocks);
         let peak = trace.totals.demand_on(site.account).peak;
         let capacity = site.account.device().and_then(|dev| trace.totals.capacity(dev));
         let room = capacity.map(|capacity| capacity.saturating_sub(peak) as f64);
@@ -199,7 +208,8 @@ impl Case<'_> {
             ),
             (None, rate) => (
                 format!("{} a second", Bytes(rate.unwrap_or(0.0) as u64)),
-                seconds_left.map(|left| left * 1e9 / (trace.end.t - trace.start.t).max(1) as f64),
+                seconds_left
+                    .map(|left| left * 1e9 / (trace.end.t - trace.origin().t).max(1) as f64),
                 rate.unwrap_or(0.0) / all.per_second,
             ),
         };
@@ -211,7 +221,7 @@ impl Case<'_> {
         let mut evidence = vec![format!(
             "{} of the {} allocated here {} still live at the end of the last {}: {}.",
             Count(kept.blocks),
-            counted(allocated.blocks, "block"),
+            counted(allocations, "block"),
             if kept.blocks == 1 { "was" } else { "were" },
             if self.windows.follow_steps { "step" } else { "allocation" },
             Bytes(kept.bytes),
@@ -260,7 +270,7 @@ impl Case<'_> {
                 "steps_until_oom": steps_left.map(|steps| steps as u64),
                 "seconds_until_oom": seconds_left,
                 "period_steps": growth.period,
-                "allocations": allocated.blocks,
+                "allocations": allocations,
             }),
             ..draft
         }

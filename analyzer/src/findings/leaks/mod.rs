@@ -10,6 +10,8 @@ mod tests;
 mod unfreed;
 mod windows;
 
+pub(crate) use growth::rising_from;
+
 use super::Entry;
 
 pub(super) const ANALYSES: &[Entry] = &[

@@ -7,6 +7,7 @@ use crate::replay::{Point, StepSource, Trace};
 /// At most this many, and then the last step is one more.
 const WINDOWS: usize = 8;
 pub(super) const MAX_WINDOWS: usize = WINDOWS + 1;
+const PARTS: u64 = MAX_WINDOWS as u64 + 1;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Start {
@@ -33,9 +34,11 @@ impl Windows {
         let end = last_allocation.unwrap_or(0) + 1;
         // Training that is followed by longer inference is judged by the inference.
         let tail = end.saturating_sub(steps.end.seq);
-        let mut windows = if steps.count() == 0 {
+        let mut windows = if steps.count() == 0 && trace.fold.is_some() {
+            Self::by_time(end)
+        } else if steps.count() == 0 {
             Self::by_allocations(trace, trace.start.seq)?
-        } else if tail > steps.end.seq.saturating_sub(trace.start.seq) {
+        } else if tail > steps.end.seq.saturating_sub(trace.origin().seq) {
             Self::by_allocations(trace, steps.end.seq)?
         } else if steps.count() >= min_steps.max(4) {
             Self::by_steps(trace)
@@ -48,12 +51,13 @@ impl Windows {
     }
 
     fn by_steps(trace: &Trace) -> Self {
-        let spans: Vec<_> = trace.steps.spans().skip(1).collect();
-        let body = spans.len().saturating_sub(1);
-        let count = (body / 2).clamp(1, WINDOWS);
-        let chosen = (0..=count).filter_map(|window| spans.get(window * body / count));
+        let (steps, body) = (&trace.steps, trace.steps.count() - 2);
+        let (second, count) = (steps.last - body, (body / 2).clamp(1, WINDOWS as u64));
+        let mut chosen: Vec<_> =
+            (0..=count).filter_map(|window| steps.span(second + window * body / count)).collect();
+        chosen.dedup();
         Self {
-            starts: chosen.map(|span| Start { at: span.start, step: span.first }).collect(),
+            starts: chosen.iter().map(|span| Start { at: span.start, step: span.first }).collect(),
             end: trace.steps.end.seq,
             follow_steps: true,
             are_stated: !matches!(trace.steps.source, StepSource::Allocation(_)),
@@ -62,7 +66,6 @@ impl Windows {
 
     /// Ten equal parts, of which the first is dropped as warm-up.
     fn by_allocations(trace: &Trace, after: u64) -> Result<Self> {
-        const PARTS: u64 = MAX_WINDOWS as u64 + 1;
         let each_birth = |visit: &mut dyn FnMut(Point)| {
             trace.each_block(|block| {
                 if block.account().is_some() && block.born.seq > after {
@@ -81,6 +84,17 @@ impl Windows {
             })?;
         }
         Ok(Self { starts, end: u64::MAX, follow_steps: false, are_stated: false })
+    }
+
+    /// The same for a folded log, which no longer has most of its allocations.
+    fn by_time(end: u64) -> Self {
+        let start = |part| Start { at: Point::in_fold(end / PARTS * part), step: 0 };
+        Self {
+            starts: (1..PARTS).map(start).collect(),
+            end,
+            follow_steps: false,
+            are_stated: false,
+        }
     }
 
     /// How many windows have begun by the record numbered `seq`.

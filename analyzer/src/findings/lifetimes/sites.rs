@@ -52,7 +52,7 @@ impl SiteFacts {
                 facts.sites.push(Site { account, id, steps, unseen, holds_peak, last_step });
                 facts.sites.len() - 1
             });
-            facts.sites[at].holds_peak |= usage.at_peak.blocks > 0;
+            facts.sites[at].holds_peak |= usage.at_peak.blocks > 0 || trace.fold.is_some();
             facts.by_row.push(at);
         }
         facts
