@@ -1,0 +1,150 @@
+//! `stray_context`: a process works on one device and holds a context or memory on another.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use memtrace_format::{Record, StackId};
+use serde_json::json;
+
+use crate::findings::{Analysis, Draft, Findings, Severity, config};
+use crate::read::ProcessLog;
+use crate::replay::{Account, Event, Observer, Replay, Side, Study, Topics, Trace, WorkKind};
+use crate::units::{Bytes, counted, share};
+
+config! {
+    /// A stray device has at most this share of the launches of the busiest one.
+    max_share: f64 = 0.05,
+    /// It has at most this many launches and copies, unless all came as the process started.
+    max_ops: u64 = 100,
+}
+
+/// The first tenth of a process's launches are its start.
+const START: f64 = 0.1;
+
+#[derive(Default)]
+struct Use {
+    /// What first touched the device.
+    stack: StackId,
+    contexts: u32,
+    launches: u64,
+    /// Launches, and copies and memsets that touched it.
+    ops: u64,
+    /// The process's launches on all devices at the last op here, and when its last context ended.
+    last_op_at: u64,
+    left_at: Option<u64>,
+}
+
+pub(super) struct StrayContext {
+    config: Config,
+    is_one_of_several: bool,
+    devices: BTreeMap<u32, Use>,
+    launches: u64,
+}
+
+impl StrayContext {
+    fn hold(&mut self, dev: u32, stack: StackId) -> &mut Use {
+        let device = self.devices.entry(dev).or_default();
+        if device.stack == StackId::NONE {
+            device.stack = stack;
+        }
+        device.left_at = None;
+        device
+    }
+
+    fn touch(&mut self, dev: u32) -> &mut Use {
+        let device = self.devices.entry(dev).or_default();
+        (device.ops, device.last_op_at) = (device.ops + 1, self.launches);
+        device
+    }
+}
+
+impl Observer for StrayContext {
+    fn topics(&self) -> Topics {
+        Topics::OPS | Topics::RECORDS | Topics::DRIVER_BLOCKS
+    }
+
+    fn observe(&mut self, event: &Event, _: &Replay) {
+        match *event {
+            Event::Op(op) => match op.work.kind {
+                WorkKind::Launch { .. } | WorkKind::Graph => {
+                    self.launches += 1;
+                    self.touch(op.work.dev).launches += 1;
+                }
+                WorkKind::Copy { from, to, .. } => {
+                    for side in [from, to] {
+                        if let Side::Device(dev) = side {
+                            self.touch(dev);
+                        }
+                    }
+                }
+                WorkKind::Set { .. } => _ = self.touch(op.work.dev),
+                WorkKind::Mark => {}
+            },
+            Event::Allocated { block, .. } if block.account() == Some(Account::Device(block.dev)) => {
+                self.hold(block.dev, block.stack());
+            }
+            Event::Record(Record::Context(context)) if context.open => {
+                self.hold(context.dev, context.stack).contexts += 1;
+            }
+            Event::Record(Record::Context(context)) => {
+                let device = self.devices.entry(context.dev).or_default();
+                device.contexts = device.contexts.saturating_sub(1);
+                device.left_at = (device.contexts == 0).then_some(self.launches);
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Analysis for StrayContext {
+    const NAME: &'static str = "stray_context";
+    const ABOUT: &'static str = "Devices that a process holds while it works on another.";
+
+    type Config = Config;
+
+    fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
+        let is_one_of_several = log.header.rank.is_some() || study.run.processes.len() > 1;
+        Self { config, is_one_of_several, devices: BTreeMap::new(), launches: 0 }
+    }
+
+    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+        let busiest = self.devices.iter().max_by_key(|(_, device)| device.launches);
+        let Some((&home, work)) = busiest.filter(|(_, device)| device.launches > 0) else {
+            return Ok(());
+        };
+        for (&dev, device) in self.devices.iter().filter(|(dev, _)| **dev != home) {
+            let is_small = |count| share(count, work.launches) <= self.config.max_share;
+            let only_at_start = share(device.last_op_at, self.launches) <= START;
+            let is_idle = only_at_start || (is_small(device.ops) && device.ops <= self.config.max_ops);
+            let left_early = device.left_at.is_some_and(|at| share(at, self.launches) < 0.5);
+            if !is_small(device.launches) || !is_idle || left_early {
+                continue;
+            }
+            let bytes = trace.totals.device(dev).map_or(0, |totals| totals.driver.peak);
+            let held = if bytes == 0 { "a context".into() } else { format!("a context and {}", Bytes(bytes)) };
+            let fix = if trace.stacks.has_python(device.stack) {
+                format!("Call `torch.cuda.set_device({home})` before this line, and give `torch.load` a `map_location`. Or show each rank only its own card, with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES.")
+            } else {
+                format!("Make device {home} current before this call, in every thread: a new thread starts on device 0.")
+            };
+            findings.push(Draft {
+                // A lone process takes the memory from no other rank.
+                severity: if self.is_one_of_several { Severity::Warning } else { Severity::Info },
+                confidence: 0.9,
+                device: Some(dev),
+                bytes: Some(bytes),
+                count: 1,
+                stack: device.stack,
+                evidence: vec![format!(
+                    "It makes {} on device {dev} and {} on device {home}. A context alone takes a few hundred MiB from whatever runs there.",
+                    counted(device.launches, "launch"),
+                    counted(work.launches, "launch"),
+                )],
+                metrics: json!({ "launches": device.launches, "working_device": home, "working_launches": work.launches }),
+                suggestions: vec![fix],
+                ..Draft::new(Self::NAME, format!("Holds {held} on device {dev} while it works on device {home}"))
+            });
+        }
+        Ok(())
+    }
+}
