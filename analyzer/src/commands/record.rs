@@ -48,14 +48,16 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let output = output.filter(|output| !output.is_empty()).unwrap_or_else(|| "run.ndjson".into());
     let folder = std::env::current_dir().context("cannot find the current folder")?;
     let (id, pid, host) = (run::new_id(), std::process::id(), host_name());
-    let log = folder.join(run::expand(&output, pid, rank(), &host));
+    let rank = run::rank(&|name| std::env::var(name).ok());
+    let log = folder.join(run::expand(&output, pid, rank, &host));
     ensure!(!log.is_dir(), "{} is a folder; name a file in it", log.display());
     let parent = log.parent().unwrap_or(&folder);
-    std::fs::create_dir_all(parent).with_context(|| format!("cannot create {}", parent.display()))?;
+    std::fs::create_dir_all(parent)
+        .with_context(|| format!("cannot create {}", parent.display()))?;
 
     // In containers that share a folder, every `record` may have the same pid.
     let name = |suffix: String| run::beside(&log, &format!("samples-{pid}{suffix}"));
-    let file = Some(name(String::new())).filter(|file| !file.exists() && rank().is_none());
+    let file = Some(name(String::new())).filter(|file| !file.exists() && rank.is_none());
     let file = file.unwrap_or_else(|| name(format!("-{id}")));
     let Args { interval, sysfs, command, .. } = args;
     let sampler = Sampler { file: file.clone(), run: id.clone(), host, interval, sysfs };
@@ -93,8 +95,4 @@ fn preload(shim: &Path, existing: OsString) -> Result<OsString> {
 fn host_name() -> String {
     let name = std::fs::read_to_string("/proc/sys/kernel/hostname");
     name.unwrap_or_default().trim().to_owned()
-}
-
-fn rank() -> Option<u32> {
-    None
 }

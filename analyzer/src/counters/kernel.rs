@@ -233,9 +233,10 @@ impl KernelCounters {
     }
 
     fn hottest(&self, describe: impl Fn(&Place) -> Option<(String, &String)>) -> Vec<Spot> {
-        let whole = self.pages.get(&Page::Source).and_then(|totals| {
-            Some(totals.sums.get(&Quantity::Metric(Metric::Samples))?.total)
-        });
+        let whole = self
+            .pages
+            .get(&Page::Source)
+            .and_then(|totals| Some(totals.sums.get(&Quantity::Metric(Metric::Samples))?.total));
         let spot = |(place, values): (&Place, &Values)| {
             let (place, code) = describe(place)?;
             let samples = get(values, Metric::Samples).filter(|samples| *samples > 0.0)?;

@@ -81,7 +81,8 @@ impl Quantity {
         let counted = name
             .strip_prefix("smsp__average_warps_issue_stalled_")
             .and_then(|rest| rest.strip_suffix("_per_issue_active.ratio"));
-        let state = counted.or(name.strip_prefix("stall ")).or((name == "selected").then_some(name));
+        let state =
+            counted.or(name.strip_prefix("stall ")).or((name == "selected").then_some(name));
         Some(Self::StallCycles(reason(&state?.replace(' ', "_"))))
     }
 }

@@ -32,7 +32,8 @@ impl Counters {
         let mut counters = Self::default();
         for path in exports {
             let file = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-            let added = std::fs::read(file).map_err(Into::into).and_then(|bytes| counters.add(&bytes));
+            let added =
+                std::fs::read(file).map_err(Into::into).and_then(|bytes| counters.add(&bytes));
             added.with_context(|| format!("cannot read {}", path.display()))?;
         }
         Ok(counters)
@@ -56,7 +57,9 @@ impl Counters {
         }
         let profiles = page::read(&cells::decode(export))?;
         if profiles.is_empty() {
-            bail!("the export has no kernel with metrics (for lines, use --print-source cuda,sass)");
+            bail!(
+                "the export has no kernel with metrics (for lines, use --print-source cuda,sass)"
+            );
         }
         for profile in profiles {
             self.kernels.entry(profile.kernel.clone()).or_default().add(&profile);

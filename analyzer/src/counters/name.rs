@@ -33,7 +33,9 @@ pub(super) fn words(name: &str) -> Vec<String> {
         .map(|word| match word {
             "true" => "1",
             "false" => "0",
-            _ if word.starts_with(|c: char| c.is_ascii_digit()) => word.trim_end_matches(['u', 'l']),
+            _ if word.starts_with(|c: char| c.is_ascii_digit()) => {
+                word.trim_end_matches(['u', 'l'])
+            }
             _ => word,
         })
         .filter(|word| !["", "void", "const"].contains(word))

@@ -42,7 +42,8 @@ pub(super) fn read(text: &str) -> Result<Vec<Profile>> {
     };
     // Only a locale with a decimal comma makes a spreadsheet separate cells by anything else.
     let usual = (delimiter == ',').then_some(Decimal::Point);
-    let mut reader = Reader { decimal: decimal_mark(text, delimiter).or(usual), ..Reader::default() };
+    let mut reader =
+        Reader { decimal: decimal_mark(text, delimiter).or(usual), ..Reader::default() };
     for (number, line) in cells::lines(text) {
         reader.row(cells::split(line, delimiter)).with_context(|| format!("line {number}"))?;
     }
@@ -61,7 +62,8 @@ fn decimal_mark(text: &str, delimiter: char) -> Option<Decimal> {
         capability = capability.or(column(&row, "CC"));
         // The compute capability is "8.6" in every locale.
         for (_, cell) in row.iter().enumerate().filter(|(index, _)| Some(*index) != capability) {
-            lead += Decimal::proven_by(cell).map_or(0, |m| if m == Decimal::Point { 1 } else { -1 });
+            lead +=
+                Decimal::proven_by(cell).map_or(0, |m| if m == Decimal::Point { 1 } else { -1 });
         }
     }
     (lead != 0).then_some(if lead > 0 { Decimal::Point } else { Decimal::Comma })
@@ -130,7 +132,9 @@ impl<'a> Reader<'a> {
                 self.file = name.to_string();
             }
             (_, Some(Layout::Wide { kernel })) => self.wide(&row, kernel)?,
-            (_, Some(Layout::Long { kernel, name, unit, value })) if self.reaches(&row, value)? => {
+            (_, Some(Layout::Long { kernel, name, unit, value }))
+                if self.reaches(&row, value)? =>
+            {
                 let unit = unit.and_then(|unit| row.get(unit)).map_or("", |unit| unit);
                 let cell = |index| row.get(index).map_or("", |cell: &std::borrow::Cow<str>| cell);
                 self.long(&row, cell(kernel), (cell(name), unit), &row[value])?;
@@ -221,7 +225,8 @@ impl<'a> Reader<'a> {
         let identity = ["ID", "Process ID", "Kernel Name", "Block Size", "Grid Size", "Device"];
         let launch: Vec<String> = identity.into_iter().filter_map(get).collect();
         if launch != self.launch {
-            let launches = self.value("Invocations", &get("Invocations").unwrap_or_default(), Some(1.0))?;
+            let launches =
+                self.value("Invocations", &get("Invocations").unwrap_or_default(), Some(1.0))?;
             let page = if get("Section Name").is_some() { Page::Details } else { Page::Raw };
             self.begin(page, kernel, launches.map_or(1, |count| count as u64));
             self.launch = launch;
@@ -256,7 +261,8 @@ impl<'a> Reader<'a> {
         };
         let place = if let Some((at, address)) = address.and_then(hexadecimal) {
             // Beside source lines, the instruction is in a second column called "Source".
-            let words: Vec<&str> = row[text.max(at + 1).min(row.len() - 1)].split_whitespace().collect();
+            let words: Vec<&str> =
+                row[text.max(at + 1).min(row.len() - 1)].split_whitespace().collect();
             Place::Instruction { address, text: words.join(" ") }
         } else if let Some(line) = line.and_then(|at| row.get(at)?.parse().ok()) {
             Place::Line { file: self.file.clone(), line, text: row[text].to_string() }

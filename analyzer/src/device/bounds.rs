@@ -67,7 +67,9 @@ impl Course {
 
     fn push(&mut self, mut span: Span) {
         let grain = self.grain;
-        let joins = |last: &mut Span, span: &Span| span.from <= last.until || span.until - last.from <= grain;
+        let joins = |last: &mut Span, span: &Span| {
+            span.from <= last.until || span.until - last.from <= grain
+        };
         while let Some(mut last) = self.spans.pop_if(|last| joins(last, &span)) {
             last.absorb(span);
             span = last;

@@ -140,7 +140,9 @@ impl Observer for Copies {
         match *event {
             Event::Op(op) => match op.record {
                 Record::GraphLaunch(launch) => {
-                    for &(direction, bytes) in self.graphs.get(&launch.exec).into_iter().flat_map(|c| c.iter()) {
+                    for &(direction, bytes) in
+                        self.graphs.get(&launch.exec).into_iter().flat_map(|c| c.iter())
+                    {
                         let total = self.in_graphs.entry((launch.dev, direction)).or_default();
                         *total = (total.0 + 1, total.1.saturating_add(bytes));
                     }

@@ -40,7 +40,11 @@ impl Footprint {
         match block.kind() {
             Memory::Device | Memory::Array | Memory::Physical => {
                 self.asked = change(self.asked, size);
-                let rounding = if size > PAGE / 2 { size.wrapping_neg() % PAGE } else { size.wrapping_neg() % 512 };
+                let rounding = if size > PAGE / 2 {
+                    size.wrapping_neg() % PAGE
+                } else {
+                    size.wrapping_neg() % 512
+                };
                 self.perhaps = change(self.perhaps, rounding);
             }
             Memory::Pooled | Memory::Graph => self.pooled = change(self.pooled, size),
@@ -62,7 +66,11 @@ impl Footprint {
     }
 
     fn read(&mut self, reading: &Reading) {
-        if self.readings.last().is_none_or(|last| reading.t.saturating_sub(last.t) >= self.reading_gap) {
+        if self
+            .readings
+            .last()
+            .is_none_or(|last| reading.t.saturating_sub(last.t) >= self.reading_gap)
+        {
             self.readings.push(reading.clone());
         }
         if self.readings.len() > MAX_READINGS {
@@ -98,7 +106,10 @@ impl Observer for Footprints {
                 };
                 let device = self.0.entry(block.dev).or_default();
                 device.count(block, u64::saturating_sub);
-                device.changed(now.saturating_sub(if dur == CONTEXT_END { dur } else { 0 }), now.saturating_add(dur));
+                device.changed(
+                    now.saturating_sub(if dur == CONTEXT_END { dur } else { 0 }),
+                    now.saturating_add(dur),
+                );
             }
             Event::Record(Record::DriverPool(pool)) => {
                 let device = self.0.entry(pool.dev).or_default();
@@ -109,7 +120,8 @@ impl Observer for Footprints {
             Event::Record(Record::Context(context)) => {
                 let device = self.0.entry(context.dev).or_default();
                 device.since.get_or_insert(now);
-                device.contexts = device.contexts.saturating_add_signed(if context.open { 1 } else { -1 });
+                device.contexts =
+                    device.contexts.saturating_add_signed(if context.open { 1 } else { -1 });
                 device.most_contexts = device.most_contexts.max(device.contexts);
             }
             Event::Record(Record::Reading(reading)) if replay.in_stretch() => {

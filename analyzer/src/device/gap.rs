@@ -97,7 +97,10 @@ fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
         .iter()
         .map(|window| {
             let seconds = (window[0].seconds + window[window.len() - 1].seconds) / 2.0;
-            (seconds, Bounds { low: median(window, |gap| gap.low), high: median(window, |gap| gap.high) })
+            (
+                seconds,
+                Bounds { low: median(window, |gap| gap.low), high: median(window, |gap| gap.high) },
+            )
         })
         .collect();
     let rise = levels[WINDOWS - 1].1.minus(levels[0].1).low;
@@ -110,13 +113,16 @@ fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
     let half = points.len() / 2;
     let mut slopes: Vec<f64> = (points.iter().zip(&points[half..]))
         .filter(|(early, late)| late.seconds > early.seconds)
-        .map(|(early, late)| (late.gap.low as f64 - early.gap.low as f64) / (late.seconds - early.seconds))
+        .map(|(early, late)| {
+            (late.gap.low as f64 - early.gap.low as f64) / (late.seconds - early.seconds)
+        })
         .collect();
     slopes.sort_by(f64::total_cmp);
     let bytes_per_second = *slopes.get(slopes.len() / 2)?;
     let seconds = points[points.len() - 1].seconds - points[0].seconds;
     let grown = (bytes_per_second * seconds) as i64;
-    let first = (levels[0].1.low as f64 - bytes_per_second * (levels[0].0 - points[0].seconds)) as i64;
+    let first =
+        (levels[0].1.low as f64 - bytes_per_second * (levels[0].0 - points[0].seconds)) as i64;
     let is_drift = keeps_rising
         && grown >= rules.drift_bytes
         && rise >= rules.drift_bytes / 2
@@ -163,7 +169,8 @@ mod tests {
     use super::*;
 
     const MIB: i64 = 1 << 20;
-    const RULES: Rules = Rules { drift_bytes: 32 * MIB, drift_r_squared: 0.6, spike_bytes: 128 * MIB };
+    const RULES: Rules =
+        Rules { drift_bytes: 32 * MIB, drift_r_squared: 0.6, spike_bytes: 128 * MIB };
 
     /// A hundred samples a second apart, of `mebibytes` give or take `doubt`.
     fn shape(doubt: i64, mebibytes: impl Fn(i64) -> i64) -> Shape {
@@ -185,7 +192,15 @@ mod tests {
 
     #[test]
     fn spikes_are_counted_by_episode() {
-        let found = shape(0, |t| if (20..24).contains(&t) { 900 } else if t == 60 { 1500 } else { 500 });
+        let found = shape(0, |t| {
+            if (20..24).contains(&t) {
+                900
+            } else if t == 60 {
+                1500
+            } else {
+                500
+            }
+        });
         assert_eq!(found.spikes, Some(Spikes { count: 2, height: 1000 * MIB, at_seconds: 60.0 }));
         assert_eq!((found.usual, found.drift), (500 * MIB, None));
     }

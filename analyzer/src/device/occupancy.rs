@@ -105,11 +105,15 @@ impl Multiprocessor {
         let warps_in_a_file = self.registers.checked_div(registers);
         let limits = [
             (self.warps / warps, Limiter::Warps),
-            (warps_in_a_file.map_or(u64::MAX, |n| n * self.register_files / warps), Limiter::Registers),
+            (
+                warps_in_a_file.map_or(u64::MAX, |n| n * self.register_files / warps),
+                Limiter::Registers,
+            ),
             (self.shared_bytes.checked_div(shared).unwrap_or(u64::MAX), Limiter::SharedMemory),
             (self.blocks, Limiter::Blocks),
         ];
-        let share = |blocks: u64| (blocks.saturating_mul(warps) as f64 / self.warps as f64).min(1.0);
+        let share =
+            |blocks: u64| (blocks.saturating_mul(warps) as f64 / self.warps as f64).min(1.0);
         let (blocks, limiter) = limits.into_iter().min()?;
         let [by_warps, by_registers, by_shared_memory, by_blocks] = limits.map(|(n, _)| share(n));
         Some(Occupancy {

@@ -24,7 +24,8 @@ pub(crate) struct CardId {
 
 impl CardId {
     pub fn new(uuid: &str, pci: &str) -> Self {
-        let digits = uuid.chars().filter(char::is_ascii_hexdigit).collect::<String>().to_lowercase();
+        let digits =
+            uuid.chars().filter(char::is_ascii_hexdigit).collect::<String>().to_lowercase();
         let hexadecimal = |part| u32::from_str_radix(part, 16).ok();
         let parts: Option<Vec<u32>> = pci.split([':', '.']).take(3).map(hexadecimal).collect();
         Self {
@@ -124,7 +125,8 @@ impl Samples {
             Record::DeviceSample(sample) => {
                 let id = CardId::new(&sample.uuid, &sample.pci);
                 let (uuid, pci) = Default::default();
-                let sample = DeviceSample { t: instant(header, sample.t), uuid, pci, ..*sample.clone() };
+                let sample =
+                    DeviceSample { t: instant(header, sample.t), uuid, pci, ..*sample.clone() };
                 match sampler.cards.iter_mut().find(|card| card.id == id) {
                     Some(card) => card.samples.push(sample),
                     None => sampler.cards.push(CardSamples { id, samples: vec![sample] }),
@@ -204,7 +206,10 @@ mod tests {
 
     #[test]
     fn spellings_of_one_card_are_equal() {
-        assert_eq!(CardId::new("GPU-0A0b-ff", "00000000:3B:00.0"), CardId::new("0a0bff", "0000:3b:00"));
+        assert_eq!(
+            CardId::new("GPU-0A0b-ff", "00000000:3B:00.0"),
+            CardId::new("0a0bff", "0000:3b:00")
+        );
         assert_eq!(CardId::new("0000-00", ""), CardId::default());
     }
 

@@ -61,8 +61,15 @@ fn fits(points: &[Point], samples: usize) -> bool {
 impl Gaps {
     /// From `record`'s samples where they fit, else from the shim's own readings of the whole card.
     /// `siblings` are the pids of the run's other processes on the host.
-    pub fn measure(trace: &Trace, dev: u32, footprint: &Footprint, samples: &Samples, siblings: &[u32]) -> Self {
-        let card = trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
+    pub fn measure(
+        trace: &Trace,
+        dev: u32,
+        footprint: &Footprint,
+        samples: &Samples,
+        siblings: &[u32],
+    ) -> Self {
+        let card =
+            trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
         match card.and_then(|card| Self::sampled(trace, footprint, card, siblings)) {
             Some(gaps) if gaps.points.len() >= MIN_SAMPLES => gaps,
             few => {
@@ -71,21 +78,28 @@ impl Gaps {
                     point(reading.t, reading.total.saturating_sub(reading.free), explained)
                 });
                 // Readings would count as a gap what the samples have shown to be a neighbour's.
-                let (is_sampled, neighbours) = (few.is_some(), few.and_then(|gaps| gaps.neighbours));
+                let (is_sampled, neighbours) =
+                    (few.is_some(), few.and_then(|gaps| gaps.neighbours));
                 let points = points.filter(|_| neighbours.is_none()).collect();
                 Self { points, owner: Owner::Unknown, is_sampled, neighbours }
             }
         }
     }
 
-    fn sampled(trace: &Trace, footprint: &Footprint, card: &CardSamples, siblings: &[u32]) -> Option<Self> {
+    fn sampled(
+        trace: &Trace,
+        footprint: &Footprint,
+        card: &CardSamples,
+        siblings: &[u32],
+    ) -> Option<Self> {
         let zero = instant(&trace.header, 0);
         let since = instant(&trace.header, footprint.since?.max(trace.start.t));
         let during = card.within(since, instant(&trace.header, trace.end.t));
         let moments = moments(during, zero, footprint);
         // Whatever was on the card before this process began is not this process.
         let before = card.within(0, zero).last();
-        let earlier: BTreeSet<u32> = before.into_iter().flat_map(listed).map(|(pid, _)| *pid).collect();
+        let earlier: BTreeSet<u32> =
+            before.into_iter().flat_map(listed).map(|(pid, _)| *pid).collect();
 
         let mut by_pid = BTreeMap::<u32, Vec<Point>>::new();
         for Moment { sample, t, explained } in &moments {
@@ -93,30 +107,42 @@ impl Gaps {
                 by_pid.entry(pid).or_default().push(point(*t, used, *explained));
             }
         }
-        let mut strangers: BTreeSet<u32> = by_pid.keys().copied().filter(|pid| !siblings.contains(pid)).collect();
+        let mut strangers: BTreeSet<u32> =
+            by_pid.keys().copied().filter(|pid| !siblings.contains(pid)).collect();
         let own = trace.header.pid;
         let is_candidate = |pid: &&u32| !earlier.contains(pid) && fits(&by_pid[pid], moments.len());
         let candidates: Vec<u32> = strangers.iter().filter(is_candidate).copied().collect();
         let (pid, owner) = match candidates[..] {
-            _ if by_pid.get(&own).is_some_and(|points| fits(points, points.len())) => (Some(own), Owner::Process),
+            _ if by_pid.get(&own).is_some_and(|points| fits(points, points.len())) => {
+                (Some(own), Owner::Process)
+            }
             [only] => (Some(only), Owner::Matched),
             // The smallest gap is the least that this process can have.
             _ => {
-                let gap = |pid: &u32| by_pid[pid].iter().map(|point| i128::from(point.gap.low)).sum::<i128>();
+                let gap = |pid: &u32| {
+                    by_pid[pid].iter().map(|point| i128::from(point.gap.low)).sum::<i128>()
+                };
                 (candidates.iter().copied().min_by_key(gap), Owner::Unknown)
             }
         };
         // Without our pids, a later arrival may as well be another rank.
         let is_sure = owner == Owner::Process || (owner == Owner::Matched && siblings.is_empty());
-        strangers.retain(|other| Some(*other) != pid && (is_sure || (siblings.is_empty() && earlier.contains(other))));
+        strangers.retain(|other| {
+            Some(*other) != pid && (is_sure || (siblings.is_empty() && earlier.contains(other)))
+        });
         let held = |sample: &DeviceSample| {
             let theirs = listed(sample).iter().filter(|(pid, _)| strangers.contains(pid));
             theirs.fold(0_u64, |sum, (_, bytes)| sum.saturating_add(*bytes))
         };
         let points = pid.and_then(|pid| by_pid.remove(&pid)).unwrap_or_else(|| {
-            let unlisted = before.filter(|sample| sample.processes.is_none()).and_then(|sample| sample.used);
+            let unlisted =
+                before.filter(|sample| sample.processes.is_none()).and_then(|sample| sample.used);
             let whole = |Moment { sample, t, explained }: &Moment| {
-                Some(point(*t, sample.used?.saturating_sub(unlisted.unwrap_or(held(sample))), *explained))
+                Some(point(
+                    *t,
+                    sample.used?.saturating_sub(unlisted.unwrap_or(held(sample))),
+                    *explained,
+                ))
             };
             moments.iter().filter_map(whole).collect()
         });
@@ -127,7 +153,11 @@ impl Gaps {
     }
 }
 
-fn moments<'a>(samples: &'a [DeviceSample], zero: Instant, footprint: &Footprint) -> Vec<Moment<'a>> {
+fn moments<'a>(
+    samples: &'a [DeviceSample],
+    zero: Instant,
+    footprint: &Footprint,
+) -> Vec<Moment<'a>> {
     let time = |at: usize| samples.get(at).map(|sample| sample.t.saturating_sub(zero));
     let moment = |(at, sample): (usize, &'a DeviceSample)| {
         let t = sample.t.saturating_sub(zero);

@@ -96,7 +96,8 @@ pub(crate) struct Busy {
 impl Busy {
     fn add(&mut self, start: Nanos, end: Nanos) {
         let (mut start, mut end) = (start.max(self.closed_until), end.max(self.closed_until));
-        while let Some((&from, &to)) = self.open.range(..=end).next_back().filter(|s| *s.1 >= start) {
+        while let Some((&from, &to)) = self.open.range(..=end).next_back().filter(|s| *s.1 >= start)
+        {
             self.open.remove(&from);
             (start, end) = (start.min(from), end.max(to));
         }
@@ -206,7 +207,9 @@ mod tests {
     #[test]
     fn overlapping_work_is_busy_once() {
         let mut busy = Busy::default();
-        [(10, 30), (50, 60), (20, 40), (35, 55), (90, 100)].iter().for_each(|&(a, b)| busy.add(a, b));
+        [(10, 30), (50, 60), (20, 40), (35, 55), (90, 100)]
+            .iter()
+            .for_each(|&(a, b)| busy.add(a, b));
         assert_eq!((busy.total_ns(), busy.share(0, 200)), (60, 0.3));
     }
 

@@ -111,7 +111,8 @@ impl Session {
         };
         file.write_all(&lines)?;
         let (host, written) = (host::Host::new(command), Default::default());
-        let mut session = Self { file, start, command: (command, ticks), cards, host, missing, written };
+        let mut session =
+            Self { file, start, command: (command, ticks), cards, host, missing, written };
         session.sample(Duration::ZERO)?;
         Ok(session)
     }

@@ -93,7 +93,8 @@ impl NvidiaCard {
     fn open(library: &'static Library, index: c_uint) -> Option<Box<dyn Card>> {
         let mut handle = std::ptr::null_mut();
         let name = "nvmlDeviceGetHandleByIndex_v2";
-        (call!(library, name, index => c_uint, &mut handle => *mut Handle)? == SUCCESS).then_some(())?;
+        (call!(library, name, index => c_uint, &mut handle => *mut Handle)? == SUCCESS)
+            .then_some(())?;
         let mut text = [0_u8; 96];
         call!(library, "nvmlDeviceGetUUID", handle => Handle, text.as_mut_ptr() => *mut u8, 96 => c_uint);
         let uuid = CStr::from_bytes_until_nul(&text).ok()?.to_string_lossy().into_owned();
@@ -113,16 +114,20 @@ impl NvidiaCard {
     /// For a function of the form `f(device, which, unsigned *out)`.
     fn get_one_of(&self, name: &str, which: c_uint) -> Option<u32> {
         let (device, mut out) = (self.handle, 0);
-        let status = call!(self.library, name, device => Handle, which => c_uint, &mut out => *mut c_uint)?;
+        let status =
+            call!(self.library, name, device => Handle, which => c_uint, &mut out => *mut c_uint)?;
         (status == SUCCESS).then_some(out)
     }
 
     /// Used and total bytes. The second version leaves out what the driver keeps for itself.
     fn memory(&self) -> Option<(u64, u64)> {
-        let asked = MemoryV2 { version: size_of::<MemoryV2>() as u32 | 2 << 24, ..Default::default() };
+        let asked =
+            MemoryV2 { version: size_of::<MemoryV2>() as u32 | 2 << 24, ..Default::default() };
         match self.get("nvmlDeviceGetMemoryInfo_v2", asked) {
             Some(memory) => Some((memory.used, memory.total.saturating_sub(memory.reserved))),
-            None => self.get("nvmlDeviceGetMemoryInfo", Memory::default()).map(|m| (m.used, m.total)),
+            None => {
+                self.get("nvmlDeviceGetMemoryInfo", Memory::default()).map(|m| (m.used, m.total))
+            }
         }
     }
 
@@ -132,9 +137,12 @@ impl NvidiaCard {
         for _ in 0..3 {
             let (mut listed, mut count) = (vec![Process::default(); room as usize], room);
             let (device, first) = (self.handle, listed.as_mut_ptr());
-            match call!(self.library, name, device => Handle, &mut count => *mut c_uint, first => *mut Process)? {
+            match call!(self.library, name, device => Handle, &mut count => *mut c_uint, first => *mut Process)?
+            {
                 SUCCESS => {
-                    let known = |one: &Process| (one.bytes != NOT_AVAILABLE).then_some((one.pid, one.bytes));
+                    let known = |one: &Process| {
+                        (one.bytes != NOT_AVAILABLE).then_some((one.pid, one.bytes))
+                    };
                     return listed.iter().take(count as usize).map(known).collect();
                 }
                 INSUFFICIENT_SIZE => room = count.saturating_mul(2).min(1 << 16),

@@ -85,7 +85,9 @@ fn profiled(which: Which, args: CounterArgs) -> Result<ExitCode> {
     }
     let (study, _) = reading.open(&logs)?;
     output.spare(inputs_of(&study))?;
-    output.print(&progress::watch(&study, || Profiled::build(which, &counters, Some(&study), &filter))?)
+    output.print(&progress::watch(&study, || {
+        Profiled::build(which, &counters, Some(&study), &filter)
+    })?)
 }
 
 /// By its name, or by starting as no log, compressed file or snapshot does. A pipe is not peeked at.

@@ -57,7 +57,12 @@ pub(crate) struct Checker<T> {
 
 impl<T> Default for Checker<T> {
     fn default() -> Self {
-        Self { order: Order::default(), spans: BTreeMap::new(), sweep_at: FIRST_SWEEP, forgotten: 0 }
+        Self {
+            order: Order::default(),
+            spans: BTreeMap::new(),
+            sweep_at: FIRST_SWEEP,
+            forgotten: 0,
+        }
     }
 }
 
@@ -94,7 +99,8 @@ impl<T: Clone> Checker<T> {
                 holes = smallvec::smallvec![touch.bytes.clone()];
             }
             for hole in holes.into_iter().filter(|hole| !hole.is_empty()) {
-                self.spans.insert(hole.start, Span { end: hole.end, history: [now.clone()].into() });
+                self.spans
+                    .insert(hole.start, Span { end: hole.end, history: [now.clone()].into() });
             }
         }
         if self.spans.len() > self.sweep_at {

@@ -27,7 +27,9 @@ impl Queue {
     }
 
     fn device(self) -> u32 {
-        let (Self::Legacy { device } | Self::PerThread { device, .. } | Self::Created { device, .. }) = self;
+        let (Self::Legacy { device }
+        | Self::PerThread { device, .. }
+        | Self::Created { device, .. }) = self;
         device
     }
 

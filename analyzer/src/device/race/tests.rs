@@ -74,7 +74,10 @@ fn naive(calls: &[Call]) -> Vec<(usize, usize)> {
         let precedes = |&earlier: &usize| {
             let in_order = stream_of(&calls[earlier]).zip(stream_of(call));
             in_order.is_some_and(|(a, b)| a == b || (a.min(b) == 0 && a.max(b) <= 2))
-                || matches!(calls[earlier], Call::SyncEvent(_) | Call::SyncStream(_) | Call::SyncDevice)
+                || matches!(
+                    calls[earlier],
+                    Call::SyncEvent(_) | Call::SyncStream(_) | Call::SyncDevice
+                )
                 || matches!(call, Call::SyncDevice)
                 || awaited == Some(earlier)
         };

@@ -49,7 +49,8 @@ impl Observer for HiddenMemory {
 
 impl Analysis for HiddenMemory {
     const NAME: &'static str = "hidden_memory";
-    const ABOUT: &'static str = "Device memory that no recorded allocation explains: constant, in spikes, or drifting.";
+    const ABOUT: &'static str =
+        "Device memory that no recorded allocation explains: constant, in spikes, or drifting.";
     const ALIASES: &'static [&'static str] = &["gap"];
 
     type Config = Config;
@@ -58,7 +59,8 @@ impl Analysis for HiddenMemory {
         let own = &log.header;
         let headers = study.run.processes.iter().map(|other| &other.header);
         let siblings = headers.filter(|other| other.host == own.host && other.pid != own.pid);
-        let (siblings, samples) = (siblings.map(|other| other.pid).collect(), Samples::read(&study.run, &own.host));
+        let (siblings, samples) =
+            (siblings.map(|other| other.pid).collect(), Samples::read(&study.run, &own.host));
         Self { config, samples, siblings, footprints: Footprints::default() }
     }
 
@@ -115,7 +117,9 @@ impl Case<'_> {
         let Shape { usual, drift, spikes, .. } = self.shape;
         let steady = bytes(drift.map_or(usual, |drift| drift.first));
         let constant = (steady >= self.config.constant_bytes).then(|| self.constant(steady));
-        [drift.map(|drift| self.drift(drift)), spikes.map(|spikes| self.spike(spikes)), constant].into_iter().flatten()
+        [drift.map(|drift| self.drift(drift)), spikes.map(|spikes| self.spike(spikes)), constant]
+            .into_iter()
+            .flatten()
     }
 
     fn is_large(&self, size: Bytes) -> bool {
@@ -126,23 +130,39 @@ impl Case<'_> {
         let warns = size >= self.config.constant_warning_bytes && self.is_large(size);
         let contexts = u64::from(self.footprint.most_contexts);
         let fix = if contexts > 1 {
-            format!("The process has {} on this device, and each takes a few hundred MiB. Share the primary context.", counted(contexts, "context"))
+            format!(
+                "The process has {} on this device, and each takes a few hundred MiB. Share the primary context.",
+                counted(contexts, "context")
+            )
         } else {
             "The driver's own share is the context, kernel code and thread stacks. Check that CUDA_MODULE_LOADING is not EAGER, and look for local memory in `show hotspots`: it is reserved for every thread that the card can run.".into()
         };
         let title = format!("{size} of device {} is held by no recorded allocation", self.dev);
         let evidence = "The gap between the device's figure and the recorded allocations is at least this for half of the run.";
-        self.draft("constant", size, warns, [title, evidence.into(), fix], json!({ "contexts": contexts }))
+        self.draft(
+            "constant",
+            size,
+            warns,
+            [title, evidence.into(), fix],
+            json!({ "contexts": contexts }),
+        )
     }
 
     fn spike(&self, spikes: Spikes) -> Draft {
         let (height, at) = (bytes(spikes.height), Duration((spikes.at_seconds * 1e9) as u64));
         let text = [
             format!("Unrecorded memory on device {} jumps by {height} and falls back", self.dev),
-            format!("{}, the highest at {at} into the run. The usual gap is {}.", counted(spikes.count, "spike"), bytes(self.shape.usual)),
-            format!("Leave {height} free for it. To see what ran then, narrow `show hotspots` with `--from` and `--until`: look for a short-lived context or module, or a kernel with large local memory."),
+            format!(
+                "{}, the highest at {at} into the run. The usual gap is {}.",
+                counted(spikes.count, "spike"),
+                bytes(self.shape.usual)
+            ),
+            format!(
+                "Leave {height} free for it. To see what ran then, narrow `show hotspots` with `--from` and `--until`: look for a short-lived context or module, or a kernel with large local memory."
+            ),
         ];
-        let draft = self.draft("spike", height, self.is_large(height), text, json!({ "at_ns": at.0 }));
+        let draft =
+            self.draft("spike", height, self.is_large(height), text, json!({ "at_ns": at.0 }));
         Draft { count: spikes.count, ..draft }
     }
 
@@ -151,7 +171,9 @@ impl Case<'_> {
         let explained = self.footprint.explained.between(u64::MAX, u64::MAX).low;
         let free = self.total.saturating_sub(bytes(drift.last.saturating_add(explained)).0);
         let until_full = (self.total > 0).then(|| free as f64 / drift.bytes_per_second);
-        let outlook = until_full.map(|seconds| format!(" At this rate the device is full in {}.", Duration((seconds * 1e9) as u64)));
+        let outlook = until_full.map(|seconds| {
+            format!(" At this rate the device is full in {}.", Duration((seconds * 1e9) as u64))
+        });
         let text = [
             format!("Unrecorded memory on device {} grows by {rate} a second", self.dev),
             format!("The gap rose from {} to {} in {}.{}", bytes(drift.first), bytes(drift.last), Duration((drift.seconds * 1e9) as u64), outlook.unwrap_or_default()),
@@ -161,12 +183,29 @@ impl Case<'_> {
         self.draft("drift", grown, grown >= self.config.drift_warning_bytes, text, metrics)
     }
 
-    fn draft(&self, class: &str, size: Bytes, warns: bool, text: [String; 3], mut metrics: Value) -> Draft {
+    fn draft(
+        &self,
+        class: &str,
+        size: Bytes,
+        warns: bool,
+        text: [String; 3],
+        mut metrics: Value,
+    ) -> Draft {
         let [title, evidence, fix] = text;
         let (owner, confidence, source) = match self.owner {
-            Owner::Process => ("this_process", 0.9, "The figure is the driver's own for this process."),
-            Owner::Matched => ("this_process", 0.8, "The driver's pids are not this container's. The figure is that of the one process that appeared on the card when this one did."),
-            Owner::Unknown => ("unknown", 0.4, "The figure cannot be tied to this process: the memory may be another tenant's, or another rank's."),
+            Owner::Process => {
+                ("this_process", 0.9, "The figure is the driver's own for this process.")
+            }
+            Owner::Matched => (
+                "this_process",
+                0.8,
+                "The driver's pids are not this container's. The figure is that of the one process that appeared on the card when this one did.",
+            ),
+            Owner::Unknown => (
+                "unknown",
+                0.4,
+                "The figure cannot be tied to this process: the memory may be another tenant's, or another rank's.",
+            ),
         };
         let is_ours = self.owner != Owner::Unknown;
         metrics["class"] = class.into();
@@ -181,7 +220,13 @@ impl Case<'_> {
             count: 1,
             evidence: vec![evidence, source.into()],
             metrics,
-            suggestions: vec![if is_ours { fix } else { format!("To learn whose it is, run {RECORD} where the driver lists this process's pid (in a container, `--pid=host`).") }],
+            suggestions: vec![if is_ours {
+                fix
+            } else {
+                format!(
+                    "To learn whose it is, run {RECORD} where the driver lists this process's pid (in a container, `--pid=host`)."
+                )
+            }],
             saving: Saving::NotMeasured,
             ..Draft::new(HiddenMemory::NAME, title)
         }

@@ -103,8 +103,15 @@ pub(super) struct MemoryPressure {
 
 impl MemoryPressure {
     fn update(&mut self, dev: u32, replay: &Replay) {
-        if let (Some(totals), Some(total)) = (replay.totals.device(dev), replay.totals.capacity(dev)) {
-            self.devices.entry(dev).or_default().own.set(replay.now.t, totals.driver.live, total, &self.config);
+        if let (Some(totals), Some(total)) =
+            (replay.totals.device(dev), replay.totals.capacity(dev))
+        {
+            self.devices.entry(dev).or_default().own.set(
+                replay.now.t,
+                totals.driver.live,
+                total,
+                &self.config,
+            );
         }
     }
 }
@@ -122,7 +129,9 @@ impl Observer for MemoryPressure {
             replay.totals.devices.keys().for_each(|dev| self.update(*dev, replay));
         }
         match *event {
-            Event::Allocated { block, .. } | Event::Freed { block, .. } => self.update(block.dev, replay),
+            Event::Allocated { block, .. } | Event::Freed { block, .. } => {
+                self.update(block.dev, replay)
+            }
             Event::Record(Record::Reading(reading)) => {
                 let used = reading.total.saturating_sub(reading.free);
                 let device = self.devices.entry(reading.dev).or_default();
@@ -152,7 +161,8 @@ impl Analysis for MemoryPressure {
         let (samples, config, zero) = (self.samples?, self.config, instant(&trace.header, 0));
         for (dev, Pressure { mut own, read, refused }) in self.devices {
             let mut whole = Fullness::default();
-            let card = trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
+            let card =
+                trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
             let stretch = [trace.start.t, trace.end.t].map(|t| instant(&trace.header, t));
             for sample in card.map_or(&[][..], |card| card.within(stretch[0], stretch[1])) {
                 if let (Some(used), Some(total)) = (sample.used, sample.total) {
@@ -176,19 +186,31 @@ impl Analysis for MemoryPressure {
     }
 }
 
-fn draft(trace: &Trace, dev: u32, measure: (&Fullness, bool), refused: u64, config: &Config) -> Draft {
+fn draft(
+    trace: &Trace,
+    dev: u32,
+    measure: (&Fullness, bool),
+    refused: u64,
+    config: &Config,
+) -> Draft {
     let (fullness, is_whole) = measure;
     let ((peak, total), length) = (fullness.peak, trace.end.t.saturating_sub(trace.start.t));
     let driver = trace.totals.device(dev).map(|totals| totals.driver).unwrap_or_default();
     let limits = [config.medium, config.high, config.critical];
-    let times = (1..4).map(|level| format!("{} above {}", Duration(fullness.time_from(level)), percent(limits[level - 1])));
-    let mut evidence = vec![format!("Of {}: {}.", Duration(length), times.collect::<Vec<_>>().join(", "))];
+    let times = (1..4).map(|level| {
+        format!("{} above {}", Duration(fullness.time_from(level)), percent(limits[level - 1]))
+    });
+    let mut evidence =
+        vec![format!("Of {}: {}.", Duration(length), times.collect::<Vec<_>>().join(", "))];
     if is_whole {
         let own = Bytes(driver.peak);
         evidence.push(format!("This process allocated at most {own}. The rest is contexts, the driver and any other process on the card."));
     }
     if refused > 0 {
-        evidence.push(format!("The driver refused {} for want of memory.", counted(refused, "request")));
+        evidence.push(format!(
+            "The driver refused {} for want of memory.",
+            counted(refused, "request")
+        ));
     }
     let fix = if driver.peak < peak / 2 {
         "Most of it is not this process's. Give the job a card of its own, or leave room for what shares it."
@@ -198,7 +220,8 @@ fn draft(trace: &Trace, dev: u32, measure: (&Fullness, bool), refused: u64, conf
         "No request failed. If the card is not filled on purpose, `memtrace-analyze show peak LOG` lists what to shrink before a larger input does."
     };
     let per_second = |calls: u64| share(calls, length) * 1e9;
-    let title = format!("Device {dev} reaches {} of its {}", percent(share(peak, total)), Bytes(total));
+    let title =
+        format!("Device {dev} reaches {} of its {}", percent(share(peak, total)), Bytes(total));
     Draft {
         severity: if refused > 0 { Severity::Warning } else { Severity::Info },
         device: Some(dev),

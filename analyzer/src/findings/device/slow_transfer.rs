@@ -73,7 +73,8 @@ impl SlowTransfer {
     /// The bandwidth of this process's large copies between a device and pinned memory.
     fn pinned_rate(&self) -> Option<f64> {
         let is_pinned = |key: &FlowKey| matches!(key.route.across_bus(), Some((_, Side::Pinned)));
-        let pinned = self.group(|key| (key.size == SizeClass::Large && is_pinned(key)).then_some(()));
+        let pinned =
+            self.group(|key| (key.size == SizeClass::Large && is_pinned(key)).then_some(()));
         pinned.get(&())?.flow.rate()
     }
 
@@ -120,7 +121,8 @@ impl SlowTransfer {
         let config = &self.config;
         let groups = self.group(|key| {
             let (dev, host) = key.route.across_bus()?;
-            let suspect = key.size == SizeClass::Tiny || (key.size, host) == (SizeClass::Large, Side::Pageable);
+            let suspect = key.size == SizeClass::Tiny
+                || (key.size, host) == (SizeClass::Large, Side::Pageable);
             let line = trace.stacks.user_frame(key.stack).map(|frame| frame.to_string());
             suspect.then_some((key.size, dev, key.route.to == host, line))
         });
@@ -129,10 +131,16 @@ impl SlowTransfer {
             let way = if to_host { "to the host" } else { "to the device" };
             let in_python = trace.stacks.has_python(group.heaviest.1);
             if size == SizeClass::Large && bytes >= config.min_pageable_bytes.0 {
-                let title = format!("Copies {} {way} through pageable memory, in {}", Bytes(bytes), counted(times.calls, "call"));
+                let title = format!(
+                    "Copies {} {way} through pageable memory, in {}",
+                    Bytes(bytes),
+                    counted(times.calls, "call")
+                );
                 let mut draft = self.draft(trace, "pageable", dev, &group, title);
                 let pinned = self.pinned_rate().map(per_second);
-                draft.evidence.extend(pinned.map(|rate| format!("Pinned copies in this run reach {rate}.")));
+                draft
+                    .evidence
+                    .extend(pinned.map(|rate| format!("Pinned copies in this run reach {rate}.")));
                 draft.suggestions.push(match (in_python, to_host) {
                     (true, false) => "If this runs every step, pin the source (`pin_memory=True` on the DataLoader) and pass `non_blocking=True`.",
                     (true, true) => "If this runs every step, copy into a reused `torch.empty(..., pin_memory=True)`.",
@@ -141,9 +149,14 @@ impl SlowTransfer {
                 findings.push(draft);
             }
             let steps = (trace.steps.source != StepSource::None).then(|| trace.steps.count());
-            let is_dense = steps.is_none_or(|steps| times.calls >= steps.saturating_mul(config.min_tiny_per_step));
+            let is_dense = steps
+                .is_none_or(|steps| times.calls >= steps.saturating_mul(config.min_tiny_per_step));
             if size == SizeClass::Tiny && times.calls >= config.min_tiny_copies && is_dense {
-                let title = format!("Makes {} {way}, of {} each", counted(times.calls, "tiny copy"), Bytes(bytes / times.calls.max(1)));
+                let title = format!(
+                    "Makes {} {way}, of {} each",
+                    counted(times.calls, "tiny copy"),
+                    Bytes(bytes / times.calls.max(1))
+                );
                 let mut draft = self.draft(trace, "tiny", dev, &group, title);
                 draft.suggestions.push(match (in_python, to_host) {
                     (true, true) => "Each `.item()` or `.cpu()` waits for the device. Stack the values there, and fetch them once.",
@@ -163,10 +176,15 @@ impl SlowTransfer {
             let mut rates: Vec<f64> = others.filter_map(|(_, other)| other.flow.rate()).collect();
             rates.sort_by(f64::total_cmp);
             let usual = rates.get(rates.len() / 2).map(|rate| (*rate, "other pairs"));
-            let usual = usual.or_else(|| Some((self.pinned_rate()?, "copies with pinned host memory")));
+            let usual =
+                usual.or_else(|| Some((self.pinned_rate()?, "copies with pinned host memory")));
             let (Some(rate), Some((usual, whose))) = (group.flow.rate(), usual) else { continue };
             if rate < self.config.slow_pair_share * usual {
-                let title = format!("Copies from device {from} to {to} run at {}, and {whose} at {}", per_second(rate), per_second(usual));
+                let title = format!(
+                    "Copies from device {from} to {to} run at {}, and {whose} at {}",
+                    per_second(rate),
+                    per_second(usual)
+                );
                 let mut draft = self.draft(trace, "slow_pair", from, group, title);
                 draft.metrics["to_device"] = to.into();
                 draft.metrics["usual_bytes_per_second"] = usual.into();
@@ -181,7 +199,8 @@ impl SlowTransfer {
 
 impl Analysis for SlowTransfer {
     const NAME: &'static str = "slow_transfer";
-    const ABOUT: &'static str = "Large pageable copies, many tiny copies, and slow pairs of devices.";
+    const ABOUT: &'static str =
+        "Large pageable copies, many tiny copies, and slow pairs of devices.";
 
     type Config = Config;
 

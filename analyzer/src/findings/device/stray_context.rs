@@ -80,7 +80,9 @@ impl Observer for StrayContext {
                 WorkKind::Set { .. } => _ = self.touch(op.work.dev),
                 WorkKind::Mark => {}
             },
-            Event::Allocated { block, .. } if block.account() == Some(Account::Device(block.dev)) => {
+            Event::Allocated { block, .. }
+                if block.account() == Some(Account::Device(block.dev)) =>
+            {
                 self.hold(block.dev, block.stack());
             }
             Event::Record(Record::Context(context)) if context.open => {
@@ -115,17 +117,26 @@ impl Analysis for StrayContext {
         for (&dev, device) in self.devices.iter().filter(|(dev, _)| **dev != home) {
             let is_small = |count| share(count, work.launches) <= self.config.max_share;
             let only_at_start = share(device.last_op_at, self.launches) <= START;
-            let is_idle = only_at_start || (is_small(device.ops) && device.ops <= self.config.max_ops);
+            let is_idle =
+                only_at_start || (is_small(device.ops) && device.ops <= self.config.max_ops);
             let left_early = device.left_at.is_some_and(|at| share(at, self.launches) < 0.5);
             if !is_small(device.launches) || !is_idle || left_early {
                 continue;
             }
             let bytes = trace.totals.device(dev).map_or(0, |totals| totals.driver.peak);
-            let held = if bytes == 0 { "a context".into() } else { format!("a context and {}", Bytes(bytes)) };
-            let fix = if trace.stacks.has_python(device.stack) {
-                format!("Call `torch.cuda.set_device({home})` before this line, and give `torch.load` a `map_location`. Or show each rank only its own card, with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES.")
+            let held = if bytes == 0 {
+                "a context".into()
             } else {
-                format!("Make device {home} current before this call, in every thread: a new thread starts on device 0.")
+                format!("a context and {}", Bytes(bytes))
+            };
+            let fix = if trace.stacks.has_python(device.stack) {
+                format!(
+                    "Call `torch.cuda.set_device({home})` before this line, and give `torch.load` a `map_location`. Or show each rank only its own card, with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES."
+                )
+            } else {
+                format!(
+                    "Make device {home} current before this call, in every thread: a new thread starts on device 0."
+                )
             };
             findings.push(Draft {
                 // A lone process takes the memory from no other rank.

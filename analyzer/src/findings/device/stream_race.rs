@@ -11,7 +11,9 @@ use serde_json::json;
 use crate::device::race::{Checker, Queue, Race, Touch};
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
-use crate::replay::{Access, Event, Mode, Observer, Op, Replay, Side, Study, Topics, Trace, WorkKind};
+use crate::replay::{
+    Access, Event, Mode, Observer, Op, Replay, Side, Study, Topics, Trace, WorkKind,
+};
 use crate::units::{Bytes, counted};
 
 config! {
@@ -82,7 +84,11 @@ impl StreamRace {
             let writes = access.mode == Mode::Write;
             let kind = match work.kind {
                 // The driver stages pageable memory, so the device never touches the program's own.
-                WorkKind::Copy { from, to, .. } if Side::Pageable == if writes { to } else { from } => continue,
+                WorkKind::Copy { from, to, .. }
+                    if Side::Pageable == if writes { to } else { from } =>
+                {
+                    continue;
+                }
                 WorkKind::Copy { .. } => "copy",
                 WorkKind::Set { .. } => "memset",
                 _ => "kernel",
@@ -108,7 +114,8 @@ impl StreamRace {
         if self.touches.is_empty() {
             self.checker.order.submit(queue);
         } else {
-            let note = |race: Race<Party>| note(&mut self.conflicts, &race, work.dev, replay.now.seq);
+            let note =
+                |race: Race<Party>| note(&mut self.conflicts, &race, work.dev, replay.now.seq);
             self.checker.access(queue, &self.touches, note);
         }
         // The synchronous call returns early only when both ends are device memory.
@@ -138,10 +145,14 @@ impl StreamRace {
 }
 
 fn note(conflicts: &mut BTreeMap<Places, Conflict>, race: &Race<Party>, dev: u32, op: u64) {
-    let mut places = [race.earlier, &race.later.tag].map(|party| (party.stack, party.label.clone()));
+    let mut places =
+        [race.earlier, &race.later.tag].map(|party| (party.stack, party.label.clone()));
     places.sort();
     let conflict = conflicts.entry(places).or_insert_with(|| Conflict {
-        parties: [(race.earlier.clone(), race.earlier_writes), (race.later.tag.clone(), race.later.writes)],
+        parties: [
+            (race.earlier.clone(), race.earlier_writes),
+            (race.later.tag.clone(), race.later.writes),
+        ],
         bytes: race.bytes.clone(),
         dev,
         count: 1,
@@ -161,7 +172,9 @@ fn runs(access: &Access) -> impl Iterator<Item = Range<u64>> {
         None => (access.size, 1, 0, 0),
     };
     (0..access.size.checked_div(width).unwrap_or(0)).map(move |row| {
-        let offset = (row / rows).saturating_mul(layer_pitch).saturating_add((row % rows).saturating_mul(row_pitch));
+        let offset = (row / rows)
+            .saturating_mul(layer_pitch)
+            .saturating_add((row % rows).saturating_mul(row_pitch));
         let start = access.ptr.0.saturating_add(offset);
         start..start.saturating_add(width)
     })
@@ -183,7 +196,9 @@ impl Observer for StreamRace {
                 self.checker.release(unmap.ptr.0..unmap.ptr.0.saturating_add(unmap.size));
             }
             // A tensor's free is not here: its pool does not order the block's next use.
-            Event::Freed { block, record } if !matches!(block.kind(), Memory::Physical | Memory::Array) => {
+            Event::Freed { block, record }
+                if !matches!(block.kind(), Memory::Physical | Memory::Array) =>
+            {
                 self.checker.release(block.ptr().0..block.end().0);
                 let is_plain = !matches!(block.kind(), Memory::Pooled | Memory::Graph);
                 if is_plain && matches!(record, Record::Free(Free { stream: None, .. })) {
@@ -197,7 +212,8 @@ impl Observer for StreamRace {
 
 impl Analysis for StreamRace {
     const NAME: &'static str = "stream_race";
-    const ABOUT: &'static str = "Copies, memsets and marked kernels on two streams that nothing orders.";
+    const ABOUT: &'static str =
+        "Copies, memsets and marked kernels on two streams that nothing orders.";
     const ALIASES: &'static [&'static str] = &["sanitizer"];
 
     type Config = Config;
@@ -209,7 +225,8 @@ impl Analysis for StreamRace {
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         if self.checker.has_forgotten() {
-            let why = "the host went so long without waiting for a stream that older work was dropped";
+            let why =
+                "the host went so long without waiting for a stream that older work was dropped";
             findings.not_measured("races with work queued long before", why);
         }
         if self.skipped_rows && self.checker.order.had_several_streams() {
@@ -217,9 +234,14 @@ impl Analysis for StreamRace {
             findings.not_measured(what, "raise `--set stream_race.max_rows=N`");
         }
         let doubt = if self.orders_unseen {
-            Some("The program also orders work by stream memory operations, IPC events or semaphores, which are not followed and may order these two.")
+            Some(
+                "The program also orders work by stream memory operations, IPC events or semaphores, which are not followed and may order these two.",
+            )
         } else {
-            trace.health.has_holes().then_some("The log has lost events, and one of them may have ordered these two.")
+            trace
+                .health
+                .has_holes()
+                .then_some("The log has lost events, and one of them may have ordered these two.")
         };
         // One line's native stack can vary, so races are the same when their lines are.
         let mut by_lines = BTreeMap::<_, Conflict>::new();
@@ -227,7 +249,10 @@ impl Analysis for StreamRace {
             let line = |stack| trace.stacks.user_frame(stack).map(|frame| frame.to_string());
             let mut lines = places.map(|(stack, label)| (line(stack), label));
             lines.sort();
-            by_lines.entry(lines).and_modify(|first| first.count += conflict.count).or_insert(conflict);
+            by_lines
+                .entry(lines)
+                .and_modify(|first| first.count += conflict.count)
+                .or_insert(conflict);
         }
         by_lines.into_values().for_each(|conflict| findings.push(conflict.draft(doubt)));
         Ok(())
@@ -243,7 +268,14 @@ impl Conflict {
             (false, _) => ("write_after_read", ["writes", "reading"]),
         };
         let bytes = self.bytes.end - self.bytes.start;
-        let title = format!("Race: {} {} {} that {} on another stream may still be {}", later.name(), verbs[0], Bytes(bytes), earlier.name(), verbs[1]);
+        let title = format!(
+            "Race: {} {} {} that {} on another stream may still be {}",
+            later.name(),
+            verbs[0],
+            Bytes(bytes),
+            earlier.name(),
+            verbs[1]
+        );
         let mut evidence = vec![format!(
             "At {:#x}, {}, and then {}. No event or wait orders the two. Seen {}.",
             self.bytes.start,
@@ -253,14 +285,21 @@ impl Conflict {
         )];
         let reused = earlier.block.zip(later.block).is_some_and(|(old, new)| old != new);
         let fix = if reused {
-            evidence.push("In between, the block was freed and its pool handed the bytes out again.".into());
+            evidence.push(
+                "In between, the block was freed and its pool handed the bytes out again.".into(),
+            );
             "Call `tensor.record_stream(stream)` on a tensor that a stream other than its own uses, and `stream.wait_stream(...)` before a side stream first uses a new one.".into()
         } else {
-            format!("Record an event on {} after the earlier access, and make {} wait for it (`wait_stream` in PyTorch). Or put both on one stream.", earlier.stream_name(), later.stream_name())
+            format!(
+                "Record an event on {} after the earlier access, and make {} wait for it (`wait_stream` in PyTorch). Or put both on one stream.",
+                earlier.stream_name(),
+                later.stream_name()
+            )
         };
         evidence.extend(doubt.map(String::from));
         let side = |party: &Party, writes: bool| {
-            let (op, stream) = (party.label.as_deref().unwrap_or(party.kind), format!("{:#x}", party.stream.0));
+            let (op, stream) =
+                (party.label.as_deref().unwrap_or(party.kind), format!("{:#x}", party.stream.0));
             json!({ "op": op, "alias": party.alias, "stream": stream, "writes": writes })
         };
         Draft {

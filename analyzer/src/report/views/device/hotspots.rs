@@ -89,14 +89,20 @@ impl Hotspots {
             }
             kernels.merge(part.kernels);
             graphs.merge(part.graphs);
-            part.scopes.into_iter().for_each(|(path, times)| scopes.entry(path).or_default().add(&times));
+            part.scopes
+                .into_iter()
+                .for_each(|(path, times)| scopes.entry(path).or_default().add(&times));
             for site in part.sites {
                 let sum = sites.entry((site.site.clone(), site.memory)).or_default();
                 *sum = SiteRow {
                     bytes_at_peak: sum.bytes_at_peak.max(site.bytes_at_peak),
                     bytes_allocated: sum.bytes_allocated.saturating_add(site.bytes_allocated),
                     allocations: sum.allocations + site.allocations,
-                    api_time_ns: sum.api_time_ns.into_iter().chain(site.api_time_ns).reduce(u64::saturating_add),
+                    api_time_ns: sum
+                        .api_time_ns
+                        .into_iter()
+                        .chain(site.api_time_ns)
+                        .reduce(u64::saturating_add),
                     ..site
                 };
             }
@@ -109,7 +115,10 @@ impl Hotspots {
         for (figures, kernel) in counters.join(&names).into_iter().zip(&mut view.kernels) {
             kernel.counters = figures;
         }
-        view.scopes = scopes.into_iter().map(|(path, times)| ScopeRow { path, times: times.into() }).collect();
+        view.scopes = scopes
+            .into_iter()
+            .map(|(path, times)| ScopeRow { path, times: times.into() })
+            .collect();
         view.scopes.sort_by_key(|scope| Reverse((scope.times.gpu_time_ns, scope.times.calls)));
         view.sites = sites.into_values().collect();
         view.sites.sort_by_key(|site| Reverse((site.bytes_at_peak, site.bytes_allocated)));
@@ -125,7 +134,11 @@ impl Hotspots {
     fn note_gaps(&mut self, study: &Study) {
         if self.kernels.iter().any(|kernel| kernel.times.calls > 0 && kernel.occupancy.is_none()) {
             let why = "the driver did not give their registers and shared memory, or the device's limits.";
-            self.not_measured.push(Missing { what: "occupancy for some kernels", why: why.into(), commands: Vec::new() });
+            self.not_measured.push(Missing {
+                what: "occupancy for some kernels",
+                why: why.into(),
+                commands: Vec::new(),
+            });
         }
         if study.run.samplers.is_empty() {
             self.not_measured.push(Missing {
@@ -149,7 +162,8 @@ impl Part {
             sites: sites(&trace, study, filter),
             ..Self::default()
         };
-        for (&dev, device) in trace.totals.devices.iter().filter(|(dev, _)| selection.shows(**dev)) {
+        for (&dev, device) in trace.totals.devices.iter().filter(|(dev, _)| selection.shows(**dev))
+        {
             let busy = activity.0.get(&dev);
             part.devices.push(DeviceRow {
                 host: trace.header.host.clone(),
@@ -170,7 +184,9 @@ impl Part {
                 part.graphs.add(times, Origin::of(&trace, stack, filter));
             }
         }
-        for (&(_, scope), times) in timing.scopes.iter().filter(|((dev, _), _)| selection.shows(*dev)) {
+        for (&(_, scope), times) in
+            timing.scopes.iter().filter(|((dev, _), _)| selection.shows(*dev))
+        {
             let path = trace.scopes.path(scope);
             part.scopes.extend((1..=path.len()).map(|depth| (path[..depth].to_vec(), *times)));
         }

@@ -4,7 +4,9 @@ use super::hotspots::{DeviceRow, Hotspots};
 use super::kernels::{KernelRow, StackRow};
 use super::{Missing, TimeFigures, cell, table, time};
 use crate::device::{Gauge, HostSummary};
-use crate::report::page::{BOLD, DIM, Document, PLACE, PLAIN, Page, WARNING, process_name, shortened};
+use crate::report::page::{
+    BOLD, DIM, Document, PLACE, PLAIN, Page, WARNING, process_name, shortened,
+};
 use crate::symbols::short_name;
 use crate::units::{Bytes, Count, Duration, counted, percent};
 
@@ -17,7 +19,9 @@ impl Document for Hotspots {
         let top = self.filter.top;
         self.devices.iter().for_each(|device| draw_device(device, page));
         self.hosts.iter().for_each(|host| draw_host(host, page));
-        let times = |figures: &TimeFigures| [figures.gpu_time_ns, figures.mean_ns, figures.max_ns].map(time);
+        let times = |figures: &TimeFigures| {
+            [figures.gpu_time_ns, figures.mean_ns, figures.max_ns].map(time)
+        };
         if !self.kernels.is_empty() {
             page.heading("Kernels");
             let headers = [">#", ">Total", ">Mean", ">Max", ">Launches", ">Occupancy", "Kernel"];
@@ -33,15 +37,26 @@ impl Document for Hotspots {
         }
         if !self.graphs.is_empty() {
             page.heading("Graphs, each timed as a whole");
-            table(page, &[">Total", ">Mean", ">Max", ">Launches", "Launched at"], &self.graphs, top, |graph| {
-                [&times(&graph.times)[..], &[Count(graph.times.calls).to_string(), graph.origin.label()]].concat()
-            });
+            table(
+                page,
+                &[">Total", ">Mean", ">Max", ">Launches", "Launched at"],
+                &self.graphs,
+                top,
+                |graph| {
+                    [
+                        &times(&graph.times)[..],
+                        &[Count(graph.times.calls).to_string(), graph.origin.label()],
+                    ]
+                    .concat()
+                },
+            );
         }
         if !self.scopes.is_empty() {
             page.heading("Scopes, with those inside them");
             let headers = [">On the device", ">Mean wait", ">In calls", ">Calls", "Scope"];
             table(page, &headers, &self.scopes, top, |scope| {
-                let TimeFigures { gpu_time_ns, mean_queue_ns, api_time_ns, calls, .. } = scope.times;
+                let TimeFigures { gpu_time_ns, mean_queue_ns, api_time_ns, calls, .. } =
+                    scope.times;
                 let times = [gpu_time_ns, mean_queue_ns, Some(api_time_ns)].map(time);
                 [&times[..], &[Count(calls).to_string(), scope.path.join(" > ")]].concat()
             });
@@ -50,9 +65,20 @@ impl Document for Hotspots {
             page.heading("Allocation sites");
             let headers = [">At the peak", ">Allocated", ">Blocks", ">In the driver", "Site"];
             table(page, &headers, &self.sites, top, |site| {
-                let sort = if site.memory == "device" { String::new() } else { format!(" ({})", site.memory) };
-                let [at_peak, all] = [site.bytes_at_peak, site.bytes_allocated].map(|n| Bytes(n).to_string());
-                vec![at_peak, all, Count(site.allocations).to_string(), time(site.api_time_ns), format!("{}{sort}", site.site)]
+                let sort = if site.memory == "device" {
+                    String::new()
+                } else {
+                    format!(" ({})", site.memory)
+                };
+                let [at_peak, all] =
+                    [site.bytes_at_peak, site.bytes_allocated].map(|n| Bytes(n).to_string());
+                vec![
+                    at_peak,
+                    all,
+                    Count(site.allocations).to_string(),
+                    time(site.api_time_ns),
+                    format!("{}{sort}", site.site),
+                ]
             });
         }
         Missing::draw(&self.not_measured, page);
@@ -67,7 +93,10 @@ impl Hotspots {
     fn draw_kernel(&self, number: u32, kernel: &KernelRow, page: &mut Page) {
         page.blank();
         let full = if kernel.name.is_empty() { name(kernel) } else { kernel.name.clone() };
-        page.spans(&[(BOLD, &format!("{number}. ")), (BOLD, &shortened(&full, 2 * page.width - 8))]);
+        page.spans(&[
+            (BOLD, &format!("{number}. ")),
+            (BOLD, &shortened(&full, 2 * page.width - 8)),
+        ]);
         let mut say = |style, parts: Vec<String>| {
             if !parts.is_empty() {
                 page.paragraph((PLAIN, "   "), style, &parts.join(", "));
@@ -80,9 +109,12 @@ impl Hotspots {
         let launch = [
             kernel.grid.map(|grid| sides("grid", grid)),
             kernel.block.map(|block| sides("block", block)),
-            (kernel.distinct_shapes > 1).then(|| format!("one of {} shapes", kernel.distinct_shapes)),
+            (kernel.distinct_shapes > 1)
+                .then(|| format!("one of {} shapes", kernel.distinct_shapes)),
             kernel.registers.map(|count| counted(count.into(), "register")),
-            shared.map(|(fixed, dynamic)| format!("shared {} + {} dynamic", size(fixed), size(dynamic))),
+            shared.map(|(fixed, dynamic)| {
+                format!("shared {} + {} dynamic", size(fixed), size(dynamic))
+            }),
             (in_graphs > 0).then(|| format!("{} inside graphs", counted(in_graphs, "launch"))),
         ];
         say(PLAIN, launch.into_iter().flatten().collect());
@@ -97,7 +129,12 @@ impl Hotspots {
             }
         })));
         let local = kernel.local_bytes.filter(|bytes| *bytes > 0);
-        say(WARNING, Vec::from_iter(local.map(|bytes| format!("{} of local memory a thread: registers may have spilled", size(bytes)))));
+        say(
+            WARNING,
+            Vec::from_iter(local.map(|bytes| {
+                format!("{} of local memory a thread: registers may have spilled", size(bytes))
+            })),
+        );
         if let Some(figures) = &kernel.counters {
             let measured = [
                 ("achieved occupancy", figures.achieved_occupancy_percent),
@@ -106,10 +143,17 @@ impl Hotspots {
                 ("L1 hits", figures.l1_hit_percent),
                 ("L2 hits", figures.l2_hit_percent),
             ];
-            say(PLAIN, measured.iter().filter_map(|(what, value)| Some(format!("{what} {:.0}%", (*value)?))).collect());
+            say(
+                PLAIN,
+                measured
+                    .iter()
+                    .filter_map(|(what, value)| Some(format!("{what} {:.0}%", (*value)?)))
+                    .collect(),
+            );
         }
         for StackRow { times, origin } in kernel.stacks.iter().take(LINES) {
-            let spent = times.gpu_time_ns.map(|ns| format!(", {}", Duration(ns))).unwrap_or_default();
+            let spent =
+                times.gpu_time_ns.map(|ns| format!(", {}", Duration(ns))).unwrap_or_default();
             let figures = format!(" ({}{spent})", counted(times.calls, "launch"));
             page.spans(&[(PLAIN, "   from "), (PLACE, &origin.label()), (DIM, &figures)]);
             for frame in origin.stack.iter().filter(|_| self.filter.max_stack_depth.is_some()) {
@@ -117,7 +161,10 @@ impl Hotspots {
             }
         }
         if kernel.stacks.len() > LINES {
-            page.spans(&[(DIM, &format!("   and {}", counted((kernel.stacks.len() - LINES) as u64, "more line")))]);
+            page.spans(&[(
+                DIM,
+                &format!("   and {}", counted((kernel.stacks.len() - LINES) as u64, "more line")),
+            )]);
         }
     }
 }
@@ -143,10 +190,16 @@ fn draw_means(lead: &str, means: &[Option<String>], page: &mut Page) {
 
 fn draw_device(device: &DeviceRow, page: &mut Page) {
     let name = if device.name.is_empty() { String::new() } else { format!(" ({})", device.name) };
-    let title = format!("Device {}{name}, {}: ", device.device, process_name(device.rank, device.pid));
+    let title =
+        format!("Device {}{name}, {}: ", device.device, process_name(device.rank, device.pid));
     let busy = device.busy_ns.zip(device.utilisation);
     let busy = busy.map(|(ns, share)| format!(", busy {} ({})", Duration(ns), percent(share)));
-    let figures = format!("{}{}, peak {}", Duration(device.duration_ns), busy.unwrap_or_default(), Bytes(device.peak_bytes));
+    let figures = format!(
+        "{}{}, peak {}",
+        Duration(device.duration_ns),
+        busy.unwrap_or_default(),
+        Bytes(device.peak_bytes)
+    );
     page.spans(&[(BOLD, &title), (PLAIN, &figures)]);
     if let Some(card) = &device.card {
         let means = [

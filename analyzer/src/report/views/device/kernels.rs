@@ -89,7 +89,11 @@ pub(super) struct Kernels(BTreeMap<String, KernelSum>);
 impl Kernels {
     pub fn of(trace: &Trace, timing: &Timing, selection: &Selection, filter: &Filter) -> Self {
         let mut sums: Vec<KernelSum> = (trace.kernels.rows().iter())
-            .map(|row| KernelSum { definition: row.definition.clone(), launches: row.launches, ..Default::default() })
+            .map(|row| KernelSum {
+                definition: row.definition.clone(),
+                launches: row.launches,
+                ..Default::default()
+            })
             .collect();
         let mut on_devices: Vec<_> = timing.kernels.iter().collect();
         on_devices.sort_by_key(|(key, _)| **key);
@@ -103,10 +107,12 @@ impl Kernels {
                 sum.lines.add(times, Origin::of(trace, *stack, filter));
             }
             let device = trace.totals.devices.get(&dev);
-            let multiprocessor = device.and_then(|device| Multiprocessor::new(&device.api, &device.limits));
+            let multiprocessor =
+                device.and_then(|device| Multiprocessor::new(&device.api, &device.limits));
             for (shape, &launches) in BTreeMap::from_iter(&timing.shapes) {
                 *sum.shapes.entry(*shape).or_default() += launches;
-                let found = multiprocessor.and_then(|one| one.occupancy(demand(&sum.definition, shape)?));
+                let found =
+                    multiprocessor.and_then(|one| one.occupancy(demand(&sum.definition, shape)?));
                 sum.occupancies.extend(found.map(|occupancy| (occupancy, launches)));
             }
         }
@@ -120,7 +126,9 @@ impl Kernels {
             let sum = self.0.entry(name).or_insert_with(new);
             sum.launches += more.launches;
             sum.lines.merge(more.lines);
-            more.shapes.into_iter().for_each(|(shape, n)| *sum.shapes.entry(shape).or_default() += n);
+            more.shapes
+                .into_iter()
+                .for_each(|(shape, n)| *sum.shapes.entry(shape).or_default() += n);
             sum.occupancies.extend(more.occupancies);
         }
     }
@@ -149,7 +157,8 @@ fn demand(kernel: &Kernel, shape: &Shape) -> Option<Demand> {
 
 impl KernelSum {
     fn row(self) -> KernelRow {
-        let commonest = self.shapes.iter().max_by_key(|(_, launches)| **launches).map(|(shape, _)| *shape);
+        let commonest =
+            self.shapes.iter().max_by_key(|(_, launches)| **launches).map(|(shape, _)| *shape);
         KernelRow {
             name: demangle(&self.definition.name),
             launches: self.launches,
@@ -175,7 +184,9 @@ impl KernelSum {
         };
         let (usual, _) = all().max_by_key(|(one, count)| (launches(one.limiter), *count))?;
         let total: f64 = all().map(|(_, launches)| *launches as f64).sum();
-        let mean = |part: fn(&Occupancy) -> f64| all().map(|(one, n)| part(one) * *n as f64).sum::<f64>() / total;
+        let mean = |part: fn(&Occupancy) -> f64| {
+            all().map(|(one, n)| part(one) * *n as f64).sum::<f64>() / total
+        };
         Some(Occupancy {
             fraction: mean(|one| one.fraction),
             by_warps: mean(|one| one.by_warps),

@@ -94,7 +94,9 @@ impl Missing {
 
     /// For a view of launches or copies: `work` names them, and `times` is their total.
     fn of_work(study: &Study, work: &'static str, times: &Times, in_graphs: u64) -> Option<Self> {
-        let rerun = |settings| vec![format!("{settings} memtrace-analyze record -- {}", command(Some(study)))];
+        let rerun = |settings| {
+            vec![format!("{settings} memtrace-analyze record -- {}", command(Some(study)))]
+        };
         let setting = |name: &str, value: &str| {
             let mut settings = study.processes().flat_map(|log| &log.header.env);
             settings.any(|(key, given)| key == name && given == value)
@@ -106,10 +108,16 @@ impl Missing {
             };
             (work, why.into(), rerun("MEMTRACE_EVENTS=all MEMTRACE_GPU_TIME=1"))
         } else if times.timed == 0 && !setting("MEMTRACE_GPU_TIME", "1") {
-            ("device time", "time in a call is not time on the device. To measure it:".into(), rerun("MEMTRACE_GPU_TIME=1"))
+            (
+                "device time",
+                "time in a call is not time on the device. To measure it:".into(),
+                rerun("MEMTRACE_GPU_TIME=1"),
+            )
         } else if times.timed < times.calls {
             let (untimed, all) = (Count(times.calls - times.timed), Count(times.calls));
-            let why = format!("{untimed} of {all} calls came during a capture, or had not finished when the log ended. Times leave them out.");
+            let why = format!(
+                "{untimed} of {all} calls came during a capture, or had not finished when the log ended. Times leave them out."
+            );
             ("device time for some calls", why, Vec::new())
         } else {
             return None;
@@ -121,7 +129,9 @@ impl Missing {
 /// The command that made the run, for a hint. A log leaves out arguments, which may hold secrets.
 fn command(study: Option<&Study>) -> String {
     let program = study.and_then(|study| study.processes().next()).map(|log| &*log.header.program);
-    program.filter(|program| !program.is_empty()).map_or("CMD".into(), |program| format!("{program} ARGS"))
+    program
+        .filter(|program| !program.is_empty())
+        .map_or("CMD".into(), |program| format!("{program} ARGS"))
 }
 
 /// A figure that was not measured is a dash.
@@ -142,7 +152,13 @@ fn rate(bytes_per_second: Option<f64>) -> String {
 }
 
 /// The rows that text shows, then a line for the rest.
-fn table<T>(page: &mut Page, headers: &[&str], rows: &[T], top: Option<usize>, row: impl Fn(&T) -> Vec<String>) {
+fn table<T>(
+    page: &mut Page,
+    headers: &[&str],
+    rows: &[T],
+    top: Option<usize>,
+    row: impl Fn(&T) -> Vec<String>,
+) {
     let shown = top.unwrap_or(ROWS);
     page.table(headers, rows.iter().take(shown).map(row));
     if rows.len() > shown {

@@ -57,7 +57,8 @@ pub(super) struct InRun {
 
 impl InRun {
     fn plus(self, more: Self) -> Self {
-        let gpu_time_ns = self.gpu_time_ns.into_iter().chain(more.gpu_time_ns).reduce(u64::saturating_add);
+        let gpu_time_ns =
+            self.gpu_time_ns.into_iter().chain(more.gpu_time_ns).reduce(u64::saturating_add);
         Self { launches: self.launches + more.launches, gpu_time_ns }
     }
 }
@@ -74,10 +75,16 @@ fn kernels_of(study: &Study) -> Result<BTreeMap<String, InRun>> {
 }
 
 impl Profiled {
-    pub fn build(which: Which, counters: &Counters, study: Option<&Study>, filter: &Filter) -> Result<Self> {
+    pub fn build(
+        which: Which,
+        counters: &Counters,
+        study: Option<&Study>,
+        filter: &Filter,
+    ) -> Result<Self> {
         let wanted = study.filter(|_| !counters.kernels.is_empty());
         let in_run = wanted.map(kernels_of).transpose()?.unwrap_or_default();
-        let (names, totals): (Vec<&str>, Vec<InRun>) = in_run.iter().map(|(name, run)| (&**name, *run)).unzip();
+        let (names, totals): (Vec<&str>, Vec<InRun>) =
+            in_run.iter().map(|(name, run)| (&**name, *run)).unzip();
         let top = filter.top.unwrap_or(usize::MAX);
         let first = |spots: Vec<Spot>| spots.into_iter().take(top).collect();
         let row = |(name, kernel): (&String, &KernelCounters)| Row {
@@ -86,7 +93,8 @@ impl Profiled {
             samples: kernel.samples(),
             stalls: kernel.stalls(),
             lines: (which == Which::Samples).then(|| first(kernel.hottest_lines())),
-            hottest_instructions: (which == Which::Samples).then(|| first(kernel.hottest_instructions())),
+            hottest_instructions: (which == Which::Samples)
+                .then(|| first(kernel.hottest_instructions())),
             run: matching(name, &names).into_iter().map(|at| totals[at]).reduce(InRun::plus),
         };
         let mut kernels: Vec<Row> = counters.kernels.iter().map(row).collect();
@@ -98,16 +106,25 @@ impl Profiled {
         let not_measured = Vec::from_iter(missing(which, &kernels, study));
         kernels.truncate(top);
         let overall = (!kernels.is_empty()).then(|| counters.overall());
-        Ok(Self { kernels, overall, not_measured, which, top: filter.top, has_run: study.is_some() })
+        Ok(Self {
+            kernels,
+            overall,
+            not_measured,
+            which,
+            top: filter.top,
+            has_run: study.is_some(),
+        })
     }
 }
 
 fn missing(which: Which, kernels: &[Row], study: Option<&Study>) -> Option<Missing> {
     let (view, what, page, has): (_, _, _, fn(&Row) -> bool) = match which {
         Which::Stalls => ("stalls", "stall reasons", "raw", |row| !row.stalls.is_empty()),
-        Which::Samples => ("samples", "samples by instruction", "source --print-source cuda,sass", |row| {
-            row.lines.iter().chain(&row.hottest_instructions).any(|spots| !spots.is_empty())
-        }),
+        Which::Samples => {
+            ("samples", "samples by instruction", "source --print-source cuda,sass", |row| {
+                row.lines.iter().chain(&row.hottest_instructions).any(|spots| !spots.is_empty())
+            })
+        }
         Which::Counters => ("counters", "hardware counters", "raw", |row| {
             row.figures.compute_throughput_percent.or(row.figures.l2_hit_percent).is_some()
         }),
@@ -119,7 +136,10 @@ fn missing(which: Which, kernels: &[Row], study: Option<&Study>) -> Option<Missi
     let log = study.and_then(|study| study.processes().next());
     let log = log.map(|log| format!("{} --counters ", log.path.display())).unwrap_or_default();
     let commands = vec![
-        format!("ncu --set full --import-source yes --launch-count 100 -o profile {}", command(study)),
+        format!(
+            "ncu --set full --import-source yes --launch-count 100 -o profile {}",
+            command(study)
+        ),
         format!("ncu --import profile.ncu-rep --csv --page {page} > {view}.csv"),
         format!("memtrace-analyze show {view} {log}{view}.csv"),
     ];

@@ -34,10 +34,19 @@ impl Document for Profiled {
         }
         if self.kernels.len() > shown {
             page.blank();
-            page.line(format!("and {}; --top N shows them", counted((self.kernels.len() - shown) as u64, "more kernel")));
+            page.line(format!(
+                "and {}; --top N shows them",
+                counted((self.kernels.len() - shown) as u64, "more kernel")
+            ));
         }
-        if let (Some(overall), Which::Counters, 2..) = (&self.overall, self.which, self.kernels.len()) {
-            page.heading(format!("All kernels: {}, {}", counted(overall.launches, "launch"), time(overall.duration_ns)));
+        if let (Some(overall), Which::Counters, 2..) =
+            (&self.overall, self.which, self.kernels.len())
+        {
+            page.heading(format!(
+                "All kernels: {}, {}",
+                counted(overall.launches, "launch"),
+                time(overall.duration_ns)
+            ));
             draw_counters(overall, page);
         }
         Missing::draw(&self.not_measured, page);
@@ -67,17 +76,30 @@ impl Profiled {
         table(page, &[">Share", ">Samples", "Mostly", place, "Code"], spots, self.top, |spot| {
             let place = spot.place.rsplit('/').next().unwrap_or_default().into();
             let stall = cell(spot.top_stall.clone(), |reason| reason);
-            vec![percent(Some(spot.percent)), Count(spot.samples).to_string(), stall, place, spot.code.clone()]
+            vec![
+                percent(Some(spot.percent)),
+                Count(spot.samples).to_string(),
+                stall,
+                place,
+                spot.code.clone(),
+            ]
         });
     }
 }
 
 fn draw_stalls(kernel: &Row, page: &mut Page) {
     let stalls = kernel.stalls.iter().filter(|stall| stall.percent >= MINOR_STALL);
-    page.table(&[">", "", ""], stalls.map(|stall| {
-        let meaning = explain_stall(&stall.reason).filter(|_| stall.percent >= MAJOR_STALL);
-        vec![percent(Some(stall.percent)), stall.reason.clone(), meaning.unwrap_or_default().into()]
-    }));
+    page.table(
+        &[">", "", ""],
+        stalls.map(|stall| {
+            let meaning = explain_stall(&stall.reason).filter(|_| stall.percent >= MAJOR_STALL);
+            vec![
+                percent(Some(stall.percent)),
+                stall.reason.clone(),
+                meaning.unwrap_or_default().into(),
+            ]
+        }),
+    );
     if kernel.stalls.first().is_some_and(|stall| stall.samples.is_none()) {
         page.line("  These are shares of cycles: the export has no samples.");
     }
@@ -92,28 +114,47 @@ fn draw_efficiency(figures: &Figures, page: &mut Page) {
         let what = format!("  Warp efficiency {}", percent(Some(warps)));
         say(what, warps < LOW_WARP_EFFICIENCY, ": threads of a warp diverge");
     }
-    if let (Some(memory), Some(moved), Some(ideal)) = (figures.memory_efficiency_percent, figures.sectors, figures.ideal_sectors) {
-        let what = format!("  Memory efficiency {} ({} sectors, {} ideal)", percent(Some(memory)), Count(moved), Count(ideal));
+    if let (Some(memory), Some(moved), Some(ideal)) =
+        (figures.memory_efficiency_percent, figures.sectors, figures.ideal_sectors)
+    {
+        let what = format!(
+            "  Memory efficiency {} ({} sectors, {} ideal)",
+            percent(Some(memory)),
+            Count(moved),
+            Count(ideal)
+        );
         say(what, memory < LOW_MEMORY_EFFICIENCY, ": accesses are not coalesced");
     }
 }
 
 fn draw_counters(figures: &Figures, page: &mut Page) {
-    let named = |what: &str, value: Option<f64>| value.map(|_| format!("{what} {}", percent(value)));
-    let moved = |what: &str, bytes: Option<u64>| bytes.map(|bytes| format!("{} {what}", Bytes(bytes)));
-    let conflicts = figures.bank_conflict_ways.filter(|ways| *ways > 1.0).map(|ways| format!("{ways:.1}-way"));
+    let named =
+        |what: &str, value: Option<f64>| value.map(|_| format!("{what} {}", percent(value)));
+    let moved =
+        |what: &str, bytes: Option<u64>| bytes.map(|bytes| format!("{} {what}", Bytes(bytes)));
+    let conflicts =
+        figures.bank_conflict_ways.filter(|ways| *ways > 1.0).map(|ways| format!("{ways:.1}-way"));
     let lines = [
-        ("Of peak throughput:", vec![
-            named("compute", figures.compute_throughput_percent),
-            named("memory", figures.memory_throughput_percent),
-            named("tensor cores", figures.tensor_active_percent),
-        ]),
-        ("Cache hits:", vec![named("L1", figures.l1_hit_percent), named("L2", figures.l2_hit_percent)]),
-        ("DRAM:", vec![
-            moved("read", figures.dram_read_bytes),
-            moved("written", figures.dram_written_bytes),
-            figures.dram_bytes_per_second.map(|speed| rate(Some(speed))),
-        ]),
+        (
+            "Of peak throughput:",
+            vec![
+                named("compute", figures.compute_throughput_percent),
+                named("memory", figures.memory_throughput_percent),
+                named("tensor cores", figures.tensor_active_percent),
+            ],
+        ),
+        (
+            "Cache hits:",
+            vec![named("L1", figures.l1_hit_percent), named("L2", figures.l2_hit_percent)],
+        ),
+        (
+            "DRAM:",
+            vec![
+                moved("read", figures.dram_read_bytes),
+                moved("written", figures.dram_written_bytes),
+                figures.dram_bytes_per_second.map(|speed| rate(Some(speed))),
+            ],
+        ),
         ("Shared memory:", vec![named("bank conflicts", figures.bank_conflict_percent), conflicts]),
         ("Achieved", vec![named("occupancy", figures.achieved_occupancy_percent)]),
     ];

@@ -85,8 +85,11 @@ impl Transfers {
             let trace = study.replay(log, &mut [&mut copies])?;
             let is_shown = |side| matches!(side, Side::Device(dev) if shows(dev));
             let flows = BTreeMap::from_iter(copies.flows).into_iter();
-            let flows = flows.filter(|(key, _)| shows(key.dev) || is_shown(key.route.from) || is_shown(key.route.to));
-            let flows = flows.map(|(key, flow)| (key.route, Origin::of(&trace, key.stack, filter), flow));
+            let flows = flows.filter(|(key, _)| {
+                shows(key.dev) || is_shown(key.route.from) || is_shown(key.route.to)
+            });
+            let flows =
+                flows.map(|(key, flow)| (key.route, Origin::of(&trace, key.stack, filter), flow));
             Ok((flows.collect::<Vec<(Route, Origin, Flow)>>(), copies.in_graphs))
         })?;
 
@@ -104,13 +107,16 @@ impl Transfers {
                 let site = sites.entry((way, origin.line.clone()));
                 site.or_insert((Site { way, origin }, Flow::default())).1.add(&flow);
             }
-            for ((_, direction), (copies, bytes)) in in_graphs.into_iter().filter(|((dev, _), _)| shows(*dev)) {
+            for ((_, direction), (copies, bytes)) in
+                in_graphs.into_iter().filter(|((dev, _), _)| shows(*dev))
+            {
                 let sum = nodes.entry(direction).or_default();
                 *sum = (sum.0 + copies, sum.1.saturating_add(bytes));
             }
         }
         let in_graphs = nodes.values().map(|(copies, _)| copies).sum();
-        let graph_row = |(direction, (copies, bytes))| GraphRow { direction: words(direction), copies, bytes };
+        let graph_row =
+            |(direction, (copies, bytes))| GraphRow { direction: words(direction), copies, bytes };
         let mut sites = rows(sites.into_values());
         sites.truncate(filter.top.unwrap_or(usize::MAX));
         Ok(Self {
@@ -159,19 +165,39 @@ impl<K> Row<K> {
 
 impl Document for Transfers {
     fn draw(&self, page: &mut Page) {
-        let headers = ["", ">Bytes", ">Calls", ">Bandwidth", ">Best", ">On device", ">Mean size", ">In calls"];
+        let headers = [
+            "",
+            ">Bytes",
+            ">Calls",
+            ">Bandwidth",
+            ">Best",
+            ">On device",
+            ">Mean size",
+            ">In calls",
+        ];
         if !self.directions.is_empty() {
             page.heading("Copies by direction");
-            page.table(&headers, self.directions.iter().map(|row| row.cells(row.key.words(), headers.len())));
+            page.table(
+                &headers,
+                self.directions.iter().map(|row| row.cells(row.key.words(), headers.len())),
+            );
         }
         if !self.device_pairs.is_empty() {
             page.heading("Between devices");
-            let pair = |row: &Row<Pair>| row.cells(format!("{} to {}", row.key.from, row.key.to), headers.len());
+            let pair = |row: &Row<Pair>| {
+                row.cells(format!("{} to {}", row.key.from, row.key.to), headers.len())
+            };
             page.table(&headers, self.device_pairs.iter().map(pair));
         }
         if !self.in_graphs.is_empty() {
             page.heading("Inside graphs, which are timed as a whole");
-            let row = |row: &GraphRow| vec![row.direction.into(), Bytes(row.bytes).to_string(), Count(row.copies).to_string()];
+            let row = |row: &GraphRow| {
+                vec![
+                    row.direction.into(),
+                    Bytes(row.bytes).to_string(),
+                    Count(row.copies).to_string(),
+                ]
+            };
             page.table(&["", ">Bytes", ">Copies"], self.in_graphs.iter().map(row));
         }
         if !self.sites.is_empty() {
