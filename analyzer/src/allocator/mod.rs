@@ -5,4 +5,7 @@ mod blocks;
 mod model;
 mod settings;
 
-pub(crate) use settings::{MIB, SMALL_BLOCK, Settings};
+pub(crate) use addresses::Recorded;
+pub(crate) use blocks::BlockId;
+pub(crate) use model::{Card, Model, Request, Stats};
+pub(crate) use settings::{SMALL_BLOCK, SMALL_SEGMENT, Settings};

@@ -21,6 +21,15 @@ pub(crate) struct Card {
     pub descending: bool,
 }
 
+impl Card {
+    /// The same card with another size. A limit stays the same share of it.
+    pub fn resized(self, total: Option<u64>) -> Self {
+        let scale = total.zip(self.total).map_or(1.0, |(new, old)| new as f64 / old.max(1) as f64);
+        let limit = self.limit.map(|limit| (limit as f64 * scale) as u64);
+        Self { total: total.or(self.total), limit, ..self }
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Request {
     pub size: u64,

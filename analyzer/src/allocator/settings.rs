@@ -4,7 +4,8 @@ use std::str::FromStr;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
-pub(crate) const MIB: u64 = 1 << 20;
+use crate::units::MIB;
+
 /// Every block is a multiple of this, unless `roundup_power2_divisions` rounds it further.
 pub(crate) const MIN_BLOCK: u64 = 512;
 /// Blocks up to this size come from the small pool.

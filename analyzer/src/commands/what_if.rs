@@ -2,11 +2,34 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+
+use super::input::Input;
+use super::output::Output;
+use crate::allocator::Settings;
+use crate::pools::Question;
+use crate::report::views::pools::WhatIf;
+use crate::units::Bytes;
 
 #[derive(clap::Args)]
-pub(super) struct Args {}
+pub(super) struct Args {
+    /// A whole value of PYTORCH_CUDA_ALLOC_CONF to try [default: the usual ones, ranked]
+    #[arg(long, value_name = "CONF", value_parser = checked)]
+    alloc_conf: Option<String>,
+    /// The size of another card, such as 24G [default: the recorded one]
+    #[arg(long, value_name = "SIZE")]
+    capacity: Option<Bytes>,
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    output: Output,
+}
 
-pub(super) fn run(_: Args) -> Result<ExitCode> {
-    bail!("not built yet")
+fn checked(conf: &str) -> Result<String> {
+    conf.parse::<Settings>().map(|_| conf.into())
+}
+
+pub(super) fn run(Args { alloc_conf, capacity, input, output }: Args) -> Result<ExitCode> {
+    let question = Question { alloc_conf, capacity: capacity.map(|bytes| bytes.0) };
+    output.show(&input, |study, _| WhatIf::new(study, &question))
 }

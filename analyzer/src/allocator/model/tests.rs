@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::allocator::settings::MIB;
+use crate::units::MIB;
 
 fn model(settings: &str, mebibytes: u64) -> Model {
     Model::new(settings.parse().unwrap(), Card { total: Some(mebibytes * MIB), ..Card::default() })

@@ -2,7 +2,7 @@ use memtrace_format::Line;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::allocator::MIB;
+use crate::units::MIB;
 
 fn pickled(value: &Value) -> Vec<u8> {
     let text =

@@ -1,0 +1,249 @@
+//! `fragmentation`: free bytes inside a pool's segments that could not serve a request.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::Config;
+use super::advice::Adviser;
+use super::diagnosis::{Cause, Diagnosis};
+use crate::findings::{Draft, Saving, Severity};
+use crate::pools::{Holder, Moment, Split};
+use crate::replay::{Account, Point, Trace};
+use crate::units::{Bytes, counted, percent, share};
+
+pub(super) const KIND: &str = "fragmentation";
+
+const ROWS_SHOWN: usize = 3;
+/// Stand in for steps in a run that has none.
+const STRETCHES: u64 = 20;
+
+/// What was seen, and the pool at the moment that shows it.
+struct Case {
+    class: &'static str,
+    severity: Severity,
+    title: String,
+    bytes: u64,
+    request: Option<u64>,
+    split: Split,
+    pinners: Vec<Holder>,
+}
+
+/// At most one for a device: a failure, else repeated retries, else an outgrown cache.
+pub(super) fn draft(
+    dev: u32,
+    diagnoses: &[Diagnosis],
+    config: &Config,
+    adviser: &mut Adviser,
+) -> Result<Option<Draft>> {
+    let failure = diagnoses
+        .iter()
+        .filter(|it| it.failure.account == Account::Device(dev) && it.cause == Cause::Fragmentation)
+        .max_by_key(|it| (!it.failure.survived, it.failure.at))
+        .map(failed);
+    let case = match failure {
+        Some(fatal) if fatal.severity == Severity::Critical => Some(fatal),
+        survived => match retried(dev, config, adviser)?.or(survived) {
+            None => outgrown(dev, config, adviser)?,
+            found => found,
+        },
+    };
+    case.map(|case| describe(dev, case, adviser)).transpose()
+}
+
+fn failed(diagnosis: &Diagnosis) -> Case {
+    let Diagnosis { failure, split, .. } = diagnosis;
+    let request =
+        failure.size.map_or("a call".into(), |size| format!("a request for {}", Bytes(size)));
+    Case {
+        class: "failure",
+        severity: if failure.survived { Severity::Info } else { Severity::Critical },
+        title: format!(
+            "{} were free between tensors, yet {request} failed",
+            Bytes(split.fragment_bytes)
+        ),
+        bytes: split.fragment_bytes,
+        request: failure.size,
+        split: *split,
+        pinners: diagnosis.pinners.clone(),
+    }
+}
+
+fn retried(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>> {
+    let (trace, incidents) = (adviser.trace, adviser.watch.incidents.of(dev));
+    let retries = &incidents.retries;
+    let (count, turns) = (retries.len() as u64, trace.steps.count());
+    let turn_of = |&seq: &u64| match turns {
+        0 => seq / (trace.end.seq / STRETCHES).max(1),
+        _ => trace.steps.of(seq),
+    };
+    let struck =
+        retries.chunk_by(|a, b| turn_of(a) == turn_of(b)).count() as u64 * trace.steps.stride();
+    let reach = share(struck, if turns == 0 { STRETCHES } else { turns }).min(1.0);
+    let Some(&seq) = retries
+        .last()
+        .filter(|_| count >= config.min_retries && reach >= config.retry_share_of_steps)
+    else {
+        return Ok(None);
+    };
+    let moment = Moment::at(trace, dev, Point { seq, t: 0 })?;
+    let split = moment.split();
+    let span = if turns == 0 { "the run" } else { "the steps" };
+    Ok(Some(Case {
+        class: "retries",
+        severity: Severity::Warning,
+        title: format!(
+            "The pool had to release its cache and retry {}, in {} of {span}",
+            counted(count, "time"),
+            percent(reach)
+        ),
+        bytes: split.fragment_bytes,
+        request: None,
+        split,
+        pinners: moment.pinners(trace),
+    }))
+}
+
+fn outgrown(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>> {
+    let trace = adviser.trace;
+    let pool = trace.totals.device(dev).and_then(|totals| totals.pool);
+    let Some((pool, survey)) = pool.zip(adviser.watch.survey.of(dev)) else { return Ok(None) };
+    let excess = pool.peak_reserved.saturating_sub(pool.tensors.peak);
+    let is_large =
+        excess >= config.min_bytes.0 && share(excess, pool.tensors.peak) >= config.outgrown_share;
+    // After a flush, misses only refill the cache.
+    let is_refilling =
+        adviser.watch.incidents.of(dev).flushes.len() as u64 >= config.min_avoidable_misses;
+    if !is_large || is_refilling || survey.warm.avoidable_misses < config.min_avoidable_misses {
+        return Ok(None);
+    }
+    let moment = Moment::at(trace, dev, survey.peak.at)?;
+    let (reserved, allocated) = (Bytes(pool.peak_reserved), Bytes(pool.tensors.peak));
+    Ok(Some(Case {
+        class: "outgrown",
+        severity: Severity::Info,
+        title: format!(
+            "Requests keep outgrowing the cache: the pool reserved {reserved} for {allocated} of tensors"
+        ),
+        bytes: excess,
+        request: None,
+        split: moment.split(),
+        pinners: moment.pinners(trace),
+    }))
+}
+
+fn describe(dev: u32, mut case: Case, adviser: &mut Adviser) -> Result<Draft> {
+    let advice = adviser.advise(dev)?;
+    let (trace, watch, split) = (adviser.trace, adviser.watch, case.split);
+    let label = |site| trace.sites.get(site).label.as_str();
+    let mut forcing = watch.survey.of(dev).map(|survey| survey.misses()).unwrap_or_default();
+    forcing.truncate(ROWS_SHOWN);
+    case.pinners.retain(|pinner| share(pinner.pinned_bytes, split.reserved_bytes) >= 0.01);
+    case.pinners.truncate(ROWS_SHOWN);
+
+    let when = match case.class {
+        "failure" => "At the failure",
+        "retries" => "After the last retry",
+        _ => "At the peak",
+    };
+    let mut evidence = vec![format!(
+        "{when}, {} of the {} reserved ({}) lay free between tensors. The largest free block was {}.",
+        Bytes(split.fragment_bytes),
+        Bytes(split.reserved_bytes),
+        percent(split.ratio()),
+        Bytes(split.largest_free_block_bytes),
+    )];
+    evidence.extend(
+        (!case.pinners.is_empty())
+            .then(|| "Free bytes that a line's tensors keep from being released:".into()),
+    );
+    evidence.extend(case.pinners.iter().map(|pinner| {
+        let (blocks, bytes) = (counted(pinner.amount.blocks, "tensor"), Bytes(pinner.amount.bytes));
+        format!(
+            "  {:>9}  {}, with {blocks} of {bytes} in all",
+            Bytes(pinner.pinned_bytes),
+            label(pinner.site)
+        )
+    }));
+    evidence.extend(
+        (!forcing.is_empty())
+            .then(|| "New segments after the first step, by the line that forced them:".into()),
+    );
+    evidence.extend(forcing.iter().map(|(site, misses)| {
+        let sizes = match (Bytes(misses.smallest), Bytes(misses.largest)) {
+            (low, high) if low == high => low.to_string(),
+            (low, high) => format!("{low} to {high}"),
+        };
+        format!(
+            "  {:>9}  {}, {} of {sizes}",
+            Bytes(misses.segment_bytes),
+            label(*site),
+            counted(misses.count, "request")
+        )
+    }));
+
+    let pinner = case
+        .pinners
+        .first()
+        .filter(|_| case.class == "failure" || split.fragment_bytes > split.cache_bytes);
+    let varying = forcing.iter().find(|(_, misses)| misses.smallest < misses.largest);
+    let mut suggestions = Vec::from_iter(pinner.map(|pinner| keep_apart(pinner, trace)));
+    suggestions.extend(varying.map(|(site, _)| {
+        format!("Sizes vary at {}. Pad or bucket them to a few, or run the largest first, so that freed segments fit later requests.", label(*site))
+    }));
+    suggestions
+        .insert(if advice.alloc_conf.is_some() { 0 } else { suggestions.len() }, advice.sentence);
+
+    let incidents = watch.incidents.of(dev);
+    let draft = Draft {
+        severity: case.severity,
+        device: Some(dev),
+        bytes: Some(case.bytes),
+        count: split.free_blocks,
+        related: forcing
+            .first()
+            .map(|(_, misses)| ("forced new segments", misses.stack))
+            .into_iter()
+            .collect(),
+        evidence,
+        metrics: json!({
+            "class": case.class,
+            "ratio": split.ratio(),
+            "fragment_bytes": split.fragment_bytes,
+            "reserved_bytes": split.reserved_bytes,
+            "allocated_bytes": split.allocated_bytes,
+            "largest_free_block_bytes": split.largest_free_block_bytes,
+            "failed_request_bytes": case.request,
+            "retries": incidents.retries.len(),
+            "recommended_alloc_conf": advice.alloc_conf,
+            "pinned_by": Vec::from_iter(case.pinners.iter().map(|it| json!({
+                "site": label(it.site),
+                "blocks": it.amount.blocks,
+                "bytes": it.amount.bytes,
+                "pinned_bytes": it.pinned_bytes,
+            }))),
+            "forced_by": Vec::from_iter(forcing.iter().map(|(site, it)| json!({
+                "site": label(*site),
+                "requests": it.count,
+                "segment_bytes": it.segment_bytes,
+                "smallest_bytes": it.smallest,
+                "largest_bytes": it.largest,
+            }))),
+        }),
+        suggestions,
+        saving: advice.saving.map_or(Saving::NotMeasured, Saving::Known),
+        ..Draft::new(KIND, case.title)
+    };
+    let stack =
+        pinner.map(|pinner| pinner.stack).or(forcing.first().map(|(_, misses)| misses.stack));
+    Ok(match stack {
+        Some(stack) => draft.at(trace, Account::Device(dev), stack),
+        None => draft,
+    })
+}
+
+fn keep_apart(pinner: &Holder, trace: &Trace) -> String {
+    format!(
+        "Tensors from {} stay in segments that were made for larger ones. Allocate their storage once, before those, or move them to the CPU.",
+        trace.sites.get(pinner.site).label
+    )
+}

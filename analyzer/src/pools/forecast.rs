@@ -1,0 +1,242 @@
+//! What a run would have needed under other allocator settings, or on another card.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::incidents::recorded_conf;
+use super::rerun::{Outcome, rerun};
+use super::{PoolWatch, is_snapshot, step_at};
+use crate::allocator::{Card, Model, Settings};
+use crate::replay::Trace;
+use crate::units::{Bytes, MIB, counted, percent, share};
+
+/// Past this error on the recorded settings, the model's other answers are not to be relied on.
+const MAX_ERROR: f64 = 0.05;
+/// A setting that only lowers the peak must lower it by both of these to be worth a change.
+const MIN_SAVING: (f64, u64) = (0.05, 32 * MIB);
+
+const USUAL: [&str; 7] = [
+    "expandable_segments:True",
+    "",
+    "max_split_size_mb:128",
+    "max_split_size_mb:512",
+    "roundup_power2_divisions:4",
+    "roundup_power2_divisions:16",
+    "garbage_collection_threshold:0.8",
+];
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Question {
+    /// With none, the usual settings are tried.
+    pub alloc_conf: Option<String>,
+    /// With none, the recorded card.
+    pub capacity: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Scenario {
+    pub alloc_conf: String,
+    /// `None` when the model or the card's size is in doubt.
+    pub fits: Option<bool>,
+    /// Up to the failure, if there is one.
+    pub peak_reserved_bytes: u64,
+    pub peak_allocated_bytes: u64,
+    pub misses: u64,
+    pub retries: u64,
+    pub failed_request_bytes: Option<u64>,
+    pub failed_step: Option<u64>,
+    #[serde(skip)]
+    failed_at: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Forecast {
+    pub device: u32,
+    pub capacity_bytes: Option<u64>,
+    /// Of the capacity, what the context and other processes take.
+    pub overhead_bytes: u64,
+    pub recorded_alloc_conf: String,
+    pub recorded_peak_reserved_bytes: u64,
+    /// The run ended at an out-of-memory error.
+    pub died: bool,
+    /// How far the model is from the recorded peak, as a share of it, on the recorded settings.
+    pub model_error: Option<f64>,
+    pub trusted: bool,
+    /// The settings that were asked about, or else the recorded ones.
+    #[serde(flatten)]
+    pub answer: Scenario,
+    /// All that were tried at this capacity, the best first.
+    pub scenarios: Vec<Scenario>,
+    /// Settings that the replay shows to be better than the recorded ones.
+    pub recommended: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl Forecast {
+    /// `None` for a device with no framework pool.
+    pub fn new(
+        trace: &Trace,
+        watch: &PoolWatch,
+        dev: u32,
+        question: &Question,
+    ) -> Result<Option<Self>> {
+        let Some(pool) = trace.totals.device(dev).and_then(|totals| totals.pool) else {
+            return Ok(None);
+        };
+        let conf = recorded_conf(trace);
+        let parsed = conf.parse::<Settings>();
+        let settings = parsed.as_ref().cloned().unwrap_or_default();
+        let recorded_card = card(trace, watch, dev, &settings);
+        let card = recorded_card.resized(question.capacity);
+
+        let mut confs = vec![conf.clone()];
+        let others =
+            question.alloc_conf.clone().map_or_else(|| usual(&settings, card), |it| vec![it]);
+        confs.extend(
+            others.into_iter().filter(|other| other.parse().ok().as_ref() != parsed.as_ref().ok()),
+        );
+        let mut models =
+            vec![Model::new(settings.clone(), recorded_card), Model::new(settings, card)];
+        for other in &confs[1..] {
+            models.push(Model::new(other.parse()?, card));
+        }
+        let outcomes = rerun(trace, dev, &watch.incidents, models)?;
+
+        let fatal = watch.incidents.failures.fatal_on(dev).filter(|failure| failure.size.is_some());
+        let check = outcomes[0];
+        let distance = check.stats.peak_reserved.abs_diff(pool.peak_reserved);
+        let model_error = (pool.peak_reserved > 0).then(|| share(distance, pool.peak_reserved));
+        let doubt = match (&parsed, model_error, check.failure, fatal) {
+            (Err(why), ..) => Some(format!("The model cannot follow the recorded settings: {why}")),
+            (_, Some(error), ..) if error > MAX_ERROR => Some(format!(
+                "On the recorded settings the model is {} off, which is over {}",
+                percent(error),
+                percent(MAX_ERROR)
+            )),
+            (_, _, Some(_), None) => Some(
+                "On the recorded settings the model runs out of memory and the run did not".into(),
+            ),
+            (_, _, None, Some(_)) => Some(
+                "On the recorded settings the run ran out of memory and the model does not".into(),
+            ),
+            _ => None,
+        };
+        let can_tell = doubt.is_none() && card.total.is_some();
+        let scenario = |(conf, outcome)| Scenario::new(conf, outcome, can_tell, trace);
+        let mut scenarios: Vec<_> = confs.into_iter().zip(&outcomes[1..]).map(scenario).collect();
+        let baseline = scenarios[0].clone();
+        let answer =
+            scenarios.last().filter(|_| question.alloc_conf.is_some()).unwrap_or(&baseline).clone();
+        scenarios.sort_by_key(Scenario::rank);
+        let best = scenarios.iter().find(|it| doubt.is_none() && it.improves_on(&baseline));
+
+        let mut forecast = Self {
+            device: dev,
+            capacity_bytes: card.total,
+            overhead_bytes: card.overhead,
+            recorded_alloc_conf: conf,
+            recorded_peak_reserved_bytes: pool.peak_reserved,
+            died: fatal.is_some(),
+            model_error,
+            trusted: doubt.is_none(),
+            answer,
+            recommended: best.map(|best| best.alloc_conf.clone()),
+            scenarios,
+            notes: Vec::from_iter(doubt.map(|doubt| format!("{doubt}, so it gives no verdict."))),
+        };
+        forecast.add_notes(trace, watch, card);
+        Ok(Some(forecast))
+    }
+
+    pub fn scenario(&self, alloc_conf: &str) -> Option<&Scenario> {
+        self.scenarios.iter().find(|scenario| scenario.alloc_conf == alloc_conf)
+    }
+
+    fn add_notes(&mut self, trace: &Trace, watch: &PoolWatch, card: Card) {
+        let incidents = watch.incidents.of(self.device);
+        let failures = watch.incidents.failures.on(self.device);
+        let survived: u64 =
+            failures.map(|failure| failure.count - u64::from(!failure.survived)).sum();
+        let asked = self.answer.alloc_conf.parse::<Settings>().unwrap_or_default();
+        let has_limit = card.limit.is_some() || asked.memory_fraction.is_some();
+        let notes = [
+            self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
+            (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
+            (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
+            card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity to learn whether the run fits.".into()),
+            is_snapshot(&trace.health).then(|| "A snapshot shows neither the order of requests before its history, nor the context's memory or other libraries'.".into()),
+            (!is_snapshot(&trace.health) && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),
+            card.limit.map(|limit| format!("The program limited its pool, as set_per_process_memory_fraction does. The model keeps a limit of {}, the most that the pool reached.", Bytes(limit))),
+            (asked.gc_threshold.is_some() && !has_limit).then(|| "garbage_collection_threshold does nothing without a per_process_memory_fraction below 1.".into()),
+        ];
+        self.notes.extend(notes.into_iter().flatten());
+    }
+}
+
+impl Scenario {
+    fn new(alloc_conf: String, outcome: &Outcome, can_tell: bool, trace: &Trace) -> Self {
+        let Outcome { stats, failure } = *outcome;
+        Self {
+            alloc_conf,
+            fits: can_tell.then_some(failure.is_none()),
+            peak_reserved_bytes: stats.peak_reserved,
+            peak_allocated_bytes: stats.peak_allocated,
+            misses: stats.misses,
+            retries: stats.retries,
+            failed_request_bytes: failure.map(|(_, size)| size),
+            failed_step: failure.and_then(|(seq, _)| step_at(trace, seq)),
+            failed_at: failure.map(|(seq, _)| seq),
+        }
+    }
+
+    /// Lower is better: lasting longer, then stalling less, then reserving less.
+    fn rank(&self) -> impl Ord + use<> {
+        (
+            std::cmp::Reverse(self.failed_at.unwrap_or(u64::MAX)),
+            self.retries,
+            self.peak_reserved_bytes,
+        )
+    }
+
+    fn improves_on(&self, baseline: &Self) -> bool {
+        let saving = baseline.peak_reserved_bytes.saturating_sub(self.peak_reserved_bytes);
+        let saves =
+            saving >= MIN_SAVING.1 && share(saving, baseline.peak_reserved_bytes) >= MIN_SAVING.0;
+        let stalls_less = baseline.retries > 0 && 2 * self.retries <= baseline.retries;
+        let is_better = stalls_less || (saves && self.retries <= baseline.retries);
+        self.failed_at.is_none() && (baseline.failed_at.is_some() || is_better)
+    }
+}
+
+/// A recorded limit is the program's own choice, so every candidate keeps it.
+fn usual(recorded: &Settings, card: Card) -> Vec<String> {
+    let with_limit = |conf: &&str| {
+        let needs_one = conf.starts_with("garbage") && card.limit.is_none();
+        match recorded.memory_fraction.or(needs_one.then_some(0.99)) {
+            Some(fraction) if conf.is_empty() => format!("per_process_memory_fraction:{fraction}"),
+            Some(fraction) => format!("{conf},per_process_memory_fraction:{fraction}"),
+            None => (*conf).to_owned(),
+        }
+    };
+    let can_try = |conf: &&&str| card.total.is_some() || !conf.starts_with("garbage");
+    USUAL.iter().filter(can_try).map(with_limit).collect()
+}
+
+/// The recorded card. What the driver granted and refused bounds the overhead that readings give.
+fn card(trace: &Trace, watch: &PoolWatch, dev: u32, settings: &Settings) -> Card {
+    let (incidents, totals) =
+        (watch.incidents.of(dev), trace.totals.device(dev).cloned().unwrap_or_default());
+    let overhead = incidents.capacity.map_or(0, |total| {
+        let least = incidents
+            .least_refused
+            .map_or(0, |refused| total.saturating_add(1).saturating_sub(refused));
+        incidents.unrecorded.unwrap_or(0).min(total.saturating_sub(totals.driver.peak)).max(least)
+    });
+    let has_hidden_limit = incidents.hit_own_limit && settings.memory_fraction.is_none();
+    Card {
+        total: incidents.capacity,
+        overhead,
+        limit: totals.pool.filter(|_| has_hidden_limit).map(|pool| pool.peak_reserved),
+        descending: watch.survey.of(dev).is_some_and(|survey| survey.is_descending()),
+    }
+}

@@ -1,0 +1,247 @@
+//! All that was live on a device at one moment, and how its pool was laid out.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use memtrace_format::{Memory, StackId};
+use serde::Serialize;
+
+use super::map::SegmentKind;
+use super::survey::is_usable_segment;
+use crate::allocator::{SMALL_BLOCK, SMALL_SEGMENT};
+use crate::replay::{Account, Amount, Block, Flag, Point, Trace};
+use crate::symbols::SiteId;
+use crate::units::share;
+
+pub(crate) struct Moment {
+    pub at: Point,
+    pub dev: u32,
+    /// By address.
+    pub segments: Vec<Segment>,
+    /// Tensors, and the driver's blocks outside the pool, in allocation order.
+    pub blocks: Vec<Block>,
+}
+
+/// One driver block of a pool, or a run of mapped pages.
+pub(crate) struct Segment {
+    pub address: u64,
+    pub size: u64,
+    pub expandable: bool,
+    pub kind: SegmentKind,
+    /// By address.
+    pub tensors: Vec<Block>,
+}
+
+/// The live blocks of one site.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Holder {
+    pub site: SiteId,
+    pub stack: StackId,
+    pub amount: Amount,
+    /// Its share of the free bytes in the segments that it keeps from being released.
+    pub pinned_bytes: u64,
+}
+
+/// A pool's reserved bytes, in parts that add up to them.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub(crate) struct Split {
+    pub reserved_bytes: u64,
+    pub allocated_bytes: u64,
+    /// Free, in segments that also hold a tensor.
+    pub fragment_bytes: u64,
+    /// Free, and could go back to the driver.
+    pub cache_bytes: u64,
+    /// Free, but held for a CUDA graph's replays.
+    pub graph_pool_bytes: u64,
+    pub largest_free_block_bytes: u64,
+    pub free_blocks: u64,
+}
+
+impl Split {
+    pub fn ratio(&self) -> f64 {
+        share(self.fragment_bytes, self.reserved_bytes)
+    }
+}
+
+impl Segment {
+    pub fn used(&self) -> u64 {
+        self.tensors
+            .iter()
+            .fold(0, |sum: u64, tensor| sum.saturating_add(tensor.size))
+            .min(self.size)
+    }
+
+    /// The address and size of each free block.
+    pub fn gaps(&self) -> impl Iterator<Item = (u64, u64)> {
+        let starts = std::iter::once(self.address).chain(self.tensors.iter().map(|it| it.end().0));
+        let ends = self
+            .tensors
+            .iter()
+            .map(|it| it.ptr().0)
+            .chain([self.address.saturating_add(self.size)]);
+        starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| (start, end - start))
+    }
+}
+
+impl Moment {
+    pub fn at(trace: &Trace, dev: u32, at: Point) -> Result<Self> {
+        let mut found = Self::new(dev, at, &[]);
+        Self::visit(trace, Account::Device(dev), &[at], |moment| found = moment)?;
+        Ok(found)
+    }
+
+    /// Hands over the moment at each of the rising `points`, in one pass over the blocks.
+    pub fn visit(
+        trace: &Trace,
+        account: Account,
+        points: &[Point],
+        mut visit: impl FnMut(Self),
+    ) -> Result<()> {
+        let (mut live, mut points) = (Vec::<Block>::new(), points.iter().copied().peekable());
+        let mut hand_over = |live: &mut Vec<Block>, at: Point| {
+            live.retain(|block| block.is_live_at(at.seq));
+            visit(Self::new(account.device().unwrap_or(0), at, live));
+        };
+        trace.each_block(|block| {
+            while let Some(at) = points.next_if(|at| at.seq < block.born.seq) {
+                hand_over(&mut live, at);
+            }
+            let is_wanted = points.peek().is_some_and(|next| block.is_live_at(next.seq));
+            if is_wanted && Account::of(block.kind(), block.dev) == Some(account) {
+                live.push(*block);
+            }
+        })?;
+        points.for_each(|at| hand_over(&mut live, at));
+        Ok(())
+    }
+
+    fn new(dev: u32, at: Point, live: &[Block]) -> Self {
+        let mut pieces: Vec<_> = live.iter().filter(|block| is_usable_segment(block)).collect();
+        pieces.sort_by_key(|piece| piece.address());
+        let mut segments = Vec::<Segment>::new();
+        for piece in pieces {
+            let address = piece.address().unwrap_or_default().0;
+            let expandable = piece.kind() == Memory::Physical;
+            let kind = match piece.size {
+                _ if piece.has(Flag::BornInCapture) => SegmentKind::Graph,
+                SMALL_SEGMENT => SegmentKind::Small,
+                _ => SegmentKind::Large,
+            };
+            match segments.last_mut() {
+                Some(run)
+                    if expandable
+                        && run.expandable
+                        && run.address.checked_add(run.size) == Some(address) =>
+                {
+                    run.size = run.size.saturating_add(piece.size);
+                }
+                _ => segments.push(Segment {
+                    address,
+                    size: piece.size,
+                    expandable,
+                    kind,
+                    tensors: Vec::new(),
+                }),
+            }
+        }
+        for tensor in live.iter().filter(|block| block.has(Flag::Tensor)) {
+            let below = segments.partition_point(|segment| segment.address <= tensor.ptr().0);
+            let home = below.checked_sub(1).map(|index| &mut segments[index]);
+            if let Some(home) = home.filter(|home| tensor.ptr().0 - home.address < home.size) {
+                home.tensors.push(*tensor);
+                if home.kind == SegmentKind::Large && tensor.size <= SMALL_BLOCK {
+                    home.kind = SegmentKind::Small;
+                }
+            }
+        }
+        segments.iter_mut().for_each(|segment| segment.tensors.sort_by_key(Block::ptr));
+        let blocks = live.iter().filter(|block| !block.has(Flag::Segment)).copied().collect();
+        Self { at, dev, segments, blocks }
+    }
+
+    pub fn split(&self) -> Split {
+        let mut split = Split::default();
+        for segment in &self.segments {
+            let (used, free) = (segment.used(), segment.size - segment.used());
+            split.reserved_bytes = split.reserved_bytes.saturating_add(segment.size);
+            split.allocated_bytes = split.allocated_bytes.saturating_add(used);
+            let part = match segment.kind {
+                SegmentKind::Graph => &mut split.graph_pool_bytes,
+                _ if used == 0 => &mut split.cache_bytes,
+                _ => &mut split.fragment_bytes,
+            };
+            *part = part.saturating_add(free);
+            if segment.expandable && used > 0 && segment.kind != SegmentKind::Graph {
+                let releasable = segment.releasable_pages().min(free);
+                split.fragment_bytes -= releasable;
+                split.cache_bytes = split.cache_bytes.saturating_add(releasable);
+            }
+        }
+        for size in self.free_blocks() {
+            split.free_blocks += 1;
+            split.largest_free_block_bytes = split.largest_free_block_bytes.max(size);
+        }
+        split
+    }
+
+    /// The size of each free block that an ordinary request could get.
+    pub fn free_blocks(&self) -> impl Iterator<Item = u64> {
+        let ordinary = self.segments.iter().filter(|segment| segment.kind != SegmentKind::Graph);
+        ordinary.flat_map(Segment::gaps).map(|(_, size)| size)
+    }
+
+    /// Device bytes that the process took from the driver by other means than the pool.
+    pub fn outside_bytes(&self) -> u64 {
+        let outside = self.blocks.iter().filter(|block| !block.has(Flag::Tensor));
+        outside.fold(0, |sum, block| sum.saturating_add(block.size))
+    }
+
+    /// The most bytes first.
+    pub fn holders(&self, trace: &Trace) -> Vec<Holder> {
+        let mut holders = by_site(trace, self.blocks.iter().map(|block| (block, 0)));
+        holders.sort_by_key(|holder| Reverse(holder.amount.bytes));
+        holders
+    }
+
+    /// The sites whose tensors keep free bytes from going back to the driver, the most first.
+    /// A segment's free bytes are shared among its tensors by size.
+    pub fn pinners(&self, trace: &Trace) -> Vec<Holder> {
+        let pinned =
+            self.segments.iter().filter(|it| it.kind != SegmentKind::Graph && !it.expandable);
+        let shares = pinned.filter(|it| it.used() < it.size).flat_map(|segment| {
+            let (used, free) = (segment.used(), (segment.size - segment.used()) as f64);
+            segment
+                .tensors
+                .iter()
+                .map(move |tensor| (tensor, (free * share(tensor.size, used)) as u64))
+        });
+        let mut pinners = by_site(trace, shares);
+        pinners.sort_by_key(|holder| Reverse(holder.pinned_bytes));
+        pinners
+    }
+}
+
+impl Segment {
+    /// The bytes of whole pages inside free blocks, at PyTorch's default page sizes.
+    fn releasable_pages(&self) -> u64 {
+        let page = crate::allocator::Settings::default().page(self.kind == SegmentKind::Small);
+        let whole = |(address, size): (u64, u64)| {
+            let start = address.saturating_sub(self.address);
+            (start.saturating_add(size) / page).saturating_sub(start.div_ceil(page)) * page
+        };
+        self.gaps().map(whole).fold(0, u64::saturating_add)
+    }
+}
+
+fn by_site<'a>(trace: &Trace, blocks: impl Iterator<Item = (&'a Block, u64)>) -> Vec<Holder> {
+    let mut holders = BTreeMap::new();
+    for (block, pinned) in blocks {
+        let (site, stack) = (trace.site_of(block), block.stack());
+        let fresh = Holder { site, stack, amount: Amount::default(), pinned_bytes: 0 };
+        let holder: &mut Holder = holders.entry(site).or_insert(fresh);
+        holder.amount += Amount::of(block);
+        holder.pinned_bytes = holder.pinned_bytes.saturating_add(pinned);
+    }
+    holders.into_values().collect()
+}

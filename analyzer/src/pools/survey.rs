@@ -1,0 +1,180 @@
+//! The second pass: a pool's hits and misses, and its highest points.
+
+use std::collections::BTreeMap;
+
+use memtrace_format::StackId;
+use rustc_hash::FxHashMap;
+
+use crate::replay::{Block, Flag, Point, Trace};
+use crate::symbols::SiteId;
+
+/// The run is cut into this many stretches of equal work, and each keeps its highest point.
+const WINDOWS: u64 = 12;
+
+#[derive(Default)]
+pub(crate) struct Survey {
+    devices: BTreeMap<u32, DeviceSurvey>,
+    /// The record from which hits and misses count.
+    warm_from: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Level {
+    pub at: Point,
+    pub allocated: u64,
+    pub requested: u64,
+    pub reserved: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Requests {
+    pub count: u64,
+    pub bytes: u64,
+    /// The pool took memory from the driver.
+    pub misses: u64,
+    /// Misses while the pool had at least the request in free bytes.
+    pub avoidable_misses: u64,
+}
+
+/// The requests of one site that forced a new segment after the first step.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Misses {
+    pub count: u64,
+    pub avoidable: u64,
+    pub segment_bytes: u64,
+    pub smallest: u64,
+    pub largest: u64,
+    pub stack: StackId,
+}
+
+#[derive(Default)]
+pub(crate) struct DeviceSurvey {
+    pub all: Requests,
+    /// Without the first step, in which every pool is cold.
+    pub warm: Requests,
+    /// When allocated bytes first peaked.
+    pub peak: Level,
+    pub peak_requested: u64,
+    pub window_peaks: [Option<Level>; WINDOWS as usize],
+    misses: FxHashMap<SiteId, Misses>,
+    now: Level,
+    /// Bytes of segments taken since the last tensor.
+    growth: u64,
+    last_segment: Option<u64>,
+    /// Segments that lay below the one before, less those that lay above.
+    descents: i64,
+}
+
+/// A segment that could hold tensors. The pages of a failed attempt to grow never could.
+pub(super) fn is_usable_segment(block: &Block) -> bool {
+    block.has(Flag::Segment) && block.address().is_some()
+}
+
+impl Survey {
+    pub(super) fn new(trace: &Trace) -> Self {
+        let first_step = trace.steps.span(1).filter(|_| trace.steps.count() > 1);
+        let warm_from = first_step.map_or(0, |step| step.end.seq).max(trace.start.seq + 1);
+        Self { devices: BTreeMap::new(), warm_from }
+    }
+
+    pub fn of(&self, dev: u32) -> Option<&DeviceSurvey> {
+        self.devices.get(&dev)
+    }
+
+    /// The devices that have a pool.
+    pub fn devices(&self) -> impl Iterator<Item = (u32, &DeviceSurvey)> {
+        self.devices.iter().map(|(&dev, survey)| (dev, survey))
+    }
+
+    #[inline]
+    pub(super) fn born(&mut self, block: &Block, trace: &Trace) {
+        if block.has(Flag::Tensor) {
+            self.devices.entry(block.dev).or_default().add_tensor(block, self.warm_from, trace);
+        } else if is_usable_segment(block) {
+            self.devices.entry(block.dev).or_default().add_segment(block, trace);
+        }
+    }
+
+    #[inline]
+    pub(super) fn died(&mut self, block: &Block) {
+        let Some(DeviceSurvey { now, .. }) = self.devices.get_mut(&block.dev) else { return };
+        if block.has(Flag::Tensor) {
+            now.allocated = now.allocated.saturating_sub(block.size);
+            now.requested = now.requested.saturating_sub(block.requested);
+        } else if is_usable_segment(block) {
+            now.reserved = now.reserved.saturating_sub(block.size);
+        }
+    }
+}
+
+impl DeviceSurvey {
+    /// The sites that forced new segments, by the bytes of those.
+    pub fn misses(&self) -> Vec<(SiteId, Misses)> {
+        let mut sites: Vec<_> = self.misses.iter().map(|(&site, &misses)| (site, misses)).collect();
+        sites.sort_by_key(|(site, misses)| (std::cmp::Reverse(misses.segment_bytes), *site));
+        sites
+    }
+
+    /// Whether the driver mostly put a new segment below the one before.
+    pub fn is_descending(&self) -> bool {
+        self.descents > 0
+    }
+
+    fn add_segment(&mut self, block: &Block, trace: &Trace) {
+        self.now.reserved = self.now.reserved.saturating_add(block.size);
+        if block.born.seq <= trace.start.seq {
+            return self.note_level(trace.start, trace);
+        }
+        self.growth = self.growth.saturating_add(block.size);
+        let address = block.address().filter(|at| *at == block.ptr()).map(|at| at.0);
+        if let Some((last, address)) =
+            std::mem::replace(&mut self.last_segment, address).zip(address)
+        {
+            self.descents += if address < last { 1 } else { -1 };
+        }
+    }
+
+    fn add_tensor(&mut self, block: &Block, warm_from: u64, trace: &Trace) {
+        let growth = std::mem::take(&mut self.growth);
+        let was_free = self.now.reserved.saturating_sub(growth).saturating_sub(self.now.allocated);
+        let is_avoidable = growth > 0 && was_free >= block.size;
+        let count = |requests: &mut Requests| {
+            requests.count += 1;
+            requests.bytes = requests.bytes.saturating_add(block.size);
+            requests.misses += u64::from(growth > 0);
+            requests.avoidable_misses += u64::from(is_avoidable);
+        };
+        if block.born.seq > trace.start.seq {
+            count(&mut self.all);
+        }
+        if block.born.seq >= warm_from {
+            count(&mut self.warm);
+            if growth > 0 {
+                let fresh = Misses { smallest: block.size, ..Misses::default() };
+                let misses = self.misses.entry(trace.site_of(block)).or_insert(fresh);
+                misses.count += 1;
+                misses.avoidable += u64::from(is_avoidable);
+                misses.segment_bytes = misses.segment_bytes.saturating_add(growth);
+                misses.smallest = misses.smallest.min(block.size);
+                (misses.largest, misses.stack) = (misses.largest.max(block.size), block.stack());
+            }
+        }
+        self.now.allocated = self.now.allocated.saturating_add(block.size);
+        self.now.requested = self.now.requested.saturating_add(block.requested);
+        self.peak_requested = self.peak_requested.max(self.now.requested);
+        self.note_level(block.born.max(trace.start), trace);
+    }
+
+    fn note_level(&mut self, at: Point, trace: &Trace) {
+        self.now.at = at;
+        let is_higher = |old: &Level| self.now.allocated > old.allocated || at == trace.start;
+        let length = (trace.end.seq - trace.start.seq).div_ceil(WINDOWS).max(1);
+        let window = ((at.seq - trace.start.seq) / length).min(WINDOWS - 1) as usize;
+        if self.window_peaks[window].as_ref().is_none_or(is_higher) {
+            self.window_peaks[window] = Some(self.now);
+        }
+        if is_higher(&self.peak) {
+            self.peak = self.now;
+        }
+    }
+}
