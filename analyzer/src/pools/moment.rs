@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::map::SegmentKind;
 use super::survey::is_usable_segment;
-use crate::allocator::{SMALL_BLOCK, SMALL_SEGMENT};
+use crate::allocator::{SMALL_BLOCK, SMALL_SEGMENT, Settings};
 use crate::replay::{Account, Amount, Block, Flag, Point, Trace};
 use crate::symbols::SiteId;
 use crate::units::share;
@@ -81,6 +81,19 @@ impl Segment {
             .map(|it| it.ptr().0)
             .chain([self.address.saturating_add(self.size)]);
         starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| (start, end - start))
+    }
+
+    /// The bytes of whole pages inside free blocks, at PyTorch's default page sizes.
+    fn releasable_pages(&self) -> u64 {
+        if !self.expandable {
+            return 0;
+        }
+        let page = Settings::default().page(self.kind == SegmentKind::Small);
+        let whole = |(address, size): (u64, u64)| {
+            let start = address.saturating_sub(self.address);
+            (start.saturating_add(size) / page).saturating_sub(start.div_ceil(page)) * page
+        };
+        self.gaps().map(whole).fold(0, u64::saturating_add)
     }
 }
 
@@ -172,7 +185,7 @@ impl Moment {
                 _ => &mut split.fragment_bytes,
             };
             *part = part.saturating_add(free);
-            if segment.expandable && used > 0 && segment.kind != SegmentKind::Graph {
+            if used > 0 && segment.kind != SegmentKind::Graph {
                 let releasable = segment.releasable_pages().min(free);
                 split.fragment_bytes -= releasable;
                 split.cache_bytes = split.cache_bytes.saturating_add(releasable);
@@ -204,33 +217,21 @@ impl Moment {
         holders
     }
 
-    /// The sites whose tensors keep free bytes from going back to the driver, the most first.
-    /// A segment's free bytes are shared among its tensors by size.
+    /// The sites whose lasting tensors keep free bytes from going back to the driver, the most
+    /// first. A segment's free bytes are shared by size among the tensors from earlier steps.
     pub fn pinners(&self, trace: &Trace) -> Vec<Holder> {
-        let pinned =
-            self.segments.iter().filter(|it| it.kind != SegmentKind::Graph && !it.expandable);
-        let shares = pinned.filter(|it| it.used() < it.size).flat_map(|segment| {
-            let (used, free) = (segment.used(), (segment.size - segment.used()) as f64);
-            segment
-                .tensors
-                .iter()
-                .map(move |tensor| (tensor, (free * share(tensor.size, used)) as u64))
-        });
-        let mut pinners = by_site(trace, shares);
+        let step = trace.steps.of(self.at.seq);
+        let lasts = |tensor: &&Block| step <= 1 || trace.steps.of(tensor.born.seq) < step;
+        let mut shares = Vec::new();
+        for segment in self.segments.iter().filter(|it| it.kind != SegmentKind::Graph) {
+            let free = (segment.size - segment.used()).saturating_sub(segment.releasable_pages());
+            let lasting = segment.tensors.iter().filter(lasts).filter(|_| free > 0);
+            let whole = lasting.clone().fold(0, |sum: u64, it| sum.saturating_add(it.size));
+            shares.extend(lasting.map(|it| (it, (free as f64 * share(it.size, whole)) as u64)));
+        }
+        let mut pinners = by_site(trace, shares.into_iter());
         pinners.sort_by_key(|holder| Reverse(holder.pinned_bytes));
         pinners
-    }
-}
-
-impl Segment {
-    /// The bytes of whole pages inside free blocks, at PyTorch's default page sizes.
-    fn releasable_pages(&self) -> u64 {
-        let page = crate::allocator::Settings::default().page(self.kind == SegmentKind::Small);
-        let whole = |(address, size): (u64, u64)| {
-            let start = address.saturating_sub(self.address);
-            (start.saturating_add(size) / page).saturating_sub(start.div_ceil(page)) * page
-        };
-        self.gaps().map(whole).fold(0, u64::saturating_add)
     }
 }
 

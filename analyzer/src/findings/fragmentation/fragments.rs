@@ -154,7 +154,7 @@ fn describe(dev: u32, mut case: Case, adviser: &mut Adviser) -> Result<Draft> {
     )];
     evidence.extend(
         (!case.pinners.is_empty())
-            .then(|| "Free bytes that a line's tensors keep from being released:".into()),
+            .then(|| "Free bytes pinned by tensors that outlive their step:".into()),
     );
     evidence.extend(case.pinners.iter().map(|pinner| {
         let (blocks, bytes) = (counted(pinner.amount.blocks, "tensor"), Bytes(pinner.amount.bytes));
@@ -201,7 +201,7 @@ fn describe(dev: u32, mut case: Case, adviser: &mut Adviser) -> Result<Draft> {
         count: split.free_blocks,
         related: forcing
             .first()
-            .map(|(_, misses)| ("forced new segments", misses.stack))
+            .map(|(_, misses)| ("new segments forced by", misses.stack))
             .into_iter()
             .collect(),
         evidence,

@@ -86,10 +86,10 @@ fn title(diagnosis: &Diagnosis, trace: &Trace) -> String {
         Cause::Demand => "from plain demand",
     };
     match (failure.survived, failure.count) {
-        (false, _) => format!("Out of memory{when}: {request} failed {cause}"),
-        (true, 1) => format!("Survived running out of memory{when}: {request} failed {cause}"),
+        (false, _) => format!("Stopped{when}: {request} failed {cause}"),
+        (true, 1) => format!("Survived{when}: {request} failed {cause}"),
         (true, count) => {
-            format!("Survived running out of memory {count} times: last, {request} failed {cause}")
+            format!("Survived {count} times: last, {request} failed {cause}")
         }
     }
 }
