@@ -1,20 +1,19 @@
 //! Reads a run again and again, giving only what is new.
 
 use std::path::PathBuf;
-use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
 use memtrace_format::{Header, Record};
 
 use super::discover::Finder;
-use super::merge::Positions;
+use super::layout::Positions;
 use super::process::ProcessLog;
 
 pub struct Follower {
     finder: Finder,
     logs: Vec<ProcessLog>,
     /// For each log that has been read, how far.
-    positions: Vec<Positions>,
+    positions: Vec<Option<Positions>>,
 }
 
 impl Follower {
@@ -32,16 +31,15 @@ impl Follower {
 
     /// Gives `each` the records that no earlier poll gave, one log after another: the log's number
     /// in `logs`, its header, the thread's id and the record.
+    ///
+    /// If a log over its budget has folded records that were never given, the next record is its
+    /// `Record::Header`: forget that log's earlier records, since it is given again from its start.
     pub fn poll(&mut self, mut each: impl FnMut(usize, &Header, u32, &Record)) -> Result<()> {
         self.logs.extend(self.finder.open_others()?);
-        for (number, log) in self.logs.iter_mut().enumerate() {
-            if number == self.positions.len() {
-                self.positions.push(Positions::new());
-            } else if !log.refresh()? {
-                continue;
-            }
-            let each = |tid, record: &Record| each(number, &log.header, tid, record);
-            log.read_from(&mut self.positions[number], &AtomicU64::new(0), each)?;
+        self.positions.resize(self.logs.len(), None);
+        for (number, (log, positions)) in self.logs.iter_mut().zip(&mut self.positions).enumerate()
+        {
+            log.read_new(positions, |header, tid, record| each(number, header, tid, record))?;
         }
         Ok(())
     }

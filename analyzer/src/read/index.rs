@@ -1,10 +1,9 @@
-//! Finds the chunks of a file, and sorts them into processes and lanes.
+//! Finds the processes and chunks of a file.
 //!
 //! In a file as the shim wrote it, each chunk's `length` leads to the next. A tool such as `jq`
 //! moves them all, so a jump counts only if it leaves padding and lands on a chunk. Otherwise the
 //! lines are searched.
 
-use std::collections::BTreeMap;
 use std::fs::File;
 use std::ops::Range;
 
@@ -14,25 +13,34 @@ use memtrace_format::{Chunk, Header, Record};
 use super::first_line::{self, BYTE_ORDER_MARK};
 use super::window::{Window, is_blank, is_padding};
 
-/// A chunk's place in the file, its `chunk` line included.
+/// A stretch of the file that starts with this `chunk` line. More may follow inside it.
 #[derive(Clone, Debug)]
 pub(super) struct Extent {
-    pub index: u32,
+    pub chunk: Chunk,
     pub bytes: Range<u64>,
 }
 
-/// One process's chunks. A file has one process, unless logs were joined with `cat`.
+/// One process's part of a file. A file has one, unless logs were joined with `cat`.
 pub(super) struct Index {
     pub header: Header,
-    /// Records that come before any `chunk` line are in the lane `None`.
-    pub lanes: BTreeMap<Option<u32>, Vec<Extent>>,
+    /// What comes before any `chunk` line.
+    pub loose: Range<u64>,
+    pub extents: Vec<Extent>,
     /// The file ends inside a chunk.
     pub cut_short: bool,
 }
 
-impl Index {
-    pub fn size(&self) -> u64 {
-        self.lanes.values().flatten().map(|extent| extent.bytes.end - extent.bytes.start).sum()
+impl Extent {
+    /// Whether the writer has reused it, as it does when the log is over its budget.
+    pub fn is_overwritten(&self, file: &File) -> Result<bool> {
+        if self.chunk.length == 0 {
+            return Ok(false);
+        }
+        let mut window = Window::new(file, 0);
+        window.peek_at(self.bytes.clone());
+        window.fill()?;
+        let line = window.bytes().split_inclusive(|&byte| byte == b'}').next().unwrap_or_default();
+        Ok(!matches!(Record::parse(line), Ok(Some(Record::Chunk(chunk))) if chunk == self.chunk))
     }
 }
 
@@ -59,8 +67,8 @@ pub(super) fn build(file: &File) -> Result<Vec<Index>> {
             Boundary::Process(header) => {
                 next = search.next_boundary()?;
                 let end = next.as_ref().map_or(search.size, |(start, _)| *start);
-                let lanes = [(None, vec![Extent { index: 0, bytes: after_line..end }])].into();
-                processes.push(Index { header: *header, lanes, cut_short: false });
+                let (header, loose) = (*header, after_line..end);
+                processes.push(Index { header, loose, extents: Vec::new(), cut_short: false });
             }
             Boundary::Chunk(chunk) => {
                 let claimed_end = start.saturating_add(chunk.length);
@@ -75,13 +83,9 @@ pub(super) fn build(file: &File) -> Result<Vec<Index>> {
                 let Some(process) = processes.last_mut() else { continue };
                 // A tool that only drops the last line break has cut nothing.
                 process.cut_short = lengths_hold && claimed_end > search.size + 1;
-                let extent = Extent { index: chunk.index, bytes: start..end };
-                process.lanes.entry(Some(chunk.lane)).or_default().push(extent);
+                process.extents.push(Extent { chunk, bytes: start..end });
             }
         }
-    }
-    for extents in processes.iter_mut().flat_map(|process| process.lanes.values_mut()) {
-        extents.sort_by_key(|extent| extent.index);
     }
     Ok(processes)
 }

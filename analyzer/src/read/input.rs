@@ -90,16 +90,12 @@ impl Input {
         Ok(bytes)
     }
 
-    /// Copies a pipe or a compressed file to a temporary file, which has no name to leave behind.
+    /// Copies a pipe or a compressed file to a temporary file.
     pub fn into_seekable(self) -> Result<Seekable> {
         if let Some(file) = self.plain {
             return Ok(Seekable { file, cut_short: false });
         }
-        let cannot_write = || {
-            let folder = std::env::temp_dir();
-            format!("cannot unpack it in {} (TMPDIR names another folder)", folder.display())
-        };
-        let mut file = tempfile::tempfile().with_context(cannot_write)?;
+        let mut file = spool_file()?;
         let rest = if self.failure.is_some() { Box::new(io::empty()) } else { self.rest };
         let mut stream = BufReader::with_capacity(1 << 18, Cursor::new(self.start).chain(rest));
         let mut open_line = 0;
@@ -115,7 +111,7 @@ impl Input {
             if open_line > MAX_LINE {
                 return line_too_long();
             }
-            file.write_all(bytes).with_context(cannot_write)?;
+            file.write_all(bytes).with_context(cannot_spool)?;
             stream.consume(count);
         };
         match failure {
@@ -126,4 +122,14 @@ impl Input {
             failure => Ok(Seekable { file, cut_short: failure.is_some() }),
         }
     }
+}
+
+/// A temporary file, which has no name to leave behind.
+pub(super) fn spool_file() -> Result<File> {
+    tempfile::tempfile().with_context(cannot_spool)
+}
+
+pub(super) fn cannot_spool() -> String {
+    let folder = std::env::temp_dir();
+    format!("cannot copy it to {} (TMPDIR names another folder)", folder.display())
 }

@@ -1,49 +1,75 @@
 //! Parses one lane's chunks, in order.
 
+use std::fmt;
 use std::fs::File;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use memtrace_format::{Nanos, Record};
 
 use super::damage::Faults;
 use super::index::Extent;
 use super::window::{Window, is_blank, is_padding};
 
-/// How far a lane has been read.
-#[derive(Clone, Copy, Debug, Default)]
+/// A place in a lane: a chunk's index, and how many of its records are behind.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Position {
-    /// Which of the lane's extents.
-    pub extent: usize,
-    /// The end of the last record that was read from it.
-    pub offset: u64,
-    pub tid: u32,
-    /// The latest time so far.
-    pub time: Nanos,
-    /// The `index` that the next chunk should have.
-    pub next_chunk: u32,
+    pub chunk: u32,
+    pub records: u32,
+}
+
+impl Position {
+    /// The extents of a lane that may hold records after this place.
+    pub fn onwards(self, extents: &[Extent]) -> &[Extent] {
+        let begun = extents.partition_point(|extent| extent.chunk.index <= self.chunk);
+        &extents[if self == Self::default() { 0 } else { begun.saturating_sub(1) }..]
+    }
+}
+
+/// The error when a running process reuses a chunk that was being read.
+#[derive(Debug)]
+pub(super) struct Overtaken;
+
+impl fmt::Display for Overtaken {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("the running job reused a part of it that was being read: try again")
+    }
 }
 
 pub(super) struct Lane<'a> {
+    file: &'a File,
     window: Window<'a>,
+    /// The extent that is being read, and those after it.
     extents: &'a [Extent],
-    /// The writer may still be adding to the last extent.
+    /// The writer may still be adding to the last extent, and may reuse any.
     live: bool,
+    /// Records up to here are passed over.
+    from: Position,
+    /// The highest index that the next chunk can have if none is missing.
+    next_chunk: u32,
+    /// These three describe the latest record. A definition has the time of the record before it.
     pub position: Position,
+    pub tid: u32,
+    pub time: Nanos,
+    pub chunks_read: u32,
 }
 
 impl<'a> Lane<'a> {
+    /// With no `from`, the lane must start with its first chunk.
     pub fn new(
         file: &'a File,
         extents: &'a [Extent],
-        position: Position,
+        from: Option<Position>,
         live: bool,
         buffer_size: usize,
     ) -> Self {
+        // The chunk to resume in may be gone, if none of its records was left to read.
+        let next_chunk = from.map_or(0, |from| from.chunk.saturating_add(1));
+        let from = from.unwrap_or_default();
+        let extents = from.onwards(extents);
         let mut window = Window::new(file, buffer_size);
-        if let Some(Extent { bytes, .. }) = extents.get(position.extent) {
-            window.seek(bytes.start.max(position.offset)..bytes.end);
-        }
-        Self { window, extents, live, position }
+        window.seek(extents.first().map_or(0..0, |extent| extent.bytes.clone()));
+        let (position, tid, time, chunks_read) = Default::default();
+        Self { file, window, extents, live, from, next_chunk, position, tid, time, chunks_read }
     }
 
     /// The bytes that it has read since it was last asked.
@@ -51,7 +77,6 @@ impl<'a> Lane<'a> {
         std::mem::take(&mut self.window.bytes_read)
     }
 
-    /// The next record. Afterwards `position.time` is its place in the merge.
     #[inline(always)]
     pub fn next(&mut self, faults: &mut Faults) -> Result<Option<Record>> {
         loop {
@@ -71,55 +96,68 @@ impl<'a> Lane<'a> {
                     None => return Ok(None),
                 },
             };
-            self.position.offset = self.window.offset();
             match &record {
                 Record::Chunk(chunk) => {
-                    faults.cut_short |= chunk.index > self.position.next_chunk;
-                    self.position.next_chunk = chunk.index.saturating_add(1);
-                    self.position.tid = chunk.tid;
+                    faults.cut_short |= chunk.index > self.next_chunk;
+                    self.next_chunk = self.next_chunk.max(chunk.index.saturating_add(1));
+                    self.position = Position { chunk: chunk.index, records: 0 };
+                    self.tid = chunk.tid;
+                    self.chunks_read += 1;
                 }
                 Record::Header(_) => {}
                 _ => {
-                    self.position.time = self.position.time.max(record.time().unwrap_or(0));
-                    return Ok(Some(record));
+                    self.position.records = self.position.records.saturating_add(1);
+                    self.time = self.time.max(record.time().unwrap_or(0));
+                    if self.position > self.from {
+                        return Ok(Some(record));
+                    }
                 }
             }
         }
+    }
+
+    /// Returns false after the last extent.
+    fn next_extent(&mut self) -> Result<bool> {
+        if let Some(extent) = self.extents.split_off_first() {
+            let matters = self.live && self.position.chunk >= self.from.chunk;
+            ensure!(!(matters && extent.is_overwritten(self.file)?), Overtaken);
+        }
+        self.window.seek(self.extents.first().map_or(0..0, |extent| extent.bytes.clone()));
+        Ok(!self.extents.is_empty())
     }
 
     /// Handles all that the fast reader does not: a buffer's or chunk's end, other spellings, damage.
     #[inline(never)]
     fn next_by_line(&mut self, faults: &mut Faults) -> Result<Option<Record>> {
         loop {
-            let is_last = self.position.extent + 1 >= self.extents.len();
             // Bytes past the writer's place may be written between two reads, so stop there.
-            let at_writer = self.live && is_last;
-            if !self.window.skip_while(|byte| is_blank(byte) && !(at_writer && is_padding(byte)))? {
-                if is_last {
-                    return Ok(None);
+            let at_writer = self.live && self.extents.len() == 1;
+            let is_skipped = |byte| is_blank(byte) && !(at_writer && is_padding(byte));
+            if self.window.skip_while(is_skipped)? && !is_blank(self.window.bytes()[0]) {
+                let (offset, length) = (self.window.offset(), self.window.load_line()?);
+                let (line, ending) = self.window.bytes().split_at(length);
+                let parsed = Record::parse(line);
+                // The writer stores a line's opening brace last.
+                let is_torn = line[0] == b'"' || line[0] == b'{' && ending.starts_with(&[0]);
+                let text = line.trim_ascii_end().len().max(1);
+                // Taking the line break too lets the fast reader go on from here.
+                let has_break = self.window.bytes().get(text) == Some(&b'\n');
+                self.window.consume(text + usize::from(has_break));
+                match parsed {
+                    Ok(Some(record)) => return Ok(Some(record)),
+                    Ok(None) => continue,
+                    Err(_) if self.position < self.from => continue,
+                    Err(_) if at_writer => {}
+                    // The call had not returned when its thread was stopped, so no event is lost.
+                    Err(_) if is_torn && !self.window.skip_while(is_blank)? => {}
+                    Err(cause) => {
+                        faults.skip_line(offset, cause);
+                        continue;
+                    }
                 }
-                self.position.extent += 1;
-                self.position.offset = 0;
-                self.window.seek(self.extents[self.position.extent].bytes.clone());
-                continue;
             }
-            if at_writer && is_padding(self.window.bytes()[0]) {
+            if !self.next_extent()? {
                 return Ok(None);
-            }
-            let (offset, length) = (self.window.offset(), self.window.load_line()?);
-            let (line, ending) = self.window.bytes().split_at(length);
-            let (parsed, ending) = (Record::parse(line), ending.first().copied());
-            // The writer stores a line's opening brace last.
-            let is_torn = line[0] == b'"' || line[0] == b'{' && ending == Some(0);
-            let text = line.trim_ascii_end().len().max(1);
-            self.window.consume(text + usize::from(text == length && ending == Some(b'\n')));
-            match parsed {
-                Ok(Some(record)) => return Ok(Some(record)),
-                Ok(None) => {}
-                Err(_) if at_writer => return Ok(None),
-                // The call had not returned when its thread was stopped, so no event is lost.
-                Err(_) if is_torn && !self.window.skip_while(is_blank)? => {}
-                Err(cause) => faults.skip_line(offset, cause),
             }
         }
     }

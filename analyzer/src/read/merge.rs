@@ -1,21 +1,23 @@
-//! Interleaves a process's lanes by time.
+//! Interleaves a process's lanes by time, after what is left of its folded records.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 use std::fs::File;
 
 use anyhow::Result;
+use memtrace_format::fold::Repeats;
 use memtrace_format::{Nanos, Record};
 
 use super::damage::Faults;
-use super::index::Index;
 use super::lane::{Lane, Position};
+use super::layout::{Folded, Layout, Positions};
 
-/// Bytes of buffer for all of a process's lanes together.
+/// Enough records to be worth waking another thread for, and few enough to stay in its cache.
+pub(super) const BATCH: usize = 2048;
+
+/// Bytes of buffer for all of a process's lanes together, and for one.
 const BUFFERS: usize = 8 << 20;
-
-/// How far each lane has been read.
-pub(super) type Positions = BTreeMap<Option<u32>, Position>;
+const BUFFER: usize = 128 << 10;
 
 /// A record, with the id of the thread that wrote it.
 pub(super) type Entry = (u32, Record);
@@ -25,10 +27,20 @@ struct Source<'a> {
     lane: Lane<'a>,
     /// The record that was read ahead, and the lane's position before it.
     ahead: Option<Record>,
-    consumed: Position,
+    consumed: Option<Position>,
+}
+
+/// The kept definitions and then the state, which come before every lane.
+struct Prelude<'a> {
+    /// The next is last.
+    kept: Vec<Lane<'a>>,
+    state: Lane<'a>,
+    state_chunks: u32,
+    repeats: Repeats,
 }
 
 pub(super) struct Merge<'a> {
+    prelude: Option<Prelude<'a>>,
     sources: Vec<Source<'a>>,
     /// The time of each source's record ahead, and its number.
     queue: BinaryHeap<Reverse<(Nanos, usize)>>,
@@ -38,32 +50,47 @@ pub(super) struct Merge<'a> {
 }
 
 impl<'a> Merge<'a> {
-    /// A running process has a `horizon`, past which its records are left for later.
+    /// Goes on `from` an earlier merge's positions, or else gives everything. A running process has
+    /// a `horizon`, past which its records are left for later.
     pub fn new(
         file: &'a File,
-        index: &'a Index,
-        from: &Positions,
+        layout: &'a Layout,
+        from: Option<&Positions>,
         horizon: Option<Nanos>,
     ) -> Result<Self> {
-        let buffer_size = (BUFFERS / index.lanes.len().max(1)).clamp(1 << 10, 128 << 10);
-        let (mut sources, mut queue) = (Vec::new(), BinaryHeap::new());
-        let mut faults = Faults::default();
-        for (&name, extents) in &index.lanes {
-            let consumed = from.get(&name).copied().unwrap_or_default();
-            let mut lane = Lane::new(file, extents, consumed, horizon.is_some(), buffer_size);
-            let ahead = lane.next(&mut faults)?;
+        let live = horizon.is_some();
+        let folded = layout.folded.as_ref().filter(|_| from.is_none());
+        let from = from.or(folded.map(|folded| &folded.resume));
+        let mut merge = Self {
+            prelude: folded.map(|folded| Prelude::new(file, folded, live)),
+            sources: Vec::new(),
+            queue: BinaryHeap::new(),
+            horizon: horizon.unwrap_or(Nanos::MAX),
+            faults: Faults::default(),
+            bytes_read: 0,
+        };
+        let buffer_size = BUFFER.min(BUFFERS / layout.events.len().max(1));
+        for (&name, extents) in &layout.events {
+            let consumed = from.and_then(|from| from.get(&name)).copied();
+            let mut lane = Lane::new(file, extents, consumed, live, buffer_size);
+            let ahead = lane.next(&mut merge.faults)?;
             if ahead.is_some() {
-                queue.push(Reverse((lane.position.time, sources.len())));
+                merge.queue.push(Reverse((lane.time, merge.sources.len())));
             }
-            sources.push(Source { name, lane, ahead, consumed });
+            merge.sources.push(Source { name, lane, ahead, consumed });
         }
-        Ok(Self { sources, queue, horizon: horizon.unwrap_or(Nanos::MAX), faults, bytes_read: 0 })
+        Ok(merge)
     }
 
-    /// Appends the next records, up to the batch's capacity. It stays empty at the end.
+    /// Fills an empty batch with the next records. It stays empty at the end.
     pub fn fill(&mut self, batch: &mut Vec<Entry>) -> Result<()> {
+        if let Some(prelude) = &mut self.prelude {
+            let has_more = prelude.fill(batch, &mut self.faults)?;
+            self.bytes_read += prelude.state.take_bytes_read();
+            self.prelude.take_if(|_| !has_more);
+        }
         let last = (self.horizon, usize::MAX);
-        while batch.len() < batch.capacity()
+        while batch.len() < BATCH
             && let Some(&Reverse(key @ (_, number))) = self.queue.peek()
             && key <= last
         {
@@ -73,14 +100,14 @@ impl<'a> Merge<'a> {
             let Source { lane, ahead, consumed, .. } = &mut self.sources[number];
             let mut next = ahead.take();
             while let Some(record) = next {
-                let key = (lane.position.time, number);
-                if key > until || batch.len() == batch.capacity() {
+                let key = (lane.time, number);
+                if key > until || batch.len() == BATCH {
                     *ahead = Some(record);
                     self.queue.push(Reverse(key));
                     break;
                 }
-                batch.push((lane.position.tid, record));
-                *consumed = lane.position;
+                batch.push((lane.tid, record));
+                *consumed = Some(lane.position);
                 next = lane.next(&mut self.faults)?;
             }
             self.bytes_read += lane.take_bytes_read();
@@ -88,36 +115,39 @@ impl<'a> Merge<'a> {
         Ok(())
     }
 
-    pub fn positions(&self) -> Positions {
-        self.sources.iter().map(|source| (source.name, source.consumed)).collect()
+    pub fn positions(&self) -> impl Iterator<Item = (Option<u32>, Position)> {
+        self.sources.iter().filter_map(|source| Some((source.name, source.consumed?)))
     }
 }
 
-/// What the lanes' last chunks say.
-#[derive(Default)]
-pub(super) struct Tail {
-    /// The time of the latest record.
-    pub time: Nanos,
-    pub has_ended: bool,
-}
+impl<'a> Prelude<'a> {
+    fn new(file: &'a File, folded: &'a Folded, live: bool) -> Self {
+        let kept = folded.kept.values().map(|extents| Lane::new(file, extents, None, live, BUFFER));
+        let first =
+            folded.state.first().map(|first| Position { chunk: first.chunk.index, records: 0 });
+        Self {
+            kept: kept.rev().collect(),
+            state: Lane::new(file, &folded.state, first, live, BUFFER),
+            state_chunks: folded.state_chunks,
+            repeats: Repeats::default(),
+        }
+    }
 
-impl Tail {
-    pub fn of(file: &File, index: &Index) -> Result<Self> {
-        let mut tail = Self::default();
-        for extents in index.lanes.values() {
-            // The last chunk may have nothing in it yet.
-            for extent in (0..extents.len()).rev() {
-                let position = Position { extent, ..Position::default() };
-                let mut lane = Lane::new(file, &extents[..=extent], position, true, 128 << 10);
-                while let Some(record) = lane.next(&mut Faults::default())? {
-                    tail.has_ended |= matches!(record, Record::End(_));
+    /// Returns false once it has given all.
+    fn fill(&mut self, batch: &mut Vec<Entry>, faults: &mut Faults) -> Result<bool> {
+        while batch.len() < BATCH {
+            if let Some(lane) = self.kept.last_mut() {
+                match lane.next(faults)? {
+                    Some(record) => batch.push((0, record)),
+                    None => drop(self.kept.pop()),
                 }
-                tail.time = tail.time.max(lane.position.time);
-                if lane.position.time > 0 {
-                    break;
-                }
+            } else if let Some(record) = self.state.next(faults)? {
+                self.repeats.expand(record, &mut |record| batch.push((self.state.tid, record)));
+            } else {
+                faults.cut_short |= self.state.chunks_read < self.state_chunks;
+                return Ok(false);
             }
         }
-        Ok(tail)
+        Ok(true)
     }
 }

@@ -1,8 +1,9 @@
 //! Inputs to records in time order.
 //!
-//! `input` makes any input seekable, `index` finds its chunks, `lane` parses one writer's chunks,
-//! and `merge` interleaves the lanes by time.
+//! `input` makes any input seekable, `index` finds its chunks, `layout` says which of them count,
+//! `lane` parses one writer's chunks, and `merge` interleaves the lanes by time.
 
+mod chunks;
 mod damage;
 mod discover;
 mod first_line;
@@ -11,10 +12,11 @@ mod follow;
 mod index;
 mod input;
 mod lane;
+mod layout;
 mod liveness;
 mod merge;
 mod process;
-pub mod snapshot;
+pub(crate) mod snapshot;
 #[cfg(test)]
 mod tests;
 mod window;

@@ -1,25 +1,24 @@
 //! One process's records.
 
-use std::fs::File;
+use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
-use memtrace_format::{Header, Nanos, Record};
+use anyhow::{Context, Result, bail};
+use memtrace_format::{Header, Record};
 
+use super::chunks::Chunks;
 use super::damage::Damage;
-use super::index::{self, Index};
 use super::input::Input;
-use super::liveness::{self, Liveness};
-use super::merge::{Entry, Merge, Positions, Tail};
-use super::snapshot;
+use super::lane::Overtaken;
+use super::layout::Positions;
+use super::liveness::Liveness;
+use super::merge::Entry;
+use super::{index, snapshot};
 
-/// Records that go from the parser's thread to the caller's at a time.
-const BATCH: usize = 2048;
-
-/// Batches under way, which is enough to ride out a scheduler's slice.
-const BATCHES: usize = 8;
+/// How often a running log is looked at afresh when its writer has overtaken the reader.
+const ATTEMPTS: usize = 8;
 
 pub struct ProcessLog {
     pub header: Header,
@@ -29,15 +28,11 @@ pub struct ProcessLog {
 
 enum Source {
     Memory(Vec<Entry>),
-    File(Chunks),
-}
-
-struct Chunks {
-    file: Arc<File>,
-    index: Index,
-    /// For a running process, the moment that is shown. Every read stops there, so that no lane is
-    /// ahead of another and no free comes without its allocation.
-    horizon: Option<Nanos>,
+    File {
+        opened: Box<Chunks>,
+        /// A running log that reuses its chunks is read from a copy, made when it is first needed.
+        copy: OnceLock<Box<Chunks>>,
+    },
 }
 
 impl ProcessLog {
@@ -53,48 +48,43 @@ impl ProcessLog {
             let source = Source::Memory(records.into_iter().map(|record| (0, record)).collect());
             return Ok(vec![Self { header, path: path.to_owned(), source }]);
         }
-        input.header()?;
+        let was_live = Liveness::of(&input.header()?) != Liveness::Ended;
         let seekable = input.into_seekable()?;
         let file = Arc::new(seekable.file);
-        let load = |mut index: Index| {
+        let load = |mut index: index::Index| {
             index.cut_short |= seekable.cut_short;
             let header = index.header.clone();
-            let mut chunks = Chunks { file: file.clone(), index, horizon: None };
-            chunks.find_horizon(Liveness::of(&header))?;
-            Ok(Self { header, path: path.to_owned(), source: Source::File(chunks) })
+            let mut opened = Box::new(Chunks::new(file.clone(), index)?);
+            // It may have ended since the index was made, and its last chunk says so.
+            if was_live && opened.horizon.is_none() && !seekable.cut_short {
+                *opened = opened.refreshed()?;
+            }
+            let source = Source::File { opened, copy: OnceLock::new() };
+            Ok(Self { header, path: path.to_owned(), source })
         };
-        index::build(&file)?.into_iter().map(load).collect()
+        retry(|| index::build(&file)?.into_iter().map(load).collect())
     }
 
     /// The bytes that `read` goes through.
     pub fn size(&self) -> u64 {
         match &self.source {
             Source::Memory(_) => 0,
-            Source::File(chunks) => chunks.index.size(),
+            Source::File { opened, .. } => opened.layout.size(),
         }
     }
 
     /// Whether the process was still running when its log was opened.
     pub fn is_running(&self) -> bool {
-        matches!(&self.source, Source::File(Chunks { horizon: Some(_), .. }))
+        matches!(&self.source, Source::File { opened, .. } if opened.horizon.is_some())
     }
 
     /// Gives `each` every record in time order, with its thread's id, and adds the bytes that it
     /// has read to `progress`. A definition comes before whatever uses it.
-    pub fn read(&self, progress: &AtomicU64, each: impl FnMut(u32, &Record)) -> Result<Damage> {
-        self.read_from(&mut Positions::new(), progress, each)
-    }
-
-    pub(super) fn read_from(
-        &self,
-        positions: &mut Positions,
-        progress: &AtomicU64,
-        mut each: impl FnMut(u32, &Record),
-    ) -> Result<Damage> {
+    pub fn read(&self, progress: &AtomicU64, mut each: impl FnMut(u32, &Record)) -> Result<Damage> {
         match &self.source {
-            Source::File(chunks) => {
-                chunks.read(positions, progress, each).with_context(|| cannot_read(&self.path))
-            }
+            Source::File { opened, copy } => steady(opened, copy)
+                .and_then(|chunks| chunks.read(&mut None, progress, each))
+                .with_context(|| cannot_read(&self.path)),
             Source::Memory(records) => {
                 records.iter().for_each(|(tid, record)| each(*tid, record));
                 Ok(Damage::default())
@@ -102,96 +92,77 @@ impl ProcessLog {
         }
     }
 
-    /// Takes in what has been written since. Returns false if nothing can have been.
-    pub(super) fn refresh(&mut self) -> Result<bool> {
-        let Source::File(chunks) = &mut self.source else { return Ok(false) };
-        let liveness = Liveness::of(&self.header);
-        if liveness == Liveness::Ended && chunks.horizon.is_none() {
-            return Ok(false);
+    /// Writes a copy of the log, with `added` before its own records.
+    pub fn copy_to(&self, out: &mut dyn Write, added: &[Record]) -> Result<()> {
+        match &self.source {
+            Source::File { opened, copy } => steady(opened, copy)?.copy_to(out, added),
+            Source::Memory(_) => bail!("{} is a snapshot, not a log", self.path.display()),
         }
-        let refreshed = chunks.reindex().and_then(|()| chunks.find_horizon(liveness));
-        refreshed.map(|()| true).with_context(|| cannot_read(&self.path))
     }
+
+    /// Gives the records after `positions`, and moves them on. If those records have been folded
+    /// meanwhile, it gives the header and then everything again.
+    pub(super) fn read_new(
+        &mut self,
+        positions: &mut Option<Positions>,
+        mut each: impl FnMut(&Header, u32, &Record),
+    ) -> Result<()> {
+        let Self { header, source, .. } = self;
+        let (is_first, mut each) =
+            (positions.is_none(), |tid, record: &Record| each(header, tid, record));
+        let opened = match source {
+            Source::File { opened, .. } => opened,
+            Source::Memory(records) => {
+                records.iter().filter(|_| is_first).for_each(|(tid, record)| each(*tid, record));
+                *positions = Some(Positions::new());
+                return Ok(());
+            }
+        };
+        if !is_first && opened.horizon.is_none() && Liveness::of(header) == Liveness::Ended {
+            return Ok(());
+        }
+        let mut was_overtaken = false;
+        let attempt = || {
+            if !is_first || was_overtaken {
+                **opened = opened.refreshed()?;
+            }
+            let is_behind =
+                positions.as_ref().is_some_and(|read| opened.layout.has_folded_past(read));
+            if is_behind || std::mem::replace(&mut was_overtaken, true) {
+                *positions = None;
+                each(0, &header.clone().into());
+            }
+            opened.read(positions, &AtomicU64::new(0), &mut each).map(drop)
+        };
+        retry(attempt).with_context(|| cannot_read(&self.path))
+    }
+}
+
+/// Chunks that give the same records however long the reading takes.
+fn steady<'a>(opened: &'a Chunks, copy: &'a OnceLock<Box<Chunks>>) -> Result<&'a Chunks> {
+    if opened.horizon.is_none() || opened.layout.folded.is_none() {
+        return Ok(opened);
+    }
+    if let Some(copy) = copy.get() {
+        return Ok(copy);
+    }
+    let frozen = retry(|| opened.refreshed()?.frozen())?;
+    Ok(copy.get_or_init(|| frozen.into()))
+}
+
+fn retry<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    for _ in 1..ATTEMPTS {
+        match attempt() {
+            Err(error) if error.is::<Overtaken>() => {}
+            result => return result,
+        }
+    }
+    attempt()
 }
 
 pub(super) fn cannot_read(path: &Path) -> String {
     match path.to_str() {
         Some("-") => "cannot read standard input".into(),
         _ => format!("cannot read {}", path.display()),
-    }
-}
-
-impl Chunks {
-    fn find_horizon(&mut self, liveness: Liveness) -> Result<()> {
-        self.horizon = None;
-        if liveness == Liveness::Ended {
-            return Ok(());
-        }
-        let tail = Tail::of(&self.file, &self.index)?;
-        let is_recent = || liveness::is_recent(&self.index.header, tail.time);
-        if liveness == Liveness::Running || !tail.has_ended && is_recent() {
-            self.horizon = Some(tail.time);
-            // Another lane may have begun a chunk before that moment and after the index was made.
-            self.reindex()?;
-        }
-        Ok(())
-    }
-
-    fn reindex(&mut self) -> Result<()> {
-        let mut indexes = index::build(&self.file)?.into_iter();
-        let same = indexes.find(|index| index.header == self.index.header);
-        self.index = same.context("it was overwritten while it was being read")?;
-        Ok(())
-    }
-
-    fn read(
-        &self,
-        positions: &mut Positions,
-        progress: &AtomicU64,
-        mut each: impl FnMut(u32, &Record),
-    ) -> Result<Damage> {
-        let mut merge = Merge::new(&self.file, &self.index, positions, self.horizon)?;
-        let mut progress = Progress { counter: progress, added: 0, size: self.index.size() };
-        let (send_full, full) = crossbeam_channel::bounded::<Vec<Entry>>(BATCHES);
-        let (send_spent, spent) = crossbeam_channel::unbounded::<Vec<Entry>>();
-        std::thread::scope(|scope| {
-            let (merge, progress) = (&mut merge, &mut progress);
-            let parser = scope.spawn(move || -> Result<()> {
-                loop {
-                    // Records are dropped on the thread that made them, where that is cheapest.
-                    let mut batch = spent.try_recv().unwrap_or_else(|_| Vec::with_capacity(BATCH));
-                    batch.clear();
-                    merge.fill(&mut batch)?;
-                    progress.reach(merge.bytes_read);
-                    if batch.is_empty() || send_full.send(batch).is_err() {
-                        return Ok(());
-                    }
-                }
-            });
-            for batch in full {
-                batch.iter().for_each(|(tid, record)| each(*tid, record));
-                send_spent.send(batch).ok();
-            }
-            parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })?;
-        progress.reach(u64::MAX);
-        *positions = merge.positions();
-        merge.faults.cut_short |= self.index.cut_short && self.horizon.is_none();
-        Ok(merge.faults.into_damage(&self.file)?)
-    }
-}
-
-/// One read's share of a counter that others add to as well.
-struct Progress<'a> {
-    counter: &'a AtomicU64,
-    added: u64,
-    size: u64,
-}
-
-impl Progress<'_> {
-    fn reach(&mut self, bytes: u64) {
-        let bytes = bytes.min(self.size);
-        self.counter.fetch_add(bytes - self.added, Ordering::Relaxed);
-        self.added = bytes;
     }
 }

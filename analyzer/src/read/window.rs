@@ -93,7 +93,7 @@ impl<'a> Window<'a> {
         self.held = 0..kept + count;
         self.unread.start += count as u64;
         self.bytes_read += count as u64;
-        self.next_read = (self.next_read * 2).min(self.largest_read);
+        self.next_read = (self.next_read * 2).min(self.largest_read).max(FIRST_READ);
         Ok(count > 0)
     }
 

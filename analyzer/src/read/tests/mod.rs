@@ -1,6 +1,7 @@
 //! The reader, on files laid out as the shim lays them out.
 
 mod damage;
+mod folded;
 mod live;
 mod order;
 mod runs;
