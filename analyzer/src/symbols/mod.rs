@@ -8,6 +8,7 @@ mod names;
 mod origin;
 mod sites;
 mod stacks;
+mod stored;
 mod symbolizer;
 #[cfg(test)]
 mod tests;

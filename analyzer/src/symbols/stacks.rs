@@ -15,6 +15,7 @@ use super::dwarf::Source;
 use super::frame::{Frame, Language, Origin, file_name};
 use super::names::short_name;
 use super::origin::Role;
+use super::stored::{self, Stored};
 use super::symbolizer::Symbolizer;
 use super::traits::{Call, Traits};
 
@@ -54,8 +55,7 @@ pub struct Stacks {
     location_numbers: FxHashMap<(CodeId, Place), u32>,
     stacks: FxHashMap<StackId, Stack>,
     joined: FxHashMap<(StackId, StackId), StackId>,
-    /// Symbols that came with the log, by offset.
-    stored: FxHashMap<Build, FxHashMap<u64, Arc<[Source]>>>,
+    stored: Stored,
 }
 
 impl Stacks {
@@ -69,7 +69,7 @@ impl Stacks {
             location_numbers: FxHashMap::default(),
             stacks: FxHashMap::default(),
             joined: FxHashMap::default(),
-            stored: FxHashMap::default(),
+            stored: Stored::default(),
         }
     }
 
@@ -94,22 +94,8 @@ impl Stacks {
                 let locations = stack.frames.iter().map(|&frame| self.number(frame)).collect();
                 self.insert(stack.id, locations);
             }
+            Record::Symbol(symbol) => self.stored.add(symbol),
             _ => {}
-        }
-    }
-
-    pub(super) fn store(&mut self, build: Build, offset: u64, sources: Arc<[Source]>) {
-        self.stored.entry(build).or_default().insert(offset, sources);
-    }
-
-    fn call_before(&self, build: &Build, offset: u64) -> Result<Arc<[Source]>, Problem> {
-        match self.stored.get(build).and_then(|stored| stored.get(&offset)) {
-            Some(sources) if !sources.is_empty() => Ok(sources.clone()),
-            // It was stripped where the symbols were stored. There may be a debug file here.
-            Some(none) => {
-                self.symbolizer.call_before(build, offset, self.start_us).or(Ok(none.clone()))
-            }
-            None => self.symbolizer.call_before(build, offset, self.start_us),
         }
     }
 
@@ -253,13 +239,8 @@ impl Stacks {
             }
             Some(Code::Native { role: Role::Plumbing, .. }) => Box::default(),
             Some(Code::Native { build, role, problem }) => {
-                let mut sources = match self.call_before(build, offset) {
-                    Ok(sources) => sources.to_vec(),
-                    Err(cause) => {
-                        problem.get_or_init(|| cause);
-                        Vec::new()
-                    }
-                };
+                let mut sources =
+                    self.call_before(build, offset, problem).unwrap_or_default().to_vec();
                 if sources.is_empty() {
                     sources.push(Source::default());
                 }
@@ -274,6 +255,38 @@ impl Stacks {
                 frames.map(|frame| call(frame, *role, None)).collect()
             }
         }
+    }
+
+    /// From the log or from the binary, whichever says more. With neither, `problem` gets the cause.
+    fn call_before(
+        &self,
+        build: &Build,
+        offset: u64,
+        problem: &OnceLock<Problem>,
+    ) -> Option<Arc<[Source]>> {
+        let stored = self.stored.get(build, offset).cloned();
+        if stored.as_deref().is_some_and(stored::has_lines) {
+            return stored;
+        }
+        match self.symbolizer.call_before(build, offset, self.start_us) {
+            Ok(found) => Some(stored.into_iter().fold(found, stored::fuller)),
+            Err(cause) => stored.or_else(|| {
+                problem.get_or_init(|| cause);
+                None
+            }),
+        }
+    }
+
+    /// A `symbol` record for each native frame that the binaries say more about than the log does.
+    pub fn symbols_to_store(&self) -> Vec<Record> {
+        let symbol = |Location { code, place, .. }: &Location| {
+            let Code::Native { build, role, problem } = self.codes.get(code)? else { return None };
+            let sources =
+                (*role != Role::Plumbing).then(|| self.call_before(build, place.0, problem))??;
+            let is_new = self.stored.get(build, place.0) != Some(&sources);
+            is_new.then(|| stored::to_record(build, place.0, &sources).into())
+        };
+        self.locations.iter().filter_map(symbol).collect()
     }
 
     /// What could not be named among the frames resolved so far, and why.

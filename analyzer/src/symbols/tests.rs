@@ -2,10 +2,8 @@
 
 use std::sync::Arc;
 
-use memtrace_format::{Code, CodeId, Header, Module, Place, Stack, StackId};
+use memtrace_format::{Code, CodeId, Header, Module, Place, Stack, StackId, Symbol};
 
-use super::binary::Build;
-use super::dwarf::Source;
 use super::*;
 
 const TORCH: &str = "/env/lib/python3.11/site-packages/torch";
@@ -32,23 +30,22 @@ fn define_frame(stacks: &mut Stacks, text: &str, id: CodeId) -> (CodeId, Place) 
     let mut words = text.split(' ');
     let (place, function) = (words.next().unwrap(), words.next());
     let (path, number) = place.rsplit_once([':', '+']).unwrap();
-    let number = number.parse().unwrap();
+    let number: u32 = number.parse().unwrap();
     if place.contains(':') {
         let (function, class) = (function.unwrap().into(), words.next().unwrap_or_default().into());
         stacks.define(&Code { id, function, file: path.into(), class }.into());
     } else {
         stacks.define(&Module { id, path: path.into(), build_id: "ab".into() }.into());
         if let Some(function) = function {
-            let source = Source {
-                function: Some(function.into()),
-                file: Some("/job/app.c".into()),
-                line: Some(number),
+            let symbol = Symbol {
+                module: path.into(),
+                build_id: "ab".into(),
+                offset: Place(number.into()),
+                functions: vec![function.into()],
+                files: vec!["/job/app.c".into()],
+                lines: vec![number],
             };
-            stacks.store(
-                Build { path: path.into(), id: "ab".into() },
-                number.into(),
-                [source].into(),
-            );
+            stacks.define(&symbol.into());
         }
     }
     (id, Place(number.into()))
