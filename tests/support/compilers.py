@@ -15,32 +15,47 @@ _HEADER_SUFFIXES = (".h", ".hpp", ".cuh")
 
 
 def compile_c(
-    source: Source, *flags: object, cuda: int = 13, strip: bool = False, name: str | None = None
+    source: Source,
+    *flags: object,
+    cuda: int = 13,
+    static: bool = False,
+    strip: bool = False,
+    name: str | None = None,
 ) -> Path:
     """A C program (C++ for a `.cpp` file) with CUDA's and NVTX's headers, built with `-g -O1`.
 
-    It links the driver and runtime `cuda` only if it calls them. With `-shared` it is a library.
+    It links the driver and runtime `cuda` only if it calls them. `static` links runtime 13 into it.
+    With `-shared` it is a library.
     """
     command = [*_host_compiler(source), *_includes(cuda_headers(cuda) + nvtx_headers())]
-    libraries = _link("-lcuda", f"-l:libcudart.so.{'11.0' if cuda == 11 else cuda}")
-    return _compile(command, source, ".c", [*flags, *libraries], strip, name)
+    runtime = "libcudart_static.a" if static else f"libcudart.so.{'11.0' if cuda == 11 else cuda}"
+    return _compile(command, source, ".c", [*flags, *_link("-lcuda", f"-l:{runtime}")], strip, name)
 
 
 def compile_hip(
-    source: Source, *flags: object, strip: bool = False, name: str | None = None
+    source: Source, *flags: object, hip: int = 6, strip: bool = False, name: str | None = None
 ) -> Path:
-    """A C or C++ program that calls HIP, built by the host compiler with `-g -O1`."""
-    command = [*_host_compiler(source), "-D__HIP_PLATFORM_AMD__", *_includes(hip_headers())]
-    return _compile(command, source, ".c", [*flags, *_link("-lamdhip64")], strip, name)
+    """As `compile_c`, for a program that calls HIP 5 or 6, or ROCTX."""
+    command = [*_host_compiler(source), "-D__HIP_PLATFORM_AMD__", *_includes(hip_headers(hip))]
+    libraries = _link(f"-l:libamdhip64.so.{hip}", "-lroctx64")
+    return _compile(command, source, ".c", [*flags, *libraries], strip, name)
 
 
 def compile_cuda(
-    source: Source, *flags: object, strip: bool = False, name: str | None = None
+    source: Source,
+    *flags: object,
+    static: bool = False,
+    strip: bool = False,
+    name: str | None = None,
 ) -> Path:
-    """A `.cu` program built by the real nvcc. Pass `-g` for line numbers."""
+    """A `.cu` program built by the real nvcc. Pass `-g` for line numbers.
+
+    `static` links the simulated runtime into it, as nvcc does with the real one by default.
+    """
     toolkit = cuda_toolkit()
-    command = [toolkit / "bin/nvcc", "-arch=sm_90", "-cudart=shared", *_includes(nvtx_headers())]
-    libraries = [f"-L{simulator()}", f"-L{toolkit / 'lib'}", "-lcuda"]
+    runtime = f"-cudart={'static' if static else 'shared'}"
+    command = [toolkit / "bin/nvcc", "-arch=sm_90", runtime, *_includes(nvtx_headers())]
+    libraries = [f"-L{simulator()}", f"-L{toolkit / 'lib'}", "-Xlinker=--as-needed", "-lcuda"]
     return _compile(command, source, ".cu", [*flags, *libraries], strip, name)
 
 

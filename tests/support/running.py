@@ -108,6 +108,7 @@ def start(
     env: Mapping[str, object] | None = None,
     folder: Path | None = None,
     gpu: Path | bool = True,
+    driver: str | None = None,
     preload: Sequence[Path] = (),
     stdin: int | IO[Any] = subprocess.DEVNULL,
 ) -> Run:
@@ -115,6 +116,7 @@ def start(
 
     `env` adds variables, the simulator's `RIG_*` among them, and a value of None removes one.
     `gpu` is a folder of GPU libraries to use in place of the simulator, or False for none.
+    `driver="12.2"` picks the simulated driver that gives no kernel names or layouts.
     `preload` goes into LD_PRELOAD after the shim.
     """
     folder, side = folder or new_folder(), new_folder()
@@ -123,7 +125,9 @@ def start(
     }
     chosen["RIG_LEDGER"] = side / "ledger.json"
     if gpu:
-        chosen["LD_LIBRARY_PATH"] = simulator() if gpu is True else gpu
+        gpu = simulator() if gpu is True else gpu
+        assert not driver or (gpu / f"driver-{driver}").is_dir(), f"there is no driver {driver}"
+        chosen["LD_LIBRARY_PATH"] = f"{gpu}/driver-{driver}:{gpu}" if driver else gpu
     if libraries := [*([shim()] if traced else []), *preload]:
         chosen["LD_PRELOAD"] = ":".join(map(str, libraries))
     chosen.update(env or {})
