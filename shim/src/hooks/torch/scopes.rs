@@ -33,7 +33,7 @@ interpose! {
     }
 }
 #[cfg(not(target_arch = "x86_64"))]
-pub(super) const ENTER: &[&str] = &[];
+pub(super) const ENTER: &[&std::ffi::CStr] = &[];
 
 interpose! {
     END = ["_ZN2at14RecordFunction3endEv"];

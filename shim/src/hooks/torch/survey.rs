@@ -1,13 +1,14 @@
 //! Which PyTorch this is, and which of our hooks it lacks.
 
-use std::ffi::OsStr;
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::interpose::{find, library_of};
 use super::{backward, scopes, tensors};
 use crate::lane::{self, Lane};
+use crate::loader;
+use crate::resolve::Function;
 use crate::sync::PerProcess;
 
 static DONE: PerProcess<AtomicBool> = PerProcess::new();
@@ -21,9 +22,8 @@ pub(super) fn log_once() {
 
 #[cold]
 fn log() {
-    let first = |names: &[&str]| names.iter().find_map(|name| find(name));
-    let has = |names| first(names).is_some();
-    let version = first(tensors::USAGE).or_else(|| first(scopes::END)).and_then(version_beside);
+    let has =
+        |names: &[&'static CStr]| names.iter().any(|name| Function::new(name).address().is_some());
     let hooks = [
         (has(tensors::USAGE), "tensors", "the report is down to driver level"),
         (has(tensors::FAILURE), "out-of-memory errors", "only the driver's refusals are seen"),
@@ -39,8 +39,8 @@ fn log() {
         ),
     ];
     lane::with(|lane| {
-        if let Some(version) = &version {
-            lane.fact("torch_version", version);
+        if let Some(version) = version() {
+            lane.fact("torch_version", &version);
         }
         for (_, what, result) in hooks.iter().filter(|(present, ..)| !present) {
             note_missing(lane, what, result);
@@ -53,10 +53,16 @@ pub(super) fn note_missing(lane: &mut Lane, what: &str, result: &str) {
 }
 
 /// PyTorch exports no version, but its package and libtorch each keep one above `lib/`.
-fn version_beside(function: usize) -> Option<String> {
-    let library = library_of(function)?;
-    let root = Path::new(OsStr::from_bytes(library.to_bytes())).parent()?.join("..");
-    let read = |name| std::fs::read_to_string(root.join(name)).ok();
+fn version() -> Option<String> {
+    let mut root = None;
+    loader::search(&mut |object| {
+        // SAFETY: the loader gives every object a name, which lasts for this call.
+        let path =
+            Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(object.dlpi_name) }.to_bytes()));
+        root = path.ends_with("libc10.so").then(|| path.with_file_name(".."));
+        root.is_some()
+    });
+    let read = |name| std::fs::read_to_string(root.as_ref()?.join(name)).ok();
     let from_package = read("version.py").and_then(|source| {
         let value = source.lines().find_map(|line| line.strip_prefix("__version__ = "))?;
         Some(value.trim_matches(['\'', '"']).to_owned())

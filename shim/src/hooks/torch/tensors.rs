@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memtrace_format::{Address, Tensor, TensorFree, TensorOom};
+use memtrace_format::{Address, Stream, Tensor, TensorFree, TensorOom};
 
 use super::interpose::interpose;
 use super::{scopes, settings, streams, survey};
@@ -68,7 +68,7 @@ static RESERVED: [AtomicU64; 128] = [const { AtomicU64::new(0) }; 128];
 
 fn log_allocation(gpu: u8, ptr: Address, size: u64, reserved: u64) {
     let requested = Some(REQUESTED.take()).filter(|&requested| requested <= size).unwrap_or(0);
-    let stream = streams::current(gpu);
+    let stream = stream_of(gpu);
     let last = &RESERVED[usize::from(gpu)];
     let reserved = Some(reserved).filter(|&now| now != last.load(Ordering::Relaxed));
     catch_up();
@@ -92,7 +92,7 @@ fn log_free(gpu: u8, ptr: Address) {
 }
 
 fn log_failure(gpu: u8, size: u64, allocated: u64, reserved: u64) {
-    let stream = streams::current(gpu);
+    let stream = stream_of(gpu);
     catch_up();
     let t = lane::now();
     lane::with(|lane| {
@@ -100,6 +100,15 @@ fn log_failure(gpu: u8, size: u64, allocated: u64, reserved: u64) {
         lane.write(&TensorOom { t, stack, dev: gpu.into(), stream, size, allocated, reserved });
         lane.flush();
     });
+}
+
+#[inline]
+fn stream_of(gpu: u8) -> Stream {
+    streams::current(gpu).unwrap_or_else(|| {
+        let result = "all count as on the default stream";
+        lane::with(|lane| survey::note_missing(lane, "the streams of tensors", result));
+        Stream::LEGACY
+    })
 }
 
 /// Logs what happened before the process had a log.
