@@ -2,13 +2,60 @@
 
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
+
+use crate::commands::input::Input;
+use crate::commands::output::Output;
+use crate::report::views::memory::{PeakView, ScopesView, StepsView};
 
 #[derive(clap::Subcommand)]
 pub(in crate::commands) enum View {
-    Peak,
+    /// What was alive at the peak, by category and by line
+    Peak {
+        /// The peak within this step
+        #[arg(long, value_name = "N")]
+        step: Option<u64>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// Memory and time in each step, and two steps compared by site
+    Steps {
+        /// The steps to compare [default: the second and the last]
+        #[arg(long, value_name = "A,B", value_parser = two_steps)]
+        compare: Option<[u64; 2]>,
+        #[command(flatten)]
+        common: Common,
+    },
+    /// The tree of record_function and NVTX scopes, with their time and memory
+    Scopes(Common),
 }
 
-pub(super) fn run(_: View) -> Result<ExitCode> {
-    bail!("not built yet")
+#[derive(clap::Args)]
+pub(in crate::commands) struct Common {
+    #[command(flatten)]
+    input: Input,
+    /// Show up to N rows of each list in the text
+    #[arg(long, value_name = "N")]
+    top: Option<usize>,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn two_steps(text: &str) -> Result<[u64; 2], String> {
+    let numbers = text.split_once(',').and_then(|(a, b)| Some([a.parse().ok()?, b.parse().ok()?]));
+    numbers.ok_or_else(|| "give two step numbers, such as 2,20".into())
+}
+
+pub(super) fn run(view: View) -> Result<ExitCode> {
+    match view {
+        View::Peak { step, common: Common { input, top, output } } => {
+            output.show(&input, |study, _| PeakView::build(study, step, top))
+        }
+        View::Steps { compare, common: Common { input, top, output } } => {
+            output.show(&input, |study, _| StepsView::build(study, compare, top))
+        }
+        View::Scopes(Common { input, top, output }) => {
+            output.show(&input, |study, _| ScopesView::build(study, top))
+        }
+    }
 }

@@ -1,0 +1,68 @@
+//! What memory is for.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Category {
+    Parameters,
+    Gradients,
+    OptimizerState,
+    Activations,
+    Inputs,
+    Temporaries,
+    Workspace,
+    Other,
+    /// No block has this or `PoolCache`: they are what lies between blocks.
+    Rounding,
+    PoolCache,
+    OutsidePytorch,
+}
+
+impl Category {
+    pub const ALL: [Self; 11] = [
+        Self::Parameters,
+        Self::Gradients,
+        Self::OptimizerState,
+        Self::Activations,
+        Self::Inputs,
+        Self::Temporaries,
+        Self::Workspace,
+        Self::Other,
+        Self::Rounding,
+        Self::PoolCache,
+        Self::OutsidePytorch,
+    ];
+
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Parameters => "parameters",
+            Self::Gradients => "gradients",
+            Self::OptimizerState => "optimizer state",
+            Self::Activations => "activations",
+            Self::Inputs => "inputs",
+            Self::Temporaries => "temporaries",
+            Self::Workspace => "workspace",
+            Self::Other => "other",
+            Self::Rounding => "rounding",
+            Self::PoolCache => "pool cache",
+            Self::OutsidePytorch => "outside PyTorch",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Parameters => "the model's weights and buffers",
+            Self::Gradients => "made in backward, and kept after it",
+            Self::OptimizerState => "made in an optimizer step, and kept after it",
+            Self::Activations => "made in forward",
+            Self::Inputs => "copied to the device, or drawn at random, in the loop",
+            Self::Temporaries => "made and freed within backward or an optimizer step",
+            Self::Workspace => "kept for cuBLAS",
+            Self::Other => "tensors that show no sign of what they are for",
+            Self::Rounding => "what the pool added to the sizes asked for",
+            Self::PoolCache => "reserved by the pool, and holding no tensor",
+            Self::OutsidePytorch => "taken straight from the driver",
+        }
+    }
+}

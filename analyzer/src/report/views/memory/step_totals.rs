@@ -1,0 +1,119 @@
+//! Each device's memory in each step.
+
+use std::collections::BTreeMap;
+
+use crate::replay::{Account, Amount, Block, Flag, Observer, Point, StepSpan, Topics, Trace};
+
+/// Figures are of memory in use: tensors, and driver blocks that are not a pool's segments.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct StepTotal {
+    pub span: StepSpan,
+    pub allocated: Amount,
+    pub before: u64,
+    pub peak: u64,
+    pub peak_at: Point,
+    pub after: u64,
+    /// All that is held from the driver at its end.
+    pub driver_after: u64,
+}
+
+#[derive(Default)]
+struct Device {
+    in_use: u64,
+    from_driver: u64,
+    /// Of the steps that have begun.
+    totals: Vec<StepTotal>,
+}
+
+#[derive(Default)]
+pub(super) struct StepTotals {
+    spans: Vec<StepSpan>,
+    devices: BTreeMap<u32, Device>,
+}
+
+impl Observer for StepTotals {
+    fn topics(&self) -> Topics {
+        Topics::SWEEP
+    }
+
+    fn prepare(&mut self, trace: &Trace) {
+        self.spans = trace.steps.spans().collect();
+    }
+
+    fn born(&mut self, block: &Block, _: &Trace) {
+        self.apply(block, block.born, u64::saturating_add);
+    }
+
+    fn died(&mut self, block: &Block, _: &Trace) {
+        self.apply(block, block.died, u64::saturating_sub);
+    }
+}
+
+impl StepTotals {
+    pub fn take(&mut self, dev: u32) -> Vec<StepTotal> {
+        let mut device = self.devices.remove(&dev).unwrap_or_default();
+        device.begin_steps(&self.spans, u64::MAX);
+        device.totals
+    }
+
+    fn apply(&mut self, block: &Block, at: Point, change: fn(u64, u64) -> u64) {
+        let Some(Account::Device(dev)) = Account::of(block.kind(), block.dev) else { return };
+        let device = self.devices.entry(dev).or_default();
+        device.begin_steps(&self.spans, at.seq);
+        let is_in_use = block.account().is_some();
+        if is_in_use {
+            device.in_use = change(device.in_use, block.size);
+        }
+        if !block.has(Flag::Tensor) {
+            device.from_driver = change(device.from_driver, block.size);
+        }
+        let Some(total) = device.totals.last_mut().filter(|total| at.seq < total.span.end.seq)
+        else {
+            return;
+        };
+        (total.after, total.driver_after) = (device.in_use, device.from_driver);
+        if is_in_use && at == block.born {
+            total.allocated += Amount::of(block);
+        }
+        if device.in_use > total.peak {
+            (total.peak, total.peak_at) = (device.in_use, at);
+        }
+    }
+}
+
+impl Device {
+    fn begin_steps(&mut self, spans: &[StepSpan], seq: u64) {
+        while let Some(&span) = spans.get(self.totals.len()).filter(|span| span.start.seq <= seq) {
+            self.totals.push(StepTotal {
+                span,
+                allocated: Amount::default(),
+                before: self.in_use,
+                peak: self.in_use,
+                peak_at: Point { seq: span.start.seq.saturating_sub(1), ..span.start },
+                after: self.in_use,
+                driver_after: self.from_driver,
+            });
+        }
+    }
+}
+
+pub(super) fn find(totals: &[StepTotal], step: u64) -> Option<&StepTotal> {
+    totals.iter().find(|total| (total.span.first..=total.span.last).contains(&step))
+}
+
+/// Why a step that was asked for is in none of the processes, which have steps `first..=last`.
+pub(super) fn no_such_step(step: u64, ranges: impl Iterator<Item = (u64, u64)>) -> anyhow::Error {
+    match ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
+        Some((first, last)) => {
+            anyhow::anyhow!("there is no step {step}: the steps are {first} to {last}")
+        }
+        None => anyhow::anyhow!("there is no step {step}: {NO_STEPS}"),
+    }
+}
+
+pub(super) fn range_of(trace: &Trace) -> Option<(u64, u64)> {
+    trace.steps.spans().next().map(|span| (span.first, trace.steps.last))
+}
+
+pub(super) const NO_STEPS: &str = "no loop was found. Steps come from `optimizer.step()`, \
+    `memtrace.step()`, a repeated NVTX range, or an allocation that recurs at least 5 times";

@@ -1,0 +1,158 @@
+//! `show steps`: memory and time in each step, and two steps compared by site.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use memtrace_format::Nanos;
+use serde::Serialize;
+
+use super::step_totals::{self, StepTotal, StepTotals};
+use super::{Process, change, shown_devices};
+use crate::replay::{Account, StepSource, Study, Trace};
+use crate::source::source_line;
+use crate::symbols::Site;
+
+#[derive(Serialize)]
+pub(crate) struct StepsView {
+    pub(super) devices: Vec<DeviceSteps>,
+    #[serde(skip)]
+    pub(super) top: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub(super) struct DeviceSteps {
+    #[serde(flatten)]
+    pub process: Process,
+    pub device: u32,
+    pub step_source: StepSource,
+    pub steps: Vec<Step>,
+    pub comparison: Option<Comparison>,
+}
+
+/// Bytes are of memory in use, which leaves out a pool's cache.
+#[derive(Serialize)]
+pub(super) struct Step {
+    pub step: u64,
+    /// The same as `step`, unless the run is so long that a row stands for several.
+    pub last_step: u64,
+    pub start_ns: Nanos,
+    pub duration_ns: Nanos,
+    pub allocations: u64,
+    pub allocated_bytes: u64,
+    pub peak_bytes: u64,
+    pub end_bytes: u64,
+    pub change_bytes: i64,
+    /// Held from the driver at its end, with the cache.
+    pub driver_bytes: u64,
+}
+
+#[derive(Serialize)]
+pub(super) struct Comparison {
+    pub steps: [u64; 2],
+    /// Those that differ most come first.
+    pub sites: Vec<Compared>,
+}
+
+/// Each figure is given for both steps.
+#[derive(Serialize, Default)]
+pub(super) struct Compared {
+    pub site: Site,
+    pub source: Option<String>,
+    pub end_bytes: [u64; 2],
+    pub at_peak_bytes: [u64; 2],
+    pub allocated_bytes: [u64; 2],
+}
+
+impl StepsView {
+    /// Without `compare`, the second step is compared with the last: the first has set-up in it.
+    pub fn build(study: &Study, compare: Option<[u64; 2]>, top: Option<usize>) -> Result<Self> {
+        let processes = study.map(|log| {
+            let mut totals = StepTotals::default();
+            let trace = study.replay(log, &mut [&mut totals])?;
+            let range = step_totals::range_of(&trace);
+            let usual = range.map(|(first, last)| [first.max(2), last]).filter(|[a, b]| a < b);
+            let devices = shown_devices(&trace, study).filter(|_| range.is_some());
+            let devices: Result<Vec<_>> = devices
+                .map(|dev| DeviceSteps::of(dev, &totals.take(dev), compare.or(usual), &trace))
+                .collect();
+            Ok((devices?, range))
+        })?;
+        let ranges: Vec<_> = processes.iter().filter_map(|(_, range)| *range).collect();
+        let exists = |step: &u64| ranges.iter().any(|(first, last)| (first..=last).contains(&step));
+        if let Some(missing) = compare.into_iter().flatten().find(|step| !exists(step)) {
+            return Err(step_totals::no_such_step(missing, ranges.into_iter()));
+        }
+        Ok(Self { devices: processes.into_iter().flat_map(|(devices, _)| devices).collect(), top })
+    }
+}
+
+impl DeviceSteps {
+    fn of(dev: u32, totals: &[StepTotal], pair: Option<[u64; 2]>, trace: &Trace) -> Result<Self> {
+        let pair =
+            pair.and_then(|[a, b]| step_totals::find(totals, a).zip(step_totals::find(totals, b)));
+        Ok(Self {
+            process: Process::of(trace),
+            device: dev,
+            step_source: trace.steps.source.clone(),
+            steps: totals.iter().map(Step::of).collect(),
+            comparison: pair.map(|(a, b)| Comparison::of([a, b], dev, trace)).transpose()?,
+        })
+    }
+}
+
+impl Step {
+    fn of(total: &StepTotal) -> Self {
+        let span = total.span;
+        Self {
+            step: span.first,
+            last_step: span.last,
+            start_ns: span.start.t,
+            duration_ns: span.end.t.saturating_sub(span.start.t),
+            allocations: total.allocated.blocks,
+            allocated_bytes: total.allocated.bytes,
+            peak_bytes: total.peak,
+            end_bytes: total.after,
+            change_bytes: change(total.before, total.after),
+            driver_bytes: total.driver_after,
+        }
+    }
+}
+
+impl Comparison {
+    fn of(steps: [&StepTotal; 2], dev: u32, trace: &Trace) -> Result<Self> {
+        let mut sites = BTreeMap::<_, Compared>::new();
+        trace.each_block(|block| {
+            for (side, StepTotal { span, peak_at, .. }) in steps.into_iter().enumerate() {
+                let overlaps = block.born.seq < span.end.seq && block.died.seq >= span.start.seq;
+                if !overlaps || block.account() != Some(Account::Device(dev)) {
+                    continue;
+                }
+                let site = sites.entry(trace.site_of(block)).or_default();
+                let add = |figure: &mut [u64; 2], counts: bool| {
+                    figure[side] = figure[side].saturating_add(block.size * u64::from(counts));
+                };
+                add(&mut site.end_bytes, block.died.seq >= span.end.seq);
+                add(&mut site.at_peak_bytes, block.is_live_at(peak_at.seq));
+                add(&mut site.allocated_bytes, block.born.seq >= span.start.seq);
+            }
+        })?;
+        let sites = sites.into_iter().map(|(id, figures)| {
+            let site = trace.sites.get(id).clone();
+            let source = site.frame.as_ref().and_then(|frame| source_line(frame, &trace.header));
+            Compared { site, source, ..figures }
+        });
+        let mut sites: Vec<_> = sites.collect();
+        sites.sort_by_key(|site| !site.difference());
+        Ok(Self { steps: steps.map(|total| total.span.first), sites })
+    }
+}
+
+impl Compared {
+    pub fn figures(&self) -> [[u64; 2]; 3] {
+        [self.end_bytes, self.at_peak_bytes, self.allocated_bytes]
+    }
+
+    pub fn difference(&self) -> u64 {
+        self.figures().into_iter().map(|[a, b]| a.abs_diff(b)).max().unwrap_or(0)
+    }
+}
