@@ -8,6 +8,7 @@ use anyhow::Result;
 use super::input::{Choice, Input};
 use super::output::{Format, Output, inputs_of};
 use super::{GATE_FAILED, progress, tell};
+use crate::counters::Counters;
 use crate::report::gate::{Condition, Gate};
 use crate::report::html::{self, Drawings};
 use crate::report::{Report, Shown};
@@ -58,10 +59,12 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     start_index.iter().try_for_each(|n| settings.set("range_leak.start_index", &n.to_string()))?;
     let named = counters.iter().chain(&input.reading.tuning.config).map(PathBuf::as_path);
     presentation.output.spare(inputs_of(&study).chain(named))?;
-    let (report, drawings) = progress::watch(&study, || match presentation.output.format() {
+    let counters = Counters::read(&counters)?;
+    let (mut report, drawings) = progress::watch(&study, || match presentation.output.format() {
         Format::Html => html::build(&study, &settings),
         _ => Ok((Report::build(&study, &settings)?, Drawings::default())),
     })?;
+    report.add_counters(&counters);
     presentation.present(report, &drawings)
 }
 

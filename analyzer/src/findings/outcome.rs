@@ -97,7 +97,9 @@ fn measure_together(
 ) -> Result<BTreeMap<u32, Together>> {
     let mut plans = BTreeMap::<u32, Plan>::new();
     for (draft, finding) in ranked {
-        let matters = finding.peak_saving_bytes > Some(0) || finding.severity > Severity::Info;
+        let peak = draft.device.map_or(0, |dev| trace.totals.demand_on(Account::Device(dev)).peak);
+        let matters =
+            finding.peak_saving_bytes > Some(peak / 100) || finding.severity > Severity::Info;
         if let (Some(fix), Saving::Replay(_), true) = (draft.fix(), &draft.saving, matters) {
             let plan = plans.entry(fix.device).or_default();
             plan.extend((plan.len() < TOP_FIXES).then_some(fix));

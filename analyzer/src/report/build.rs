@@ -5,10 +5,11 @@ use anyhow::Result;
 use super::gaps::gaps;
 use super::model::*;
 use super::timeline::Timelines;
+use crate::counters::Counters;
 use crate::findings::{self, DeviceFigures, Outcome, Settings};
 use crate::replay::{Account, AccountTotals, Observer, Study, Trace};
 use crate::source::source_line;
-use crate::symbols::demangle;
+use crate::symbols::{Frame, Language, Origin, demangle};
 
 const HOLDERS: usize = 10;
 
@@ -33,6 +34,13 @@ impl Report {
         })?;
         let (reports, taken): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         Ok((Self::merge(reports, settings), taken))
+    }
+
+    pub(crate) fn add_counters(&mut self, counters: &Counters) {
+        let names: Vec<_> = self.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
+        for (figures, kernel) in counters.join(&names).into_iter().zip(&mut self.kernels) {
+            kernel.counters = figures.map(|figures| serde_json::json!(figures));
+        }
     }
 
     fn of_process(outcome: Outcome, mut timelines: Timelines, study: &Study) -> Self {
@@ -91,6 +99,7 @@ fn process(trace: &Trace) -> Process {
         rank: header.rank,
         run: header.run.clone(),
         program: header.program.clone(),
+        script: script(trace),
         start_us: header.start_us,
         state: match health.ending {
             Some(_) => State::Finished,
@@ -111,6 +120,15 @@ fn process(trace: &Trace) -> Process {
         managed: apart(Account::Managed),
         suppressed: 0,
     }
+}
+
+/// A log holds no command line, but the outermost Python frame is the script's.
+fn script(trace: &Trace) -> Option<String> {
+    let mut stacks = trace.usages.rows().iter().map(|usage| usage.stack);
+    let frames = trace.stacks.frames(stacks.find(|&stack| trace.stacks.has_python(stack))?);
+    let is_users =
+        |frame: &&Frame| frame.language == Language::Python && frame.origin != Origin::Library;
+    frames.iter().rfind(is_users)?.file.as_deref().map(Into::into)
 }
 
 fn device(trace: &Trace, dev: u32, totals: &AccountTotals) -> Device {

@@ -43,6 +43,12 @@ pub(super) fn gaps(trace: &Trace) -> Vec<(String, String)> {
         let why = "its pool is opaque, so only the memory that it takes from the driver is seen";
         add(&format!("{framework}'s own arrays"), why);
     }
+    let mut rows = trace.usages.rows().iter().filter(|usage| usage.has_blocks());
+    let has_pool = totals.accounts.values().any(|totals| totals.pool.is_some());
+    if !has_pool && rows.any(|usage| trace.stacks.traits(usage.stack).framework_pool) {
+        let why = "this build of PyTorch does not call the function that memtrace hooks, so the report is down to driver level and shows only the pool's segments";
+        add("PyTorch's tensors", why);
+    }
     gaps.extend(trace.health.notes.iter().cloned());
     gaps.extend(trace.stacks.notes());
     gaps

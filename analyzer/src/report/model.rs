@@ -73,6 +73,7 @@ parts! {
         rank: Option<u32>,
         run: String,
         program: String,
+        script: Option<String>,
         start_us: u64,
         state: State,
         /// No event is missing from the stretch that its log covers.
@@ -178,6 +179,14 @@ parts! {
     NotMeasured {
         what: String,
         why: String,
+    }
+}
+
+impl Process {
+    /// `python3 train.py`
+    pub(crate) fn command(&self) -> String {
+        let paths = [Some(&self.program), self.script.as_ref()].into_iter().flatten();
+        paths.filter_map(|path| path.rsplit('/').next()).collect::<Vec<_>>().join(" ")
     }
 }
 

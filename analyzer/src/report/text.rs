@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::finding_text::FindingText;
 use super::page::*;
-use super::{Device, Filter, Report, State};
+use super::{Device, Filter, Process, Report, State};
 use crate::findings::{Finding, Severity};
 use crate::replay::StepSource;
 use crate::units::{Bytes, Duration, counted, percent, share};
@@ -48,7 +48,7 @@ impl Shown<'_> {
     fn headline(&self, page: &mut Page) {
         let Report { summary, processes, .. } = self.report;
         let main = self.report.main_process();
-        let program = main.map_or("", |process| &process.program);
+        let program = main.map(Process::command).unwrap_or_default();
         let mut facts =
             Vec::from_iter((processes.len() > 1).then(|| counted(summary.processes, "process")));
         facts.extend(summary.steps.map(
@@ -72,7 +72,7 @@ impl Shown<'_> {
             }
             _ => (BAD, "incomplete: see \"Not measured\"".into()),
         };
-        let (program, facts) = (shortened(program, 50), format!(": {}, ", facts.join(", ")));
+        let (program, facts) = (shortened(&program, 50), format!(": {}, ", facts.join(", ")));
         page.spans(&[(BOLD, &program), (PLAIN, &facts), (style, &verdict)]);
     }
 
@@ -132,10 +132,14 @@ impl Shown<'_> {
         let all = &self.report.findings;
         let is_chosen = !self.filter.kinds.is_empty() || self.filter.top.is_some();
         let urgent = all.iter().take_while(|finding| finding.severity > Severity::Info).count();
+        let worthwhile =
+            self.report.fullest_device().map_or(0, |device| device.peak_in_use_bytes / 100);
         let shown = match is_chosen {
             true => all.len(),
             false => {
-                let savers = all[urgent..].iter().take_while(|finding| finding.is_actionable());
+                let savers = all[urgent..]
+                    .iter()
+                    .take_while(|finding| finding.peak_saving_bytes > Some(worthwhile));
                 urgent.min(URGENT_FINDINGS)
                     + if urgent > URGENT_FINDINGS { 0 } else { savers.take(INFO_FINDINGS).count() }
             }
@@ -258,6 +262,13 @@ impl Shown<'_> {
                 .peak_device_bytes
                 .map(|bytes| format!("Peak of the whole card: {}", Bytes(bytes))),
         );
+        if let measured @ 1.. = self.report.kernels.iter().filter(|k| k.counters.is_some()).count()
+        {
+            lines.push(format!(
+                "Hardware counters for {}: see `show counters`",
+                counted(measured as u64, "kernel")
+            ));
+        }
         lines.iter().for_each(|line| page.paragraph((PLAIN, "  "), PLAIN, line));
 
         if devices.len() > 1 {

@@ -63,13 +63,13 @@ const KERNEL_MEASURES: &[Measure<KernelTotals>] = &[
     Measure {
         name: "gpu_time_ns",
         of: |kernel| kernel.gpu_ns.unwrap_or(0),
-        words: |ns, share| format!("runs for {} ({share} of kernel time)", Duration(ns)),
+        words: |ns, share| format!("{} of device time ({share} of all)", Duration(ns)),
         advice: "`memtrace-analyze show hotspots` gives its occupancy and launch stacks.",
     },
     Measure {
         name: "launches",
         of: |kernel| if kernel.launches > 1 { kernel.launches } else { 0 },
-        words: |calls, share| format!("has {} ({share} of all)", counted(calls, "launch")),
+        words: |calls, share| format!("{} ({share} of all)", counted(calls, "launch")),
         advice: "Fusing or batching these launches, or capturing them in a graph, cuts their overhead.",
     },
 ];
@@ -133,7 +133,7 @@ impl Hotspots {
             if name.is_empty() {
                 continue;
             }
-            let mut draft = draft(&leads, &format!("Kernel {} ", short_name(&name)));
+            let mut draft = draft(&leads, &format!(": kernel {}", short_name(&name)));
             draft.metrics["kernel"] = json!(name);
             draft.metrics["launches"] = json!(kernel.launches);
             draft.metrics["api_time_ns"] = json!(kernel.api_ns);
@@ -151,10 +151,10 @@ impl Hotspots {
 fn draft<T>(leads: &Leads<T>, subject: &str) -> Draft {
     let names: Vec<_> = leads.iter().map(|(measure, _)| measure.name).collect();
     Draft {
-        evidence: leads[1..].iter().map(|(_, words)| format!("{subject}{words}.")).collect(),
+        evidence: leads[1..].iter().map(|(_, words)| format!("{words}{subject}.")).collect(),
         metrics: json!({ "leads_by": names }),
         suggestions: vec![leads[0].0.advice.into()],
-        ..Draft::new(Hotspots::NAME, format!("{subject}{}", leads[0].1))
+        ..Draft::new(Hotspots::NAME, format!("{}{subject}", leads[0].1))
     }
 }
 

@@ -29,7 +29,7 @@ fn hotspots_name_what_leads_each_measure_and_nothing_small() {
         [
             "Allocates 800 MiB in all (62% of the total)",
             "Holds 500 MiB at the peak (93% of it)",
-            "Kernel work has 20 launches (100% of all)",
+            "20 launches (100% of all): kernel work",
         ]
     );
 }

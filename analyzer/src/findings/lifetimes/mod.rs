@@ -157,8 +157,8 @@ impl Analysis for Lifetimes {
         for Verdict { cases, mut draft, may_warn } in verdicts.into_iter().flatten() {
             let (site, block) = (sites.get(cases.site), cases.largest);
             let traits = trace.stacks.traits(block.stack());
-            let is_cache =
-                traits.workspace || traits.framework_pool || traits.opaque_pool.is_some();
+            let is_segment = traits.framework_pool && !block.has(Flag::Tensor);
+            let is_cache = traits.workspace || is_segment || traits.opaque_pool.is_some();
             let is_wanted = config.inefficient_type.0.contains(&draft.kind);
             if is_cache || !is_wanted || findings.piles_up(site.account, site.id) {
                 continue;

@@ -170,7 +170,7 @@ impl Profile {
     fn side(&self) -> Side {
         let Report { summary, not_measured, .. } = &self.report;
         Side {
-            program: self.report.main_process().map(|p| p.program.clone()).unwrap_or_default(),
+            program: self.report.main_process().map(|p| p.command()).unwrap_or_default(),
             summary: summary.clone(),
             device: self.report.fullest_device().cloned(),
             not_measured: not_measured.clone(),
