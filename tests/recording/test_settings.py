@@ -106,8 +106,9 @@ def test_the_shim_links_only_to_libc_and_its_companions():
 def test_the_shim_exports_only_its_hooks():
     rows = [line.split() for line in readelf("--dyn-syms").splitlines()]
     defined = {row[7].split("@")[0] for row in rows if len(row) == 8 and row[6].isdigit()}
-    gpu = r"(__)?(cu|cuda|hip|roctx)[A-Z_]\w+|InitializeInjectionNvtx2"
+    gpu = r"(__|_Z\d+)?(cu|cuda|hip|roctx)[A-Z_]\w+|InitializeInjectionNvtx2"
     pytorch = r"_ZNK?(3c10|2at|5torch)\w+"
-    process = r"_[eE]xit|f?exec[lv]p?e?|dlv?sym|dlclose|memtrace_\w+"
+    process = r"_[eE]xit|f?exec[lv]p?e?|dlv?sym|dlclose|(__start_|__stop_)?memtrace_\w+"
+    # The linker exports the bounds of the table of hooks, which no program refers to.
     assert {"execve", "dlsym"} <= defined
     assert [name for name in defined if not re.fullmatch(f"{gpu}|{pytorch}|{process}", name)] == []

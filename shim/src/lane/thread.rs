@@ -35,6 +35,13 @@ thread_local! {
         const { Thread { lane: Cell::new(ptr::null_mut()), stamp: Cell::new(None), busy: Cell::new(false) } };
 }
 
+/// `LocalKey::with` around a whole hook is not inlined, and would add frames to every stack.
+#[inline(always)]
+fn this_thread<'a>() -> &'a Thread {
+    // SAFETY: it lives as long as the thread, and no caller keeps it beyond its own return.
+    unsafe { &*THREAD.with(ptr::from_ref) }
+}
+
 /// The lanes of threads that have exited.
 #[allow(clippy::vec_box, reason = "a thread holds its lane by address")]
 static IDLE: PerProcess<Mutex<Vec<Box<Lane>>>> = PerProcess::new();
@@ -43,7 +50,7 @@ static IDLE: PerProcess<Mutex<Vec<Box<Lane>>>> = PerProcess::new();
 #[inline]
 pub(crate) fn now() -> Nanos {
     // The lane comes first, so that its last holder's records are all older than this time.
-    let stamp = THREAD.with(|thread| thread.stamp.get()).or_else(borrow_early);
+    let stamp = this_thread().stamp.get().or_else(borrow_early);
     let t = clock::elapsed();
     if let Some(stamp) = stamp {
         stamp.set_if_clear(t);
@@ -60,30 +67,29 @@ fn borrow_early() -> Option<&'static Stamp> {
 /// panic. `None` if the thread is already inside, or nothing can be recorded.
 #[inline]
 pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
-    THREAD.with(|thread| {
-        if thread.busy.replace(true) {
+    let thread = this_thread();
+    if thread.busy.replace(true) {
+        return None;
+    }
+    let work = AssertUnwindSafe(|| {
+        if thread.lane.get().is_null() {
+            borrow(thread)?;
+        }
+        // SAFETY: only this thread has the lane, and `busy` keeps it to one borrow.
+        let lane = unsafe { &mut *thread.lane.get() };
+        if lane.log.is_stopped() {
             return None;
         }
-        let work = AssertUnwindSafe(|| {
-            if thread.lane.get().is_null() {
-                borrow(thread)?;
-            }
-            // SAFETY: only this thread has the lane, and `busy` keeps it to one borrow.
-            let lane = unsafe { &mut *thread.lane.get() };
-            if lane.log.is_stopped() {
-                return None;
-            }
-            if python::is_finalizing() {
-                mark_teardown(lane);
-            }
-            let result = work(lane);
-            lane.log.stamp().clear();
-            Some(result)
-        });
-        let result = host::keeping_errno(|| panic::catch_unwind(work).unwrap_or_else(report_panic));
-        thread.busy.set(false);
-        result
-    })
+        if python::is_finalizing() {
+            mark_teardown(lane);
+        }
+        let result = work(lane);
+        lane.log.stamp().clear();
+        Some(result)
+    });
+    let result = host::keeping_errno(|| panic::catch_unwind(work).unwrap_or_else(report_panic));
+    thread.busy.set(false);
+    result
 }
 
 /// As `with`, for calls that do not prove that the process uses a GPU: it never opens the log.
@@ -143,18 +149,17 @@ fn exit_key() -> &'static Option<libc::pthread_key_t> {
 }
 
 extern "C" fn give_back(_: *mut c_void) {
-    THREAD.with(|thread| {
-        let lane = thread.let_go();
-        if !lane.is_null() && !thread.busy.get() {
-            // SAFETY: the pointer came from a box, and the thread has let go of it.
-            let lane = unsafe { Box::from_raw(lane) };
-            lane.log.stamp().clear();
-            lock(&IDLE).push(lane);
-        }
-    });
+    let thread = this_thread();
+    let lane = thread.let_go();
+    if !lane.is_null() && !thread.busy.get() {
+        // SAFETY: the pointer came from a box, and the thread has let go of it.
+        let lane = unsafe { Box::from_raw(lane) };
+        lane.log.stamp().clear();
+        lock(&IDLE).push(lane);
+    }
 }
 
 /// The forking thread's lane writes to the parent's log.
 pub(crate) fn forget_after_fork() {
-    THREAD.with(Thread::let_go);
+    this_thread().let_go();
 }

@@ -41,35 +41,32 @@ impl Stacks {
         self.native.change_thread();
     }
 
+    #[inline]
     pub(crate) fn current(&mut self, wanted: config::Stacks, log: &mut Writer) -> StackId {
-        self.native.clear();
-        if wanted.native && self.config.stacks.native {
-            self.native.walk();
-            if self.native.take_stale() {
-                self.known.clear();
-            }
+        let native = wanted.native && self.config.stacks.native;
+        let mut digest = if native { self.native.identify() } else { Digest::EMPTY };
+        if self.native.take_stale() {
+            self.known.clear();
         }
         self.python_key.clear();
         if wanted.python && self.config.stacks.python {
             self.python.key(self.config.stack_depth, &mut self.python_key, log);
+            digest = digest.of(&self.python_key, |word| *word);
         }
-        let digest = Digest::EMPTY
-            .of(self.native.frames(), |frame| frame.pc as u64)
-            .of(&self.python_key, |word| *word);
         match self.known.get(&digest) {
             Some(id) => *id,
-            None => self.define(digest, log),
+            None => self.define(digest, native, log),
         }
     }
 
     #[cold]
-    fn define(&mut self, digest: Digest, log: &mut Writer) -> StackId {
+    fn define(&mut self, digest: Digest, native: bool, log: &mut Writer) -> StackId {
         let depth = self.config.stack_depth;
         let python = match self.python_key.is_empty() {
             true => Vec::new(),
             false => self.python.frames(depth, log),
         };
-        let native = self.native.locate(depth, log);
+        let native = if native { self.native.locate(depth, log) } else { Vec::new() };
         let frames = merge::merge(&native, &python, |pc| self.python.is_eval(pc));
         let id = if frames.is_empty() { StackId::NONE } else { ids::stack() };
         if id != StackId::NONE {

@@ -1,10 +1,11 @@
-//! The native unwinder: a cache of frame rules by return address, filled from `.eh_frame`.
+//! The native unwinder, in three tiers.
 //!
-//! A stack with a frame that has no simple rule (a signal frame, JIT code, a coroutine's base) goes
-//! to the system's unwinder instead, which is ten times slower.
+//! A `memo` recognises a stack that it has seen. A new one is walked by a cache of frame rules, which
+//! is filled from `.eh_frame`. A stack with a frame that has no simple rule (a signal frame, JIT
+//! code, a coroutine's base) goes to the system's unwinder, which is fifty times slower than the memo.
 
 mod arch;
-mod cache;
+mod memo;
 mod modules;
 mod rule;
 #[cfg(test)]
@@ -12,12 +13,14 @@ mod tests;
 mod thread_stack;
 
 use memtrace_format::{CodeId, Place};
+use rustc_hash::FxHashMap;
 
 use self::arch::Registers;
-use self::cache::RuleCache;
+use self::memo::Memo;
 use self::modules::Modules;
 use self::rule::{Kind, Rule};
 use self::thread_stack::ThreadStack;
+use super::digest::Digest;
 use crate::loader;
 use crate::log::Writer;
 
@@ -38,32 +41,34 @@ pub(super) struct Located {
 }
 
 pub(super) struct Unwinder {
-    rules: RuleCache,
+    max_frames: usize,
+    memo: Memo,
+    rules: FxHashMap<usize, Option<Rule>>,
     modules: Modules,
     stack: Option<ThreadStack>,
     unloads: u64,
     stale: bool,
-    frames: Box<[Frame]>,
-    count: usize,
+    /// Of the last walk, innermost first.
+    frames: Vec<Frame>,
+    /// The addresses of the words that decided it.
+    deciding: Vec<usize>,
 }
 
-/// Why the walk by cached rules stopped short.
-#[derive(Debug, PartialEq)]
-enum Stop {
-    Uncached(usize),
-    Unusual,
-}
+/// Where a walk starts. It lies on the stack, so that the memo can check `fp` like any saved one.
+struct Start(Registers);
 
 impl Unwinder {
     pub(super) fn new(max_frames: usize) -> Self {
         Self {
-            rules: RuleCache::default(),
+            max_frames,
+            memo: Memo::default(),
+            rules: FxHashMap::default(),
             modules: Modules::default(),
             stack: None,
             unloads: loader::unloads(),
             stale: false,
-            frames: vec![Frame::default(); max_frames].into(),
-            count: 0,
+            frames: Vec::new(),
+            deciding: Vec::new(),
         }
     }
 
@@ -71,105 +76,125 @@ impl Unwinder {
         self.stack = None;
     }
 
-    #[inline]
-    pub(super) fn clear(&mut self) {
-        self.count = 0;
-    }
-
-    /// The frames of the last walk, innermost first.
-    #[inline]
-    pub(super) fn frames(&self) -> &[Frame] {
-        &self.frames[..self.count]
-    }
-
-    /// Whether an address that was seen before the last walk may now be other code.
+    /// Whether an address that was seen before the last `identify` may now be other code.
     #[inline]
     pub(super) fn take_stale(&mut self) -> bool {
         std::mem::take(&mut self.stale)
     }
 
-    #[inline(always)]
-    pub(super) fn walk(&mut self) {
-        if self.walk_by_rules().is_err() {
-            self.walk_by_system();
-        }
-    }
-
-    #[inline(always)]
-    fn walk_by_rules(&mut self) -> Result<(), Stop> {
+    /// A digest of the calling thread's return addresses.
+    #[inline(never)]
+    pub(super) fn identify(&mut self) -> Digest {
         let unloads = loader::unloads();
         if self.unloads != unloads {
             self.unloads = unloads;
             self.forget_unloaded();
         }
-        let mut registers = Registers::here();
-        let stack = self.stack.get_or_insert_with(ThreadStack::current);
-        let stack = stack.above(registers.sp).ok_or(Stop::Unusual)?;
-        self.count = 0;
-        loop {
-            match self.follow_cached(&mut registers, &stack) {
-                Err(Stop::Uncached(pc)) => self.learn(pc),
-                done => return done,
+        let start = Start(Registers::here());
+        let start = std::hint::black_box(&start);
+        let Some(stack) = self.stack_above(start) else { return self.walk_by_system() };
+        match self.memo.find(&stack) {
+            Ok(digest) => digest,
+            Err(unknown) => {
+                let Some(digest) = self.walk_by_rules(start, &stack) else {
+                    return self.walk_by_system();
+                };
+                if !self.stale {
+                    self.memo.add(unknown, &self.deciding, &stack, digest);
+                }
+                digest
             }
         }
     }
 
-    /// Adds the callers of the frame at `from`, and leaves `from` where it stopped.
+    #[inline(always)]
+    fn stack_above(&mut self, start: &Start) -> Option<ThreadStack> {
+        self.stack.get_or_insert_with(ThreadStack::current).above(start.0.sp)
+    }
+
+    /// Fills in `frames`, which `identify` need not do.
     #[inline(never)]
-    fn follow_cached(&mut self, from: &mut Registers, stack: &ThreadStack) -> Result<(), Stop> {
-        let (mut at, mut count) = (*from, self.count);
-        let result = loop {
-            let Some(frame) = self.frames.get_mut(count) else { break Ok(()) };
-            let Some(rule) = self.rules.get(at.pc) else { break Err(Stop::Uncached(at.pc)) };
-            match rule.caller(at, |address| stack.read(address)) {
-                Some(caller) if caller.pc != 0 => at = caller,
-                None if rule.kind != Kind::Outermost => break Err(Stop::Unusual),
-                _ => break Ok(()),
+    fn walk(&mut self) {
+        let start = Start(Registers::here());
+        let by_rules = self.stack_above(&start).and_then(|it| self.walk_by_rules(&start, &it));
+        by_rules.unwrap_or_else(|| self.walk_by_system());
+        // A tail call would take away the frame that the walk starts from.
+        std::hint::black_box(&start);
+    }
+
+    #[inline(never)]
+    fn walk_by_rules(&mut self, start: &Start, stack: &ThreadStack) -> Option<Digest> {
+        self.frames.clear();
+        self.deciding.clear();
+        let (mut at, mut fp_at) =
+            (Frame { pc: start.0.pc, sp: start.0.sp }, (&raw const start.0.fp).addr());
+        while self.frames.len() < self.max_frames {
+            let rule = self.rule(at.pc)?;
+            let base = match rule.kind {
+                Kind::Outermost => break,
+                Kind::FromSp => at.sp,
+                Kind::FromFp => self.decide(fp_at, stack)?,
+            };
+            let caller = rule.caller(base).filter(|caller| caller.sp > at.sp)?;
+            at = Frame { pc: self.decide(caller.pc_at, stack)? & arch::CODE_BITS, sp: caller.sp };
+            fp_at = caller.fp_at.unwrap_or(fp_at);
+            if at.pc == 0 {
+                break;
             }
-            *frame = Frame { pc: at.pc, sp: at.sp };
-            count += 1;
-        };
-        (*from, self.count) = (at, count);
-        result
+            self.frames.push(at);
+        }
+        Some(self.digest())
+    }
+
+    fn decide(&mut self, address: usize, stack: &ThreadStack) -> Option<usize> {
+        self.deciding.push(address);
+        stack.read(address)
+    }
+
+    fn digest(&self) -> Digest {
+        Digest::EMPTY.of(&self.frames, |frame| frame.pc as u64)
+    }
+
+    fn rule(&mut self, pc: usize) -> Option<Rule> {
+        self.rules.get(&pc).copied().unwrap_or_else(|| self.learn(pc))
     }
 
     #[cold]
-    fn learn(&mut self, pc: usize) {
+    fn learn(&mut self, pc: usize) -> Option<Rule> {
         // The C library, and a library opened with `RTLD_DEEPBIND`, unload without our `dlclose`.
         self.forget_unloaded();
         let tables = self.modules.find(pc).and_then(|module| module.unwind_tables());
         let rule = tables.and_then(|tables| Rule::for_return_address(pc, &tables));
-        self.rules.insert(pc, rule.unwrap_or(Rule::UNUSUAL));
+        self.rules.insert(pc, rule);
+        rule
     }
 
     #[cold]
     fn forget_unloaded(&mut self) {
         if self.modules.forget_unloaded() {
-            self.rules = RuleCache::default();
+            (self.memo, self.rules) = Default::default();
             self.stale = true;
         }
     }
 
     #[cold]
-    fn walk_by_system(&mut self) {
-        self.count = 0;
+    fn walk_by_system(&mut self) -> Digest {
+        self.frames.clear();
         let add = |frame: &backtrace::Frame| {
-            let pc = frame.ip() as usize;
-            let Some(slot) = self.frames.get_mut(self.count).filter(|_| pc != 0) else {
-                return false;
-            };
-            *slot = Frame { pc, sp: frame.sp() as usize };
-            self.count += 1;
-            true
+            let (pc, sp) = (frame.ip() as usize, frame.sp() as usize);
+            self.frames.extend((pc != 0).then_some(Frame { pc, sp }));
+            pc != 0 && self.frames.len() < self.max_frames
         };
         // SAFETY: libgcc's unwinder is thread-safe. The crate's lock serves other systems, and
         // would not survive `fork`.
         loader::apart_from_fork(|| unsafe { backtrace::trace_unsynchronized(add) });
+        self.digest()
     }
 
-    /// The innermost `depth` frames of the last walk that are not the shim's, each in its module.
+    /// The innermost `depth` frames of this thread that are not the shim's, each in its module.
     pub(super) fn locate(&mut self, depth: usize, log: &mut Writer) -> Vec<Located> {
-        let frames = &self.frames[..self.count];
+        self.walk();
+        let frames = &self.frames;
         let tops = frames.iter().skip(1).map(|caller| caller.sp).chain([0]);
         let locate = |(&Frame { pc, .. }, top): (&Frame, usize)| {
             let place = match self.modules.find(pc) {

@@ -5,7 +5,7 @@ use gimli::{
     UnwindContext, UnwindContextStorage, UnwindSection, UnwindTableRow,
 };
 
-use super::arch::{self, Registers};
+use super::arch;
 
 const WORD: usize = size_of::<usize>();
 
@@ -15,8 +15,6 @@ pub(super) enum Kind {
     FromSp,
     FromFp,
     Outermost,
-    /// Only the system's unwinder can step over this frame.
-    Unusual,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +25,13 @@ pub(super) struct Rule {
     return_address: u32,
     /// The same for the caller's frame pointer, or 0 if it is still in its register.
     fp: u32,
+}
+
+/// The caller's stack pointer, and where its other registers were saved.
+pub(super) struct Caller {
+    pub sp: usize,
+    pub pc_at: usize,
+    pub fp_at: Option<usize>,
 }
 
 /// A module's `.eh_frame_hdr`, and a way to read on from any address in it.
@@ -44,26 +49,14 @@ impl UnwindContextStorage<usize> for SmallStorage {
 }
 
 impl Rule {
-    pub(super) const UNUSUAL: Self = Self { kind: Kind::Unusual, top: 0, return_address: 0, fp: 0 };
-
-    #[inline(always)]
-    pub(super) fn caller(
-        &self,
-        at: Registers,
-        read: impl Fn(usize) -> Option<usize>,
-    ) -> Option<Registers> {
-        if !matches!(self.kind, Kind::FromSp | Kind::FromFp) {
-            return None;
-        }
-        // Kinds of frame follow each other at random, so these two choices must not be branches.
-        let base = std::hint::select_unpredictable(self.kind == Kind::FromFp, at.fp, at.sp);
-        let sp = base.wrapping_add(self.top as usize);
-        let saved_fp = read(sp.wrapping_sub(WORD.max(self.fp as usize)))?;
-        let fp = std::hint::select_unpredictable(self.fp == 0, at.fp, saved_fp);
-        let pc = read(sp.wrapping_sub(self.return_address as usize))? & arch::CODE_BITS;
-        (sp > at.sp).then_some(Registers { pc, sp, fp })
+    /// `base` is the register that `kind` names.
+    pub(super) fn caller(&self, base: usize) -> Option<Caller> {
+        let sp = base.checked_add(self.top as usize)?;
+        let fp_at = (self.fp != 0).then(|| sp.wrapping_sub(self.fp as usize));
+        Some(Caller { sp, pc_at: sp.wrapping_sub(self.return_address as usize), fp_at })
     }
 
+    /// `None` for a frame that only the system's unwinder can step over.
     #[inline(never)]
     pub(super) fn for_return_address(pc: usize, tables: &Tables) -> Option<Self> {
         // After a call that never returns, the return address may be in the next function.
@@ -92,7 +85,7 @@ impl Rule {
         let return_address = match row.register(link)? {
             RegisterRule::Offset(offset) => below(offset)?,
             RegisterRule::Undefined => {
-                return Some(Self { kind: Kind::Outermost, ..Self::UNUSUAL });
+                return Some(Self { kind: Kind::Outermost, top: 0, return_address: 0, fp: 0 });
             }
             _ => return None,
         };

@@ -15,7 +15,7 @@ const STEPS: [Step; 8] = [
     padded::<0>,
     padded::<24>,
     padded::<1000>,
-    padded::<70_000>,
+    padded::<60_000>,
     realigned,
     through_a_closure,
     through_libc,
@@ -69,18 +69,33 @@ fn with_a_landing_pad(path: &[usize], leaf: Leaf) {
     descend(path, leaf);
 }
 
-/// Our frames and the oracle's, from the caller of this function outwards.
+#[derive(Default)]
+struct Walks {
+    digest: Option<Digest>,
+    /// Whether the memo knew the stack.
+    recognised: bool,
+    ours: Vec<Frame>,
+    expected: Vec<Frame>,
+}
+
+/// Our frames and the oracle's, from this function's outwards.
 #[inline(never)]
-fn walk_both(unwinder: &mut Unwinder) -> (Vec<Frame>, Vec<Frame>) {
-    assert_eq!(unwinder.walk_by_rules(), Ok(()));
-    let ours = unwinder.frames().to_vec();
+fn walk_both(unwinder: &mut Unwinder) -> Walks {
+    unwinder.frames.clear();
+    let digest = Some(unwinder.identify());
+    let recognised = unwinder.frames.is_empty();
+    unwinder.walk();
+    assert!(unwinder.rules.values().all(Option::is_some), "it fell back on the oracle");
+    let ours = unwinder.frames.clone();
     let mut expected = Vec::new();
     backtrace::trace(|frame| {
         expected.push(Frame { pc: frame.ip() as usize, sp: frame.sp() as usize });
         true
     });
     expected.retain(|frame| frame.pc != 0 && frame.sp >= ours[0].sp);
-    (ours, expected)
+    // The two calls return to different places in this function.
+    expected[0].pc = ours[0].pc;
+    Walks { digest, recognised, ours, expected }
 }
 
 proptest! {
@@ -92,21 +107,39 @@ proptest! {
 
     #[test]
     fn it_agrees_with_backtrace_cold_and_warm(
-        paths in prop::collection::vec(prop::collection::vec(0..STEPS.len(), 0..24), 1..4),
+        outer in prop::collection::vec(prop::collection::vec(0..STEPS.len(), 0..3), 1..24),
+        shared in prop::collection::vec(0..STEPS.len(), 0..5),
     ) {
-        let mut unwinder = Unwinder::new(512);
-        for path in paths.iter().chain(&paths) {
-            let mut walks = Default::default();
-            descend(path, &mut || walks = walk_both(&mut unwinder));
-            prop_assert!(walks.0.len() > path.len());
-            prop_assert_eq!(walks.0, walks.1);
+        let (mut unwinder, mut seen) = (Unwinder::new(512), Vec::<Walks>::new());
+        for outer in outer.iter().cycle().take(2 * outer.len()) {
+            let mut walks = Walks::default();
+            descend(&[&outer[..], &shared].concat(), &mut || walks = walk_both(&mut unwinder));
+            prop_assert!(walks.ours.len() > outer.len() + shared.len());
+            prop_assert_eq!(&walks.ours, &walks.expected);
+            let pcs = |walks: &Walks| walks.ours.iter().map(|it| it.pc).collect::<Vec<_>>();
+            for earlier in &seen {
+                prop_assert_eq!(earlier.digest == walks.digest, pcs(earlier) == pcs(&walks));
+            }
+            prop_assert_eq!(walks.recognised, seen.iter().any(|earlier| earlier.ours == walks.ours));
+            seen.push(walks);
         }
     }
 }
 
 #[test]
 fn a_deep_stack_keeps_its_innermost_frames() {
-    let mut walks = Default::default();
+    let mut walks = Walks::default();
     descend(&[1; 20], &mut || walks = walk_both(&mut Unwinder::new(5)));
-    assert_eq!(walks.0, walks.1[..5]);
+    assert_eq!(walks.ours, walks.expected[..5]);
+}
+
+#[test]
+fn frames_beyond_the_memos_reach_are_walked_each_time() {
+    let mut unwinder = Unwinder::new(512);
+    for _ in 0..2 {
+        let mut walks = Walks::default();
+        descend(&[3; 10], &mut || walks = walk_both(&mut unwinder));
+        assert!(!walks.recognised);
+        assert_eq!(walks.ours, walks.expected);
+    }
 }

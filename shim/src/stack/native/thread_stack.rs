@@ -33,6 +33,14 @@ impl ThreadStack {
         Some(Self { low: sp, starts: self.starts.checked_sub(sp.checked_sub(self.low)?)? })
     }
 
+    pub(super) fn low(&self) -> usize {
+        self.low
+    }
+
+    pub(super) fn length(&self) -> usize {
+        self.starts
+    }
+
     #[inline(always)]
     pub(super) fn read(&self, address: usize) -> Option<usize> {
         // SAFETY: the word lies between this thread's stack pointer and the top of its stack.
