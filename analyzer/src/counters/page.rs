@@ -167,7 +167,8 @@ impl<'a> Reader<'a> {
 
     fn begin(&mut self, page: Page, kernel: &str, launches: u64) {
         let (values, places) = Default::default();
-        self.profiles.push(Profile { page, kernel: kernel.to_owned(), launches, values, places });
+        let kernel = kernel.split_whitespace().collect::<Vec<_>>().join(" ");
+        self.profiles.push(Profile { page, kernel, launches, values, places });
     }
 
     /// With source lines, one function has a table for each file that it has code from.
@@ -251,8 +252,10 @@ impl<'a> Reader<'a> {
             return Ok(());
         }
         // A line of code such as `f("a","b")` was cut at its own quotes.
-        if row.len() > self.header.len() && row.last().is_some_and(|cell| !cell.is_empty()) {
-            let pieces: Cells = row.drain(text..=text + row.len() - self.header.len()).collect();
+        let filled = |cells: &Cells| cells.iter().rposition(|cell| !cell.is_empty()).unwrap_or(0);
+        let surplus = filled(&row).saturating_sub(filled(&self.header));
+        if surplus > 0 && row[text].contains('"') && text + surplus < row.len() {
+            let pieces: Cells = row.drain(text..=text + surplus).collect();
             row.insert(text, pieces.join("\",\"").into());
         }
         let hexadecimal = |at: usize| {

@@ -119,6 +119,11 @@ impl SlowTransfer {
 
     fn across_the_bus(&self, trace: &Trace, findings: &mut Findings) {
         let config = &self.config;
+        // Steps that are only inferred from allocations may be a small part of the program.
+        let are_stated =
+            !matches!(trace.steps.source, StepSource::None | StepSource::Allocation(_));
+        let steps = are_stated.then(|| trace.steps.count());
+        let second_step = trace.steps.span(2).filter(|_| are_stated);
         let groups = self.group(|key| {
             let (dev, host) = key.route.across_bus()?;
             let suspect = key.size == SizeClass::Tiny
@@ -127,7 +132,11 @@ impl SlowTransfer {
             suspect.then_some((key.size, dev, key.route.to == host, line))
         });
         for ((size, dev, to_host, _), group) in groups {
-            let Flow { bytes, times, .. } = group.flow;
+            let Flow { bytes, times, span, .. } = group.flow;
+            // Loading a model or its data before the loop would gain nothing worth the change.
+            if second_step.zip(span).is_some_and(|(step, (_, last))| last < step.start.t) {
+                continue;
+            }
             let way = if to_host { "to the host" } else { "to the device" };
             let in_python = trace.stacks.has_python(group.heaviest.1);
             if size == SizeClass::Large && bytes >= config.min_pageable_bytes.0 {
@@ -148,7 +157,6 @@ impl SlowTransfer {
                 }.into());
                 findings.push(draft);
             }
-            let steps = (trace.steps.source != StepSource::None).then(|| trace.steps.count());
             let is_dense = steps
                 .is_none_or(|steps| times.calls >= steps.saturating_mul(config.min_tiny_per_step));
             if size == SizeClass::Tiny && times.calls >= config.min_tiny_copies && is_dense {

@@ -28,7 +28,8 @@ impl Document for Hotspots {
             let numbered: Vec<_> = (1..).zip(&self.kernels).collect();
             table(page, &headers, &numbered, top, |(number, kernel): &(u32, _)| {
                 let occupancy = cell(kernel.occupancy, |occupancy| percent(occupancy.fraction));
-                let rest = [Count(kernel.launches).to_string(), occupancy, name(kernel)];
+                let rest =
+                    [Count(kernel.launches).to_string(), occupancy, name(kernel, &self.kernels)];
                 [&[number.to_string()][..], &times(&kernel.times), &rest].concat()
             });
             for (number, kernel) in numbered.into_iter().take(top.unwrap_or(DETAILED)) {
@@ -85,18 +86,27 @@ impl Document for Hotspots {
     }
 }
 
-fn name(kernel: &KernelRow) -> String {
-    if kernel.name.is_empty() { "(unnamed)".into() } else { short_name(&kernel.name) }
+const UNNAMED: &str = "(unnamed)";
+
+/// A framework's kernels are a few templates, so the rarest word among the arguments goes first.
+fn name(kernel: &KernelRow, all: &[KernelRow]) -> String {
+    let short = short_name(&kernel.name);
+    let function = short.rsplit("::").next().unwrap_or_default();
+    if all.iter().filter(|other| other.name.contains(&format!("{function}<"))).count() < 2 {
+        return if short.is_empty() { UNNAMED.into() } else { short };
+    }
+    let arguments = kernel.name.split_once(&format!("{function}<")).unwrap_or_default().1;
+    let words = arguments.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    let uses = |word: &&str| all.iter().filter(|other| other.name.contains(word)).count();
+    let rarest = words.filter(|word| word.len() > 2).min_by_key(uses);
+    rarest.map_or_else(|| short.clone(), |word| format!("{word} in {function}"))
 }
 
 impl Hotspots {
     fn draw_kernel(&self, number: u32, kernel: &KernelRow, page: &mut Page) {
         page.blank();
-        let full = if kernel.name.is_empty() { name(kernel) } else { kernel.name.clone() };
-        page.spans(&[
-            (BOLD, &format!("{number}. ")),
-            (BOLD, &shortened(&full, 2 * page.width - 8)),
-        ]);
+        let full = if kernel.name.is_empty() { UNNAMED } else { &kernel.name };
+        page.spans(&[(BOLD, &format!("{number}. ")), (BOLD, &shortened(full, 2 * page.width - 8))]);
         let mut say = |style, parts: Vec<String>| {
             if !parts.is_empty() {
                 page.paragraph((PLAIN, "   "), style, &parts.join(", "));
@@ -217,7 +227,7 @@ fn draw_host(host: &HostSummary, page: &mut Page) {
     let means = [
         gauge("processors", host.busy_percent, as_percent),
         gauge("memory", host.used_bytes, as_bytes),
-        gauge("the command's", host.resident_bytes, as_bytes),
+        gauge("resident", host.resident_bytes, as_bytes),
     ];
     draw_means(&format!("Host {}: ", host.host), &means, page);
 }
