@@ -121,8 +121,13 @@ impl Forecast {
             ),
             _ => None,
         };
-        let can_tell = doubt.is_none() && card.total.is_some();
-        let scenario = |(conf, outcome)| Scenario::new(conf, outcome, can_tell, trace);
+        // A card of unknown size holds at least what the run had.
+        let can_tell = |it: &Outcome| {
+            doubt.is_none()
+                && (card.total.is_some()
+                    || it.stats.peak_reserved <= pool.peak_reserved.max(check.stats.peak_reserved))
+        };
+        let scenario = |(conf, outcome)| Scenario::new(conf, outcome, can_tell(outcome), trace);
         let mut scenarios: Vec<_> = confs.into_iter().zip(&outcomes[1..]).map(scenario).collect();
         let baseline = scenarios[0].clone();
         let answer =
@@ -163,7 +168,7 @@ impl Forecast {
             self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
             (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
-            card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity to learn whether the run fits.".into()),
+            card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity for a verdict on anything that needs more than the run had.".into()),
             is_snapshot(&trace.health).then(|| "A snapshot shows neither the order of requests before its history, nor the context's memory or other libraries'.".into()),
             (!is_snapshot(&trace.health) && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),
             card.limit.map(|limit| format!("The program limited its pool, as set_per_process_memory_fraction does. The model keeps a limit of {}, the most that the pool reached.", Bytes(limit))),

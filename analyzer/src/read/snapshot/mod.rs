@@ -9,7 +9,7 @@ mod tests;
 
 use anyhow::{Context, Result, ensure};
 use memtrace_format::{
-    End, FORMAT, Fact, Header, Nanos, Note, Record, Scope, ScopeOp, ScopeSource, VERSION,
+    End, FORMAT, Fact, Header, Nanos, Note, Record, Scope, ScopeOp, ScopeSource, StackId, VERSION,
 };
 
 use crate::allocator::Settings;
@@ -121,6 +121,15 @@ fn notes(contents: &Contents, clock: Clock, is_consistent: bool) -> Vec<Record> 
             has_history && contents.stacks.is_empty(),
             "stacks",
             "the history was recorded with context=None",
+        ),
+        (
+            contents
+                .devices
+                .values()
+                .flat_map(|it| it.at_end.blocks.values())
+                .any(|it| it.stack == StackId::NONE),
+            "the sites of tensors from before the history",
+            "PyTorch keeps stacks only from the call to _record_memory_history()",
         ),
         (
             !is_consistent,

@@ -1,0 +1,89 @@
+"""`what-if` against PyTorch's real allocator. With `-s` it prints the errors of docs/what-if.md."""
+
+import json
+
+import pytest
+from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
+
+from pools.cases import PROGRAM, run_cases
+
+NAMES = ["random_batches", "feature_cache", "decoding", "two_streams", "graphs"]
+SETTINGS = [
+    "expandable_segments:True",
+    "max_split_size_mb:64",
+    "roundup_power2_divisions:4",
+    "garbage_collection_threshold:0.2,per_process_memory_fraction:0.5",
+]
+
+
+@pytest.fixture(scope="module")
+def roomy():
+    others = [f"{name}={conf}" for name in NAMES for conf in SETTINGS]
+    return run_cases(*NAMES, *others, capacity_mb=8192)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_peak_is_predicted_from_a_run_with_default_settings(roomy, name):
+    errors = []
+    for conf in ["", *SETTINGS]:
+        real = roomy[f"{name}={conf}" if conf else name].stats
+        answer = roomy[name].what_if("--alloc-conf", conf)
+        assert answer["fits"] is True and not real["died"]
+        errors.append(abs(answer["peak_reserved_bytes"] / real["reserved_bytes.all.peak"] - 1))
+    print(f"\n| {name} |", " | ".join(f"{error:.1%}" for error in errors), "|")
+    assert errors[0] <= 0.02 and max(errors) <= 0.05
+
+
+@pytest.mark.parametrize("conf", SETTINGS)
+def test_a_run_recorded_with_other_settings_predicts_the_default(roomy, conf):
+    answer = roomy[f"two_streams={conf}"].what_if("--alloc-conf", "")
+    real = roomy["two_streams"].stats["reserved_bytes.all.peak"]
+    assert answer["devices"][0]["recorded_alloc_conf"] == conf
+    assert answer["model_error"] <= 0.02
+    assert answer["peak_reserved_bytes"] == pytest.approx(real, rel=0.05)
+
+
+def test_it_agrees_that_expandable_segments_save_the_fragmented_run(fragmented):
+    conf = "expandable_segments:True"
+    env = {"RIG_CAPACITY_MB": 1800, "PYTORCH_CUDA_ALLOC_CONF": conf}
+    assert "finished" in run_torch(WORKLOADS / "fragment_oom.py", env=env).stdout
+    assert report_json("what-if", fragmented.log, "--alloc-conf", conf)["fits"] is True
+
+    ranked = report_json("what-if", fragmented.log)
+    (device,) = ranked["devices"]
+    assert ranked["fits"] is False and device["died"]
+    assert device["recommended"] == device["scenarios"][0]["alloc_conf"] == conf
+    assert "only its requests up to" in analyze("what-if", fragmented.log).stdout
+
+
+def test_another_card(fragmented, roomy):
+    assert report_json("what-if", fragmented.log, "--capacity", "4G")["fits"] is True
+    small = roomy["feature_cache"].what_if("--capacity", "512M")
+    assert small["fits"] is False and small["devices"][0]["failed_step"] > 1
+
+
+def test_a_caught_failure_does_not_count_against_a_fit(tight):
+    assert tight["finding_a_batch_size"].what_if()["fits"] is True
+
+
+def test_a_limit_that_the_program_set_is_kept(tight):
+    answer = tight["limited"].what_if()
+    assert answer["fits"] is False and answer["model_error"] == 0
+
+
+def test_a_model_that_cannot_reproduce_the_run_gives_no_verdict(roomy, tmp_path):
+    # A log that hides its settings stands for an allocator whose rules the model does not know.
+    log = roomy["feature_cache=expandable_segments:True"].log
+    lines = log.read_text().splitlines(keepends=True)
+    (tmp_path / "run.ndjson").write_text("".join(x.replace("alloc_conf", "other_conf") for x in lines))
+    answer = report_json("what-if", tmp_path / "run.ndjson")
+    assert answer["model_error"] > 0.05 and answer["fits"] is None
+    assert answer["devices"][0]["recommended"] is None
+    assert "PYTORCH_CUDA_ALLOC_CONF=" not in json.dumps(report_json(tmp_path / "run.ndjson"))
+
+
+def test_bad_questions_are_refused(fragmented):
+    misspelt = analyze("what-if", fragmented.log, "--alloc-conf", "max_split_mb:64", status=2)
+    assert "did you mean max_split_size_mb?" in misspelt.stderr
+    native = trace(compile_c(PROGRAM.with_name("driver.c")), "pages")
+    assert "no tensors" in analyze("what-if", native.log, status=2).stderr
