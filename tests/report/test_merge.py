@@ -1,0 +1,53 @@
+"""Ranks share findings, and `merge` equals analysing everything in one place."""
+
+import pytest
+
+from support import PROGRAMS, analyze, compile_c, findings, report_json, report_text, trace
+
+RANKS = 6
+
+
+@pytest.fixture(scope="module")
+def nodes(tmp_path_factory):
+    """Two nodes' folders. Every rank but 1 and 4 runs with the leak fixed."""
+    folders = [tmp_path_factory.mktemp("node") for _ in range(2)]
+    for rank in range(RANKS):
+        env = {
+            "RANK": rank,
+            "WORLD_SIZE": RANKS,
+            "SLURM_JOB_ID": 77,
+            "SLURM_STEP_ID": 0,
+            "SLURM_PROCID": rank,
+        }
+        arguments = [] if rank in (1, 4) else ["fixed"]
+        trace(compile_c(PROGRAMS / "faults/leak.c"), *arguments, env=env, folder=folders[rank // 3])
+    return folders
+
+
+def test_a_shared_finding_is_shown_once_and_the_odd_ranks_are_named(nodes):
+    report = report_json(*nodes)
+
+    assert [device["rank"] for device in report["devices"]] == list(range(RANKS))
+    assert [leak["ranks"] for leak in findings(report, "leak")] == [[1, 4]]
+    outliers = findings(report, "rank_outlier")
+    assert [(f["ranks"], f["metrics"]["class"]) for f in outliers] == [
+        ([1], "growth"),
+        ([4], "growth"),
+    ]
+    assert outliers[0]["site"] == findings(report, "leak")[0]["site"]
+    assert "ranks 1, 4" in report_text(*nodes)
+    assert findings(report_json(*nodes, "--rank", 2), "leak", "rank_outlier") == []
+
+
+def test_merging_the_nodes_reports_equals_one_analysis(nodes, tmp_path):
+    parts = [tmp_path / f"{index}.json" for index in range(2)]
+    for node, part in zip(nodes, parts, strict=True):
+        analyze(node, "--format", "json", "-o", part)
+
+    assert report_json("merge", *reversed(parts)) == report_json(*nodes)
+    analyze("merge", *parts, "--fail-on", "leak", status=1)
+    assert "would count twice" in analyze("merge", parts[0], parts[0], status=2).stderr
+
+
+def test_merge_refuses_what_is_no_report(leaky):
+    assert "not a report" in analyze("merge", leaky.log, status=2).stderr
