@@ -260,6 +260,7 @@ impl Shown<'_> {
         lines.extend(
             summary
                 .peak_device_bytes
+                .filter(|&bytes| bytes > summary.peak_bytes)
                 .map(|bytes| format!("Peak of the whole card: {}", Bytes(bytes))),
         );
         if let measured @ 1.. = self.report.kernels.iter().filter(|k| k.counters.is_some()).count()
