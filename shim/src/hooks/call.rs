@@ -80,6 +80,7 @@ thread_local! {
 }
 
 /// Makes the real call, with `steps` before and after it.
+#[inline(never)]
 pub(super) fn intercept(
     row: &'static Row,
     real: &dyn Fn() -> u32,
@@ -183,13 +184,15 @@ impl Call {
     #[inline]
     pub(super) fn record(&mut self, write: impl FnOnce(&mut Self, &mut Lane, Site)) {
         lane::with(|lane| {
-            let site = self.site.unwrap_or_else(|| {
-                scopes::write_early(lane);
-                Site::current(self.api, lane, self.start)
-            });
-            self.site = Some(site);
+            let site = self.site.unwrap_or_else(|| self.locate(lane));
             write(self, lane, site);
         });
+    }
+
+    #[inline(never)]
+    fn locate(&mut self, lane: &mut Lane) -> Site {
+        scopes::write_early(lane);
+        *self.site.insert(Site::current(self.api, lane, self.start))
     }
 
     fn fail(&mut self, steps: &dyn Fn(&mut Self)) {

@@ -16,6 +16,7 @@ type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
 const OLDEST_GLIBC: &CStr =
     if cfg!(target_arch = "x86_64") { c"GLIBC_2.2.5" } else { c"GLIBC_2.17" };
 
+static GLIBC_DLSYM: AtomicUsize = AtomicUsize::new(0);
 static NEXT_DLSYM: AtomicUsize = AtomicUsize::new(0);
 
 /// `dlsym` knows its caller by the return address, so for other names this must be a plain jump.
@@ -43,7 +44,7 @@ extern "C" fn choose(_: usize, caller: usize, handle: *mut c_void, name: *const 
 extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: usize) -> usize {
     // SAFETY: `choose` has read the same string.
     let name = unsafe { CStr::from_ptr(name) };
-    let mut found = symbol(handle, name);
+    let mut found = call(next_dlsym(), handle, name);
     if found.is_some_and(|address| objects::at(address, |object| object.is_shim()) == Some(true)) {
         // A program that probes for a GPU must not find one in the shim. The last try is there to
         // leave its failure in `dlerror`.
@@ -91,10 +92,15 @@ fn among_dependencies(caller: usize, name: &CStr) -> Option<usize> {
     found.filter(|&address| objects::at(address, |object| object.is_shim()) == Some(false))
 }
 
-/// `dlsym` with the shim as its caller, which `black_box` ensures by ruling out a tail call.
+/// Asks glibc itself, since another library's hook would take `RTLD_NEXT` to mean after that one.
 fn symbol(handle: *mut c_void, name: &CStr) -> Option<usize> {
+    call(cached(&GLIBC_DLSYM, || versioned_symbol(c"dlsym", OLDEST_GLIBC)), handle, name)
+}
+
+/// With the shim as the caller, which `black_box` ensures by ruling out a tail call.
+fn call(dlsym: Dlsym, handle: *mut c_void, name: &CStr) -> Option<usize> {
     // SAFETY: the handle is the program's own, a constant, or open.
-    Some(black_box(unsafe { next_dlsym()(handle, name.as_ptr()) })).filter(|&found| found != 0)
+    Some(black_box(unsafe { dlsym(handle, name.as_ptr()) })).filter(|&found| found != 0)
 }
 
 fn versioned_symbol(name: &CStr, version: &CStr) -> Option<usize> {
@@ -105,13 +111,13 @@ fn versioned_symbol(name: &CStr, version: &CStr) -> Option<usize> {
 
 /// glibc's `dlsym`, or the hook of a library that is preloaded after the shim.
 fn next_dlsym() -> Dlsym {
-    let mut next = NEXT_DLSYM.load(Ordering::Relaxed);
-    if next == 0 {
-        let glibc = versioned_symbol(c"dlsym", OLDEST_GLIBC).expect("glibc has dlsym");
-        // SAFETY: it is `dlsym`, and is given a constant handle and a C string.
-        next = unsafe { transmute::<usize, Dlsym>(glibc)(RTLD_NEXT, c"dlsym".as_ptr()) };
-        NEXT_DLSYM.store(next, Ordering::Relaxed);
+    cached(&NEXT_DLSYM, || symbol(RTLD_NEXT, c"dlsym"))
+}
+
+fn cached(slot: &AtomicUsize, find: impl FnOnce() -> Option<usize>) -> Dlsym {
+    if slot.load(Ordering::Relaxed) == 0 {
+        slot.store(find().expect("glibc has dlsym"), Ordering::Relaxed);
     }
-    // SAFETY: a function called `dlsym`, of which glibc's is the last.
-    unsafe { transmute::<usize, Dlsym>(next) }
+    // SAFETY: it is a function called `dlsym`.
+    unsafe { transmute::<usize, Dlsym>(slot.load(Ordering::Relaxed)) }
 }

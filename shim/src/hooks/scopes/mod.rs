@@ -8,6 +8,7 @@ use std::mem::ManuallyDrop;
 
 use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
 
+pub(super) use self::nvtx::note_another_tool;
 use super::abi::Text;
 use super::call::unnoticed;
 use crate::lane::{self, Lane};

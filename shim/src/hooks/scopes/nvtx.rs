@@ -5,7 +5,7 @@ use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use memtrace_format::{Handle, ScopeOp};
 use rustc_hash::FxHashSet;
@@ -13,6 +13,7 @@ use rustc_hash::FxHashSet;
 use super::annotate;
 use crate::hooks::abi::*;
 use crate::hooks::call::unnoticed;
+use crate::lane::Lane;
 use crate::sync::{PerProcess, lock};
 use crate::{process, resolve};
 
@@ -25,16 +26,26 @@ const NO_PUSH_POP_TRACKING: i32 = -2;
 #[unsafe(link_section = ".init_array")]
 static OFFER: extern "C" fn() = offer;
 
-/// Names the shim as NVTX's tool, unless another tool has been named.
+static ANOTHER_TOOL: AtomicBool = AtomicBool::new(false);
+
+/// Names the shim as NVTX's tool, unless another has been named.
 extern "C" fn offer() {
     unnoticed(|| {
-        if std::env::var_os(VARIABLE).is_none_or(|tool| tool.is_empty())
-            && let Some(path) = resolve::shim_path()
-            && let Ok(path) = std::path::absolute(Path::new(OsStr::from_bytes(path.to_bytes())))
-        {
-            process::environment::set(VARIABLE, path.as_os_str());
+        let path = resolve::shim_path().unwrap_or_default();
+        let Ok(shim) = std::path::absolute(OsStr::from_bytes(path.to_bytes())) else { return };
+        match std::env::var_os(VARIABLE).filter(|tool| !tool.is_empty()) {
+            None => process::environment::set(VARIABLE, shim),
+            Some(tool) => {
+                ANOTHER_TOOL.store(Path::new(&tool).file_name() != shim.file_name(), Relaxed);
+            }
         }
     });
+}
+
+pub(in crate::hooks) fn note_another_tool(lane: &mut Lane) {
+    if ANOTHER_TOOL.load(Relaxed) {
+        lane.note("NVTX ranges", "NVTX_INJECTION64_PATH names another tool, and NVTX allows one");
+    }
 }
 
 #[repr(C)]
@@ -132,7 +143,7 @@ extern "C" fn mark<M: Message>(message: M) {
 
 extern "C" fn start<M: Message>(message: M) -> Handle {
     static LAST: AtomicU64 = AtomicU64::new(0);
-    let id = Handle(LAST.fetch_add(1, Ordering::Relaxed) + 1);
+    let id = Handle(LAST.fetch_add(1, Relaxed) + 1);
     annotate(ScopeOp::Start, id, || message.text());
     id
 }

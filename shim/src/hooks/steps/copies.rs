@@ -13,7 +13,7 @@ use crate::lane::Lane;
 const LARGEST_TABLE: usize = 4096;
 
 impl Call {
-    #[inline]
+    #[inline(never)]
     pub(in crate::hooks) fn copy(&mut self, copy: impl Describes) {
         let timer = self.stop_timer();
         self.log_copies(timer, std::iter::once(copy));

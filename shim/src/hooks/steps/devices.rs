@@ -11,6 +11,7 @@ use super::{Site, capture};
 use crate::hooks::abi::*;
 use crate::hooks::call::Call;
 use crate::hooks::queries::{Answer, Api, get};
+use crate::hooks::scopes;
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
 
@@ -65,6 +66,7 @@ pub(super) fn describe(api: Api, dev: u32, lane: &mut Lane) {
         total: total.or_else(|| Some(memory_of_current(api, dev)?.1)),
         limits: limits(api, dev),
     });
+    scopes::note_another_tool(lane);
     match (api, get(|version| api.version(version))) {
         (Api::Cuda, Some(v)) => {
             lane.fact("driver_version", &format!("{}.{}", v / 1000, v % 1000 / 10))

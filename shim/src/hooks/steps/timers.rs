@@ -112,7 +112,7 @@ impl Timers {
 
 impl Call {
     /// Says where the call's work goes, and starts its timer.
-    #[inline]
+    #[inline(never)]
     pub(in crate::hooks) fn submit(&mut self, stream: RawStream) {
         self.stream = self.normalise(stream);
         if config::get().gpu_time && logs_work() && !self.is_runtime() {
