@@ -1,0 +1,54 @@
+"""HIP 5 and 6."""
+
+import pytest
+
+from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown
+from support import compile_hip, trace
+
+TWINS = "-DHIP_API_PER_THREAD_DEFAULT_STREAM"
+
+
+@pytest.mark.parametrize("hip", [5, 6])
+@pytest.mark.parametrize("timing", [0, 1])
+def test_every_kind_of_memory_with_the_last_error_kept(hip, timing):
+    run = trace(compile_hip(SOURCES / "hip_memory.c", hip=hip), env={"MEMTRACE_GPU_TIME": timing})
+    assert_equals_ledger(run)
+    assert fields(run, "context", dev=0, open=False) == [
+        (0, True),
+        (1, True),
+        (1, False),
+        (1, True),
+    ]
+    assert [(d["api"], d["total"]) for d in of_type(run, "device")] == [("hip", 8192 * MIB)] * 2
+
+
+@pytest.mark.parametrize(("hip", "flags"), [(5, []), (6, []), (6, [TWINS])])
+def test_copies_memsets_launches_and_graphs(hip, flags):
+    run = trace(compile_hip(SOURCES / "hip_work.c", *flags, hip=hip), env={"MEMTRACE_GPU_TIME": 1})
+    assert_equals_ledger(run)
+    copies = of_type(run, "copy")[:8]
+    assert [(copy["size"], copy.get("dir"), copy.get("blocking", False)) for copy in copies] == [
+        (1, "to_device", True),
+        (2, None, False),
+        (3, "on_device", True),
+        (4, "to_host", True),
+        (5, "on_device", False),
+        (6, "to_device", True),
+        (8, "to_host", True),
+        (12, "on_device", True),
+    ]
+    assert copies[0].get("stream") == ("0x2" if flags else None)
+    assert copies[6]["src"] == shown(run, "a", 512)
+    assert copies[7]["src"] == shown(run, "b", (3 * 8 + 2) * 128 + 1)
+    assert fields(run, "set", size=0) == [(1,), (8,), (9,), (20,), (100,)]
+
+    # The module has no metadata, so only a buffer of a stated size can be read.
+    a = [shown(run, "a")]
+    assert fields(run, "launch", grid=None, ptrs=[], blind=False)[:3] == [
+        ([1, 1, 1], a, False),
+        ([2, 1, 1], a, False),
+        ([3, 1, 1], [], True),
+    ]
+    assert fields(run, "kernel", name="") == [("k",)]
+    times = dict(fields(run, "gpu_time", timer=0, dur=0))
+    assert [times[launch["timer"]] for launch in of_type(run, "launch")[:3]] == [1000, 2000, 3000]
