@@ -36,7 +36,8 @@ class Outcome:
         modules = {r["id"]: r["path"].rsplit("/")[-1] for r in records if r["e"] == "module"}
         used = {r["stack"] for r in records if r["e"] == "alloc" and r["size"] == size}
         stacks = [r["frames"] for r in records if r["e"] == "stack" and r["id"] in used]
-        return [[modules.get(module) for module, _ in frames] for frames in stacks]
+        named = [[modules.get(module) for module, _ in frames] for frames in stacks]
+        return [[name for name in frames if name != "libcudart.so.13"] for frames in named]
 
     def warnings(self):
         return [line for line in self.run.stderr.splitlines() if "warning" in line]

@@ -12,9 +12,6 @@ use self::digest::Digest;
 use crate::config::{self, Config};
 use crate::log::{Writer, ids};
 
-/// Walked on top of `MEMTRACE_STACK_DEPTH`, since the shim's own frames are dropped afterwards.
-const OWN_FRAMES: usize = 24;
-
 /// One lane's unwinder and the stacks that it has defined.
 pub(crate) struct Stacks {
     config: &'static Config,
@@ -29,7 +26,7 @@ impl Stacks {
         let config = config::get();
         Self {
             config,
-            native: native::Unwinder::new(config.stack_depth + OWN_FRAMES),
+            native: native::Unwinder::new(config.stack_depth, native::own_range()),
             python: python::Walker::default(),
             python_key: Vec::new(),
             known: FxHashMap::default(),
@@ -61,12 +58,11 @@ impl Stacks {
 
     #[cold]
     fn define(&mut self, digest: Digest, native: bool, log: &mut Writer) -> StackId {
-        let depth = self.config.stack_depth;
         let python = match self.python_key.is_empty() {
             true => Vec::new(),
-            false => self.python.frames(depth, log),
+            false => self.python.frames(self.config.stack_depth, log),
         };
-        let native = if native { self.native.locate(depth, log) } else { Vec::new() };
+        let native = if native { self.native.locate(log) } else { Vec::new() };
         let frames = merge::merge(&native, &python, |pc| self.python.is_eval(pc));
         let id = if frames.is_empty() { StackId::NONE } else { ids::stack() };
         if id != StackId::NONE {

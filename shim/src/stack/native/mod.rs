@@ -12,12 +12,15 @@ mod rule;
 mod tests;
 mod thread_stack;
 
+use std::ops::Range;
+
 use memtrace_format::{CodeId, Place};
 use rustc_hash::FxHashMap;
 
 use self::arch::Registers;
 use self::memo::Memo;
 use self::modules::Modules;
+pub(super) use self::modules::own_range;
 use self::rule::{Kind, Rule};
 use self::thread_stack::ThreadStack;
 use super::digest::Digest;
@@ -42,6 +45,8 @@ pub(super) struct Located {
 
 pub(super) struct Unwinder {
     max_frames: usize,
+    /// Code whose frames are left out.
+    hidden: Range<usize>,
     memo: Memo,
     rules: FxHashMap<usize, Option<Rule>>,
     modules: Modules,
@@ -58,9 +63,10 @@ pub(super) struct Unwinder {
 struct Start(Registers);
 
 impl Unwinder {
-    pub(super) fn new(max_frames: usize) -> Self {
+    pub(super) fn new(max_frames: usize, hidden: Range<usize>) -> Self {
         Self {
             max_frames,
+            hidden,
             memo: Memo::default(),
             rules: FxHashMap::default(),
             modules: Modules::default(),
@@ -141,7 +147,7 @@ impl Unwinder {
             if at.pc == 0 {
                 break;
             }
-            self.frames.push(at);
+            self.frames.extend((!self.hidden.contains(&at.pc)).then_some(at));
         }
         Some(self.digest())
     }
@@ -182,7 +188,7 @@ impl Unwinder {
         self.frames.clear();
         let add = |frame: &backtrace::Frame| {
             let (pc, sp) = (frame.ip() as usize, frame.sp() as usize);
-            self.frames.extend((pc != 0).then_some(Frame { pc, sp }));
+            self.frames.extend((pc != 0 && !self.hidden.contains(&pc)).then_some(Frame { pc, sp }));
             pc != 0 && self.frames.len() < self.max_frames
         };
         // SAFETY: libgcc's unwinder is thread-safe. The crate's lock serves other systems, and
@@ -191,19 +197,18 @@ impl Unwinder {
         self.digest()
     }
 
-    /// The innermost `depth` frames of this thread that are not the shim's, each in its module.
-    pub(super) fn locate(&mut self, depth: usize, log: &mut Writer) -> Vec<Located> {
+    /// This thread's frames, each in its module.
+    pub(super) fn locate(&mut self, log: &mut Writer) -> Vec<Located> {
         self.walk();
         let frames = &self.frames;
         let tops = frames.iter().skip(1).map(|caller| caller.sp).chain([0]);
         let locate = |(&Frame { pc, .. }, top): (&Frame, usize)| {
             let place = match self.modules.find(pc) {
-                Some(module) if module.is_shim() => return None,
                 Some(module) => module.place(pc, log),
                 None => (CodeId::NONE, Place(pc as u64)),
             };
-            Some(Located { pc, top, place })
+            Located { pc, top, place }
         };
-        frames.iter().zip(tops).filter_map(locate).take(depth).collect()
+        frames.iter().zip(tops).map(locate).collect()
     }
 }

@@ -10,6 +10,7 @@ use memtrace_format::{CodeId, Place};
 
 use super::rule::Tables;
 use crate::log::{Writer, ids};
+use crate::sync::RaceCell;
 use crate::{host, loader};
 
 /// A binary as the loader describes it. Its memory may be read only while it is loaded.
@@ -102,11 +103,6 @@ impl Module {
         loads(self.image.bias, &self.image.headers, address)
     }
 
-    pub(super) fn is_shim(&self) -> bool {
-        static INSIDE: u8 = 0;
-        self.contains((&raw const INSIDE).addr())
-    }
-
     pub(super) fn unwind_tables(&self) -> Option<Tables<'_>> {
         let index = self.image.segments(PT_GNU_EH_FRAME).next()?;
         Some(Tables { index, segments: self.image.segments(PT_LOAD).collect() })
@@ -125,6 +121,18 @@ impl Module {
         });
         (id, Place(pc.wrapping_sub(self.image.bias) as u64))
     }
+}
+
+/// The addresses of the shim itself.
+pub(in crate::stack) fn own_range() -> Range<usize> {
+    static RANGE: RaceCell<Range<usize>> = RaceCell::new();
+    let find = || {
+        let mut modules = Modules::default();
+        let Image { bias, headers } = &modules.find(own_range as *const () as usize)?.image;
+        let mut loads = headers.iter().filter(|header| header.p_type == PT_LOAD);
+        Some(span(*bias, loads.next()?).start..span(*bias, loads.next_back()?).end)
+    };
+    RANGE.get_or_init(|| find().unwrap_or_default()).clone()
 }
 
 /// The kernel's name for the file that is mapped at `address`.

@@ -110,7 +110,7 @@ proptest! {
         outer in prop::collection::vec(prop::collection::vec(0..STEPS.len(), 0..3), 1..24),
         shared in prop::collection::vec(0..STEPS.len(), 0..5),
     ) {
-        let (mut unwinder, mut seen) = (Unwinder::new(512), Vec::<Walks>::new());
+        let (mut unwinder, mut seen) = (Unwinder::new(512, 0..0), Vec::<Walks>::new());
         for outer in outer.iter().cycle().take(2 * outer.len()) {
             let mut walks = Walks::default();
             descend(&[&outer[..], &shared].concat(), &mut || walks = walk_both(&mut unwinder));
@@ -129,13 +129,13 @@ proptest! {
 #[test]
 fn a_deep_stack_keeps_its_innermost_frames() {
     let mut walks = Walks::default();
-    descend(&[1; 20], &mut || walks = walk_both(&mut Unwinder::new(5)));
+    descend(&[1; 20], &mut || walks = walk_both(&mut Unwinder::new(5, 0..0)));
     assert_eq!(walks.ours, walks.expected[..5]);
 }
 
 #[test]
 fn frames_beyond_the_memos_reach_are_walked_each_time() {
-    let mut unwinder = Unwinder::new(512);
+    let mut unwinder = Unwinder::new(512, 0..0);
     for _ in 0..2 {
         let mut walks = Walks::default();
         descend(&[3; 10], &mut || walks = walk_both(&mut unwinder));
