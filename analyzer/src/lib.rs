@@ -22,6 +22,7 @@ mod allocator;
 mod commands;
 mod counters;
 mod device;
+mod doctor;
 mod export;
 mod findings;
 mod pools;

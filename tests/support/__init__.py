@@ -5,7 +5,7 @@ assert run.report()["summary"]["allocations"] == run.ledger["allocations"]
 """
 
 from .cache import SetupError, cached
-from .compilers import compile_c, compile_cuda, compile_hip
+from .compilers import compile_c, compile_cuda, compile_hip, compile_hipcc
 from .install import conda_prefix, debian_files, debian_program, pip_target, venv
 from .paths import PROGRAMS, ROOT, TESTS, WORKLOADS, analyzer, shim
 from .report import analyze, findings, report_json, report_text, warnings
@@ -26,6 +26,7 @@ __all__ = [
     "compile_c",
     "compile_cuda",
     "compile_hip",
+    "compile_hipcc",
     "conda_prefix",
     "cuda_headers",
     "cuda_toolkit",

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .cache import cached, call, contents
+from .install import debian_program
 from .simulator import simulator
 from .vendors import cuda_headers, cuda_toolkit, hip_headers, nvtx_headers
 
@@ -57,6 +58,13 @@ def compile_cuda(
     command = [toolkit / "bin/nvcc", "-arch=sm_90", runtime, *_includes(nvtx_headers())]
     libraries = [f"-L{simulator()}", f"-L{toolkit / 'lib'}", "-Xlinker=--as-needed", "-lcuda"]
     return _compile(command, source, ".cu", [*flags, *libraries], strip, name)
+
+
+def compile_hipcc(source: Source, *flags: object, strip: bool = False) -> Path:
+    """A HIP program with device code, built by Debian's hipcc for HIP 5.2."""
+    hipcc = debian_program("hipcc", "hipcc", "libamdhip64-dev", "rocm-device-libs")
+    command = [hipcc, "--offload-arch=gfx90a", "-x", "hip"]
+    return _compile(command, source, ".hip", [*flags], strip, None)
 
 
 def _host_compiler(source: Source) -> list[str]:
