@@ -4,6 +4,7 @@
 //! claim here is made from the bound that is least in its favour.
 
 use super::bounds::Bounds;
+use super::series::Series;
 
 /// The parts into which a run is cut to see whether the gap keeps rising.
 const WINDOWS: usize = 5;
@@ -107,8 +108,9 @@ fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
     let rose = |pair: &[(f64, Bounds)]| pair[1].1.low.saturating_sub(pair[0].1.low) > rise / 20;
     let keeps_rising = levels.windows(2).filter(|pair| rose(pair)).count() >= WINDOWS - 2
         && rose(&levels[WINDOWS - 2..]);
-    let line: Vec<(f64, f64)> = levels.iter().map(|(at, gap)| (*at, gap.low as f64)).collect();
-    let r_squared = correlation(&line)?.powi(2);
+    let mut line = Series::default();
+    levels.iter().for_each(|(at, gap)| line.add(*at, gap.low as f64));
+    let r_squared = line.correlation()?.powi(2);
     // The windows' medians are proof against spikes; the slope is best taken from every sample.
     let half = points.len() / 2;
     let mut slopes: Vec<f64> = (points.iter().zip(&points[half..]))
@@ -129,17 +131,6 @@ fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
         && r_squared >= rules.drift_r_squared;
     let last = first.saturating_add(grown);
     is_drift.then_some(Drift { grown, bytes_per_second, r_squared, first, last, seconds })
-}
-
-/// Pearson's r. `None` if either side never varies.
-fn correlation(pairs: &[(f64, f64)]) -> Option<f64> {
-    let count = pairs.len() as f64;
-    let mean = pairs.iter().fold((0.0, 0.0), |sum, (x, y)| (sum.0 + x / count, sum.1 + y / count));
-    let (mut xx, mut xy, mut yy) = (0.0, 0.0, 0.0);
-    for (x, y) in pairs.iter().map(|(x, y)| (x - mean.0, y - mean.1)) {
-        (xx, xy, yy) = (xx + x * x, xy + x * y, yy + y * y);
-    }
-    (xx > 0.0 && yy > 0.0).then(|| xy / (xx * yy).sqrt())
 }
 
 /// A spike stands above the gap on both sides of it. A step or a drift has no lower side after it.

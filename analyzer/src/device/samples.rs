@@ -153,6 +153,13 @@ impl Samples {
         by_uuid.or_else(|| cards.find(|card| id.pci.is_some() && card.id.pci == id.pci))
     }
 
+    /// The host's own samples, from the earliest sampler that has any then.
+    pub fn machine_within(&self, from: Instant, until: Instant) -> &[HostSample] {
+        let mut all =
+            self.samplers.iter().map(|it| within(&it.machine, from, until, |sample| sample.t));
+        all.find(|samples| !samples.is_empty()).unwrap_or_default()
+    }
+
     /// One for each sampler that has samples from `from` to `until`.
     pub fn hosts(&self, from: Instant, until: Instant) -> Vec<HostSummary> {
         let summary = |sampler: &Sampler| {
