@@ -16,7 +16,8 @@ def program(name, api):
 def line_of(name, comment):
     """The number of the line of a test program that ends in this comment."""
     lines = (HERE / "programs" / name).read_text().splitlines()
-    [number] = [n for n, line in enumerate(lines, 1) if line.endswith(f"// {comment}")]
+    endings = (f"// {comment}", f"# {comment}")
+    [number] = [n for n, line in enumerate(lines, 1) if line.endswith(endings)]
     return number
 
 

@@ -1,9 +1,11 @@
 """Each habit that a Device finding is about, and its healthy twin."""
 
+import time
+
 import pytest
 
-from device.helpers import MIB, line_of, lines_in, program, record, write_log
-from support import findings, report_json, trace, warnings
+from device.helpers import MIB, line_of, lines_in, not_measured, program, record, write_log
+from support import findings, report_json, start, trace, warnings
 
 KINDS = ("hidden_memory", "memory_pressure", "stray_context", "slow_transfer", "stream_race")
 
@@ -78,3 +80,38 @@ def test_an_injected_drift_is_found_at_its_rate(tmp_path):
     [drift] = findings(sampled(tmp_path, "steady", RIG_HIDDEN_MB_PER_S=200), "hidden_memory")
     assert (drift["metrics"]["class"], drift["severity"]) == ("drift", "warning")
     assert drift["metrics"]["bytes_per_second"] == pytest.approx(200 * MIB, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("injected", "shape", "size"),
+    [
+        ({"RIG_HIDDEN_MB": 2000}, "constant", 2500),
+        ({"RIG_HIDDEN_SPIKE": "900,0.6,0.4"}, "spike", 900),
+    ],
+)
+def test_an_injected_gap_is_classed_in_a_container_that_renumbers(tmp_path, injected, shape, size):
+    container = {"RIG_NVML_PID_OFFSET": 100000, "RIG_DEVICES": 3, "CUDA_VISIBLE_DEVICES": 2}
+    [gap] = findings(sampled(tmp_path, "steady", **injected, **container), "hidden_memory")
+    assert (gap["metrics"]["class"], gap["severity"], gap["bytes"]) == (
+        shape,
+        "warning",
+        size * MIB,
+    )
+
+
+def test_a_real_neighbours_drift_is_not_ours(tmp_path):
+    env = {"RIG_STATE": tmp_path / "state", "RIG_HIDDEN_MB": 2000, "RIG_HIDDEN_MB_PER_S": 100}
+    neighbour = start(program("habits.c", "cuda"), "linger", env=env)
+    try:
+        while not neighbour.stdout and neighbour.process.poll() is None:
+            time.sleep(0.02)
+        found = sampled(tmp_path, "steady")
+    finally:
+        neighbour.kill()
+    assert findings(found, "hidden_memory") == []
+    assert f"other processes (pid {neighbour.process.pid})" in not_measured(found)
+
+
+def test_a_bare_preload_sees_a_drift_and_does_not_say_whose(api):
+    [drift] = findings(report(api, "steady", RIG_HIDDEN_MB_PER_S=200), "hidden_memory")
+    assert (drift["metrics"]["class"], drift["metrics"]["owner"]) == ("drift", "unknown")

@@ -18,6 +18,8 @@ int main(int argc, char **argv) {
     char *buffer = on_device(8 * MIB);
     char *host = IS("pageable") ? calloc(8, MIB) : pinned(8 * MIB);
 
+    if (IS("linger") && write(1, "ready", 5) > 0) pause();
+
     void *refused;
     if (IS("full") || IS("refused")) on_device(900 * MIB); // fills the card
     if (IS("refused") && !GPU(Malloc)(&refused, 500 * MIB)) return 1;

@@ -235,7 +235,7 @@ impl Analysis for StreamRace {
         }
         let doubt = if self.orders_unseen {
             Some(
-                "The program also orders work by stream memory operations, IPC events or semaphores, which are not followed and may order these two.",
+                "The program also orders work by stream memory operations, IPC events, semaphores or host callbacks, which are not followed and may order these two.",
             )
         } else {
             trace
