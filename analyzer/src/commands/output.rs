@@ -37,7 +37,7 @@ impl Output {
         self.format.unwrap_or_default()
     }
 
-    fn path(&self) -> Option<&Path> {
+    pub fn path(&self) -> Option<&Path> {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 

@@ -101,7 +101,12 @@ impl Draft {
         let related = self.related.iter().filter(|(_, stack)| *stack != StackId::NONE);
         let related = related.map(|&(role, stack)| Related {
             role: role.into(),
-            frame: stacks.user_frame(stack),
+            frame: trace
+                .sites
+                .get(trace.sites.of(stack))
+                .frame
+                .clone()
+                .or_else(|| stacks.user_frame(stack)),
             stack: stacks.frames(stack).to_vec(),
         });
         Finding {

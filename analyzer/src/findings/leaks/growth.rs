@@ -1,15 +1,12 @@
 //! Follows one site's live memory through a run, and decides whether it grows.
 
+use super::survivors::{MIN_RECENT_SHARE, Rise, Survivors};
 use super::windows::{MAX_WINDOWS, Windows};
 use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace};
 use crate::units::share;
 
 /// A site grows when its floor rose into each of this many last windows.
 const RISES: usize = 4;
-/// The last two rises must be this share of all of them, or it has levelled off.
-const MIN_RECENT_SHARE: f64 = 0.1;
-/// Rare growth is believed after this many evenly spaced rises.
-const MIN_RARE_RISES: u64 = 4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Track {
@@ -28,20 +25,7 @@ pub(super) struct Track {
     reused_bytes: u64,
     freed_later_bytes: u64,
     pub collected: Amount,
-    /// Blocks that outlived two steps and were then freed, as a cache's are.
-    evictions: u64,
-    rare: RareRises,
-}
-
-/// The steps whose blocks were kept.
-#[derive(Clone, Copy, Debug, Default)]
-struct RareRises {
-    count: u64,
-    first: (u64, Point),
-    last: (u64, Point),
-    shortest_gap: u64,
-    longest_gap: u64,
-    bytes_after_first: u64,
+    survivors: Survivors,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +42,7 @@ pub(super) struct Growth {
 }
 
 impl Track {
-    pub fn born(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+    pub fn born(&mut self, block: &Block, windows: &Windows) {
         if block.has(Flag::Collected) && block.has(Flag::Late) {
             self.collected += Amount::of(block);
         }
@@ -71,11 +55,11 @@ impl Track {
             self.early_size = self.early_size.max(block.size);
         }
         if block.died.seq >= windows.end {
-            self.keep(block, windows, trace);
+            self.keep(block, windows);
         }
     }
 
-    fn keep(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+    fn keep(&mut self, block: &Block, windows: &Windows) {
         self.kept += Amount::of(block);
         self.kept_scope = block.scope();
         if block.last_use().is_some_and(|used| used.seq > self.last_born) {
@@ -84,12 +68,10 @@ impl Track {
         if block.is_freed() && !block.has(Flag::Abandoned) {
             self.freed_later_bytes = self.freed_later_bytes.saturating_add(block.size);
         }
-        if windows.follow_steps && self.windows_begun > 0 {
-            self.rare.add(trace.steps.of(block.born.seq), block);
-        }
+        self.survivors.add(block, windows);
     }
 
-    pub fn died(&mut self, block: &Block, windows: &Windows, trace: &Trace) {
+    pub fn died(&mut self, block: &Block, windows: &Windows) {
         if block.died.seq >= windows.end {
             return;
         }
@@ -99,10 +81,7 @@ impl Track {
             floor.bytes = floor.bytes.min(self.live.bytes);
             floor.blocks = floor.blocks.min(self.live.blocks);
         }
-        if self.evictions == 0 && block.has(Flag::Late) {
-            let steps = &trace.steps;
-            self.evictions += u64::from(steps.of(block.died.seq) > steps.of(block.born.seq) + 2);
-        }
+        self.survivors.saw_freed(block);
     }
 
     fn enter(&mut self, begun: usize) {
@@ -130,7 +109,15 @@ impl Track {
     /// `churns` says that the program also frees memory while this site grows.
     pub fn growth(&mut self, windows: &Windows, churns: bool, trace: &Trace) -> Option<Growth> {
         self.enter(windows.starts.len());
-        let growth = self.steady_growth(windows).or_else(|| self.rare_growth(trace))?;
+        // Steps that are inferred from the site's own allocations make any growth look steady.
+        let steady = self
+            .steady_growth(windows)
+            .filter(|_| windows.are_stated || self.survivors.keep_coming());
+        // A folded log has lost the freed blocks that survivors are compared with.
+        let growth = steady.or_else(|| {
+            self.survivors_growth(windows, trace)
+                .filter(|growth| trace.fold.is_none() || growth.period.is_some())
+        })?;
         (windows.are_stated || !self.is_set_up(churns, trace)).then_some(growth)
     }
 
@@ -153,24 +140,17 @@ impl Track {
         })
     }
 
-    /// A leak once an epoch leaves most windows flat, but its rises are evenly spaced to the end.
-    fn rare_growth(&self, trace: &Trace) -> Option<Growth> {
-        let RareRises { count, first, last, shortest_gap, longest_gap, bytes_after_first } =
-            self.rare;
-        let steps = last.0 - first.0;
-        let is_regular = count >= MIN_RARE_RISES && 2 * longest_gap <= 3 * shortest_gap;
-        let lasts = trace.steps.last.saturating_sub(last.0) <= longest_gap;
-        let spans_half = 2 * steps >= trace.steps.count();
-        let rise = bytes_after_first as f64;
-        (is_regular && shortest_gap > 1 && lasts && spans_half && self.evictions == 0).then(|| {
-            Growth {
-                grown_bytes: bytes_after_first,
-                in_blocks: true,
-                bytes_per_step: Some(rise / steps as f64),
-                bytes_per_second: per_second(rise, first.1, last.1),
-                period: Some(steps / (count - 1)),
-                is_freed_later: self.is_freed_later(),
-            }
+    fn survivors_growth(&self, windows: &Windows, trace: &Trace) -> Option<Growth> {
+        let Rise { from, to, bytes, jumps } = self.survivors.rise(windows)?;
+        let steps = trace.steps.of(to.seq) - trace.steps.of(from.seq);
+        let steps = (windows.follow_steps && steps > 0).then_some(steps);
+        Some(Growth {
+            grown_bytes: bytes,
+            in_blocks: true,
+            bytes_per_step: steps.map(|steps| bytes as f64 / steps as f64),
+            bytes_per_second: per_second(bytes as f64, from, to),
+            period: steps.zip(jumps).map(|(steps, jumps)| steps / jumps).filter(|&steps| steps > 1),
+            is_freed_later: self.is_freed_later(),
         })
     }
 
@@ -187,22 +167,6 @@ impl Track {
 
     fn is_freed_later(&self) -> bool {
         self.freed_later_bytes == self.kept.bytes
-    }
-}
-
-impl RareRises {
-    fn add(&mut self, step: u64, block: &Block) {
-        if self.count == 0 {
-            let start = (step, block.born);
-            *self = Self { count: 1, first: start, last: start, shortest_gap: u64::MAX, ..*self };
-        } else if step > self.last.0 {
-            self.shortest_gap = self.shortest_gap.min(step - self.last.0);
-            self.longest_gap = self.longest_gap.max(step - self.last.0);
-            (self.count, self.last) = (self.count + 1, (step, block.born));
-        }
-        if self.count > 1 {
-            self.bytes_after_first = self.bytes_after_first.saturating_add(block.size);
-        }
     }
 }
 

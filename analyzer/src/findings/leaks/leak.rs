@@ -71,7 +71,7 @@ impl Observer for Leaks {
     fn born(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
         let (site, kept) = &mut self.rows[trace.usages.row_of(block)];
-        self.sites[*site].track.born(block, windows, trace);
+        self.sites[*site].track.born(block, windows);
         self.sites[*site].is_tensors |= block.has(Flag::Tensor);
         if block.died.seq >= windows.end || block.has(Flag::Collected) {
             *kept = kept.saturating_add(block.size);
@@ -81,7 +81,7 @@ impl Observer for Leaks {
     fn died(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
         let (site, _) = self.rows[trace.usages.row_of(block)];
-        self.sites[site].track.died(block, windows, trace);
+        self.sites[site].track.died(block, windows);
         self.churns =
             self.churns || block.died.seq < windows.end && windows.begun(block.died.seq) > 0;
     }
@@ -227,7 +227,7 @@ impl Case<'_> {
             Bytes(kept.bytes),
         )];
         evidence.extend(growth.period.map(|steps| format!("It grows once every {steps} steps.")));
-        if is_large || fills {
+        if (is_large || fills) && steps_left.is_none_or(|steps| steps >= 1.0) {
             let left = match (steps_left, seconds_left) {
                 (Some(steps), _) => Some(counted(steps as u64, "more step")),
                 (None, seconds) => seconds.map(|left| Duration((left * 1e9) as u64).to_string()),

@@ -5,6 +5,7 @@ mod growth;
 mod leak;
 mod misuse;
 mod range_leak;
+mod survivors;
 #[cfg(test)]
 mod tests;
 mod unfreed;

@@ -56,16 +56,66 @@ fn severity_follows_the_bytes_grown_and_the_time_left() {
 
 #[test]
 fn a_leak_in_an_irregular_loop_is_found() {
-    let mut random = 12345u64;
+    let mut roll = dice();
     let found = findings(looping(200, false, |program, _| {
-        random = random.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        let block = used(program, 9, (1 + (random >> 60)) * MIB / 4);
-        if !(random >> 40).is_multiple_of(3) {
+        let block = used(program, 9, (1 + roll(16)) * MIB / 4);
+        if roll(3) > 0 {
             program.free(block);
         }
     }));
 
     assert_eq!(found.one("leak").site.as_ref().unwrap().label, "train.py:9 in main");
+}
+
+fn dice() -> impl FnMut(u64) -> u64 {
+    let mut state = 12345u64;
+    move |sides| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) % sides
+    }
+}
+
+#[test]
+fn a_leak_that_starts_late_is_found() {
+    let found = findings(looping(300, true, |program, step| {
+        let block = used(program, 9, 2 * MIB);
+        if step < 220 {
+            program.free(block);
+        }
+    }));
+
+    assert_eq!(found.warnings(), ["warning leak at train.py:9 in main: Leaks 2.00 MiB a step"]);
+}
+
+#[test]
+fn a_leak_among_requests_that_come_and_go_is_found_and_they_alone_are_none() {
+    for leaks in [true, false] {
+        let (mut roll, mut open) = (dice(), Vec::new());
+        let found = findings(looping(6000, true, |program, _| {
+            if open.len() < 5 || open.len() < 60 && roll(2) == 0 {
+                open.push(used(program, 9, (1 + roll(16)) * MIB));
+            } else {
+                let done = open.swap_remove(roll(open.len() as u64) as usize);
+                if !leaks || roll(50) > 0 {
+                    program.free(done);
+                }
+            }
+        }));
+
+        assert_eq!(found.of("leak").len(), usize::from(leaks));
+    }
+}
+
+#[test]
+fn a_memo_that_fills_ever_more_slowly_is_no_leak() {
+    let (mut roll, mut memo) = (dice(), std::collections::HashSet::new());
+    let found = findings(looping(400, false, |program, _| {
+        if memo.insert(roll(60)) {
+            used(program, 9, 8 * MIB);
+        }
+    }));
+
+    assert!(found.of("leak").is_empty());
 }
 
 #[test]

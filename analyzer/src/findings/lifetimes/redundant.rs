@@ -117,6 +117,8 @@ impl Pair {
                 format!("{size} allocated beside a spent block of the same size"),
             )
         };
-        Verdict { cases, draft, may_warn: true }
+        // Within one site, `late_deallocation` has already said it.
+        let may_warn = trace.sites.of(donor) != trace.site_of(&cases.largest);
+        Verdict { cases, draft, may_warn }
     }
 }
