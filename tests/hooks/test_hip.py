@@ -1,9 +1,12 @@
 """HIP 5 and 6."""
 
+import ctypes
+import struct
+
 import pytest
 
 from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown
-from support import compile_hip, trace
+from support import compile_hip, compile_hipcc, trace
 
 TWINS = "-DHIP_API_PER_THREAD_DEFAULT_STREAM"
 
@@ -52,3 +55,36 @@ def test_copies_memsets_launches_and_graphs(hip, flags):
     assert fields(run, "kernel", name="") == [("k",)]
     times = dict(fields(run, "gpu_time", timer=0, dur=0))
     assert [times[launch["timer"]] for launch in of_type(run, "launch")[:3]] == [1000, 2000, 3000]
+
+
+def compressed(bundle, version):
+    """As `clang-offload-bundler --compress` writes it, but for the hash."""
+    zstd, room = ctypes.CDLL("libzstd.so.1"), ctypes.create_string_buffer(2 * len(bundle))
+    packed = room[: zstd.ZSTD_compress(room, len(room), bundle, len(bundle), 3)]
+    header = struct.Struct("<4sHHIIQ" if version == 2 else "<4sHHQQQ")
+    return header.pack(b"CCOB", version, 1, header.size + len(packed), len(bundle), 0) + packed
+
+
+def test_argument_layouts_come_from_real_code_objects(tmp_path):
+    program = compile_hipcc(SOURCES / "hip_kernels.hip")
+    contents = program.read_bytes()
+    bundle = contents[contents.index(b"__CLANG_OFFLOAD_BUNDLE__") :]
+    images = [bundle, bundle[bundle.index(b"\x7fELF") :], *(compressed(bundle, v) for v in (2, 3))]
+    images.append(images[-1][:200])
+    paths = [tmp_path / f"image{index}" for index in range(len(images))]
+    for path, image in zip(paths, images, strict=True):
+        path.write_bytes(image)
+
+    run = trace(program, *paths)
+
+    assert_equals_ledger(run)
+    both = sorted([shown(run, "x"), shown(run, "y.data")])
+    assert fields(run, "launch", ptrs=[], blind=False) == [(both, False)] * 9 + [([], True)] * 2
+    kernel = of_type(run, "kernel")[0]
+    assert (kernel["name"], kernel["static_shared"]) == ("axpy", 256)
+    assert kernel["registers"] > 0
+
+
+def test_registering_kernels_makes_no_log():
+    run = trace(compile_hipcc(SOURCES / "hip_kernels.hip"))
+    assert (run.logs, run.stderr) == ([], "")

@@ -2,8 +2,9 @@
 
 import pytest
 
+from hooks import shim_source
 from hooks.checks import SOURCES, assert_equals_ledger, fields, of_type, traced
-from support import compile_c, new_folder, run, shim, simulator, trace
+from support import TESTS, compile_c, conda_prefix, new_folder, run, shim, simulator, trace
 
 RUNTIME_CALLS = SOURCES / "runtime_calls.c"
 
@@ -90,3 +91,15 @@ def test_another_preloaded_library_still_sees_each_call(first, by_handle):
 def test_a_library_with_only_the_older_hash_table():
     runtime = compile_c(SOURCES / "runtime_alone.c", "-shared", "-Wl,--hash-style=sysv")
     assert sizes(trace(compile_c(RUNTIME_CALLS, runtime), gpu=False)) == [1001, 2000]
+
+
+def test_each_answer_of_nvidias_own_lookup_gets_the_right_wrapper():
+    table = TESTS / "fake-gpu/proc-address-table.tsv"
+    (driver,) = conda_prefix("cuda-compat-impl=595.45.04", deps=False).rglob("libcuda.so.1")
+    result = trace(compile_c(SOURCES / "real_lookups.c"), table, gpu=driver.parent)
+    answers = [line.split() for line in result.stdout.splitlines()]
+    hooked = {function.name for function in shim_source.hooks()}
+    assert len(answers) > 700
+    assert [name for name, _, same in answers if same != "same"] == []
+    wrapped = {name for name, owner, _ in answers if owner == shim().name}
+    assert wrapped == {name for name, _, _ in answers} & hooked

@@ -118,7 +118,11 @@ impl<T> Ledger<T> {
         if free.kind == Memory::Physical {
             return self.release(free.ptr);
         }
-        let key = (Space::of(free.kind), free.ptr);
+        let mut key = (Space::of(free.kind), free.ptr);
+        // An imported array is destroyed like any other.
+        if free.kind == Memory::Array && !self.held.contains_key(&key) {
+            key.0 = Space::of(Memory::Imported);
+        }
         match self.held.remove(&key) {
             None => Released::Unknown,
             Some(held) if held.references == 1 => Released::Freed(held.value),

@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::mem::transmute;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use memtrace_format::{Address, Handle, Stream};
 
@@ -167,7 +168,14 @@ impl Api {
 
     /// HIP 6 changed some structures and numbers, but not the functions' names or symbol versions.
     pub(super) fn is_hip_5(self) -> bool {
-        self == Self::Hip && get(|version| self.version(version)).is_some_and(|v| v < 60_000_000)
+        self == Self::Hip && (1..60_000_000).contains(&Self::hip_version())
+    }
+
+    /// 0 if HIP does not say. The last answer is kept for when it may not be asked.
+    pub(super) fn hip_version() -> u32 {
+        static LAST: AtomicU32 = AtomicU32::new(0);
+        get(|version| Self::Hip.version(version)).inspect(|&version| LAST.store(version, Relaxed));
+        LAST.load(Relaxed)
     }
 
     /// HIP's own name for a function's handle.

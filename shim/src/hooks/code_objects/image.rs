@@ -4,11 +4,15 @@ use std::fs::File;
 use std::os::unix::fs::FileExt;
 
 use memtrace_format::Address;
+use ruzstd::decoding::FrameDecoder;
 
 use super::metadata::{self, Layouts};
 use crate::hooks::abi::read_memory;
 
 const BUNDLE: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
+const COMPRESSED: &[u8; 4] = b"CCOB";
+const ZSTD: u64 = 1;
+const LARGEST_BUNDLE: u64 = 1 << 30;
 const ELF: &[u8; 4] = b"\x7fELF";
 const NT_AMDGPU_METADATA: u64 = 32;
 const LARGEST_NOTES: u64 = 256 << 20;
@@ -18,14 +22,40 @@ const MOST_TARGETS: u64 = 256;
 pub(super) enum Image {
     Memory(Address),
     File(File),
+    Unpacked(Vec<u8>),
 }
 
 impl Image {
     /// Empty if the image cannot be read. A kernel's arguments are the same for every target, so
     /// the first code object will do.
     pub(super) fn layouts(&self) -> Layouts {
+        if self.starts_with(0, COMPRESSED) {
+            return self
+                .unpack()
+                .map(|bundle| Self::Unpacked(bundle).layouts())
+                .unwrap_or_default();
+        }
         let starts = if self.starts_with(0, BUNDLE) { self.bundled() } else { vec![0] };
         starts.into_iter().find_map(|start| self.read_elf(start)).unwrap_or_default()
+    }
+
+    /// After the magic come a version, a method, the packed and unpacked sizes, and a hash.
+    #[inline(never)]
+    fn unpack(&self) -> Option<Vec<u8>> {
+        let width = match (self.number(4, 2)?, self.number(6, 2)?) {
+            (2, ZSTD) => 4,
+            (3, ZSTD) => 8,
+            _ => return None,
+        };
+        let size = |at| self.number(at, width).filter(|&size| size <= LARGEST_BUNDLE);
+        let (total, unpacked) = (size(8)? as usize, size(8 + width as u64)?);
+        let header = 16 + 2 * width;
+        let packed = self.bytes(header as u64, total.checked_sub(header)?)?;
+        let mut bundle = vec![0; unpacked as usize];
+        let mut decoder = Box::new(FrameDecoder::new());
+        decoder.set_max_window_size(LARGEST_BUNDLE);
+        decoder.decode_all(&packed, &mut bundle).ok()?;
+        bundle.starts_with(BUNDLE).then_some(bundle)
     }
 
     /// After the magic and a count, each entry is an offset, a size, and a counted target name.
@@ -66,6 +96,7 @@ impl Image {
         match self {
             Self::Memory(start) => read_memory(start.0.checked_add(offset)?, &mut bytes).ok()?,
             Self::File(file) => file.read_exact_at(&mut bytes, offset).ok()?,
+            Self::Unpacked(all) => bytes.copy_from_slice(all.get(offset as usize..)?.get(..size)?),
         }
         Some(bytes)
     }

@@ -37,8 +37,9 @@ struct Contexts {
 #[derive(Default)]
 struct Primary {
     retains: u32,
-    /// It was used with no retain in sight, so the count cannot tell its last release.
-    held_unseen: bool,
+    /// Only the driver's word tells its last release. The count misses the references that the
+    /// driver takes for itself, so it serves only where the driver has never called it inactive.
+    ask_only: bool,
 }
 
 static CONTEXTS: PerProcess<Mutex<Contexts>> = PerProcess::new();
@@ -107,7 +108,7 @@ impl Site {
         let mut contexts = lock(&CONTEXTS);
         let site = contexts.created.get(&context).map(|&(site, _)| site).unwrap_or_else(|| {
             let primary = contexts.primaries.entry(dev).or_default();
-            primary.held_unseen |= primary.retains == 0;
+            primary.ask_only |= primary.retains == 0;
             Self::primary(dev)
         });
         drop(contexts);
@@ -135,6 +136,16 @@ impl Call {
         lock(&CONTEXTS).created.extend(context.get().map(|context| (context, (site, 1))));
         CHANGES.fetch_add(1, Ordering::Release);
         self.open_context(site);
+    }
+
+    pub(in crate::hooks) fn prepare_retain(&mut self, dev: u32) {
+        if self.is_inactive(dev) {
+            lock(&CONTEXTS).primaries.entry(dev).or_default().ask_only = true;
+        }
+    }
+
+    fn is_inactive(&self, dev: u32) -> bool {
+        get(|active| self.api.primary_state(dev, &mut 0, active)) == Some(0)
     }
 
     pub(in crate::hooks) fn retain_primary(&mut self, dev: u32) {
@@ -179,12 +190,12 @@ impl Call {
 
     pub(in crate::hooks) fn release_primary(&mut self, dev: u32) {
         self.finish_context_end(|call| {
-            let active = get(|active| call.api.primary_state(dev, &mut 0, active));
+            let inactive = call.is_inactive(dev);
             let mut contexts = lock(&CONTEXTS);
             let primary = contexts.primaries.entry(dev).or_default();
-            let was_last = primary.retains == 1 && !primary.held_unseen;
+            let was_last = primary.retains == 1 && !primary.ask_only;
             primary.retains = primary.retains.saturating_sub(1);
-            (was_last || active == Some(0)).then_some(Site::primary(dev))
+            (was_last || inactive).then_some(Site::primary(dev))
         });
     }
 

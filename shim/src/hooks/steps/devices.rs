@@ -67,14 +67,15 @@ pub(super) fn describe(api: Api, dev: u32, lane: &mut Lane) {
         limits: limits(api, dev),
     });
     scopes::note_another_tool(lane);
-    match (api, get(|version| api.version(version))) {
-        (Api::Cuda, Some(v)) => {
-            lane.fact("driver_version", &format!("{}.{}", v / 1000, v % 1000 / 10))
+    let (key, version) = match api {
+        Api::Cuda => ("driver_version", get(|v| api.version(v)).map(|v| (v / 1000, v % 1000 / 10))),
+        Api::Hip => {
+            let known = Some(Api::hip_version()).filter(|&v| v > 0);
+            ("hip_version", known.map(|v| (v / 10_000_000, v / 100_000 % 100)))
         }
-        (Api::Hip, Some(v)) => {
-            lane.fact("hip_version", &format!("{}.{}", v / 10_000_000, v / 100_000 % 100));
-        }
-        (_, None) => {}
+    };
+    if let Some((major, minor)) = version {
+        lane.fact(key, &format!("{major}.{minor}"));
     }
 }
 

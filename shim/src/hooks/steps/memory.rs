@@ -66,7 +66,8 @@ impl Call {
         size: u64,
         location: Option<CUmemLocation>,
     ) {
-        let location = location.unwrap_or_default();
+        let is_valid = self.succeeded() || self.status == Some(OUT_OF_MEMORY);
+        let location = location.filter(|_| is_valid).unwrap_or_default();
         let mappable = location.is_host();
         let kind = if mappable { Memory::Pinned } else { Memory::Physical };
         let alloc = Alloc { kind, ptr: self.result(handle), size, mappable, ..Default::default() };
@@ -79,12 +80,9 @@ impl Call {
         size: u64,
         props: In<hipMemAllocationProp>,
     ) {
-        let location = match self.succeeded() {
-            false => None,
-            true if self.api.is_hip_5() => {
-                props.cast::<hipMemAllocationProp_5>(0).get().map(|props| props.location)
-            }
-            true => props.get().map(|props| props.location),
+        let location = match self.api.is_hip_5() {
+            true => props.cast::<hipMemAllocationProp_5>(0).get().map(|props| props.location),
+            false => props.get().map(|props| props.location),
         };
         self.create_physical(handle, size, location);
     }
@@ -106,11 +104,13 @@ impl Call {
     }
 
     fn log_alloc(&mut self, mut alloc: Alloc, dev: Option<u32>) {
+        // A request for no bytes may succeed, and gives nothing to free.
+        if self.succeeded() && alloc.ptr.0 == 0 {
+            return;
+        }
         self.claim();
         if self.succeeded() {
             match alloc.kind {
-                // A request for no bytes may succeed, and gives nothing to free.
-                _ if alloc.ptr.0 == 0 => return,
                 _ if alloc.mappable || alloc.size == 0 => {}
                 Memory::Array | Memory::Physical => {}
                 Memory::Pinned | Memory::Registered => PINNED.add(alloc.ptr, alloc.size),

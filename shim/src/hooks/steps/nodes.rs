@@ -104,7 +104,7 @@ impl Reader<'_> {
         if !self.api.is_hip_5() {
             return Some(kind);
         }
-        get(|version| self.api.version(version)).filter(|&version| version < 50_300_000)?;
+        (Api::hip_version() < 50_300_000).then_some(())?;
         let is_shared = (hipGraphNodeTypeKernel_5..=hipGraphNodeTypeEventRecord_5).contains(&kind);
         // The rest are kinds of copy, which cannot be asked about as the plain kind can.
         Some(if is_shared { kind - 1 } else { hipGraphNodeTypeMemcpyToSymbol })

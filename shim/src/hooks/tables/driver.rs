@@ -36,7 +36,9 @@ hooks! {
     }
     cuCtxAttach(context: Out<Handle>, flags: u32) { after attach_context(context) }
     cuCtxDetach(context: Handle) { before prepare_context_end(); always detach_context(context) }
-    cuDevicePrimaryCtxRetain(context: Out<Handle>, dev: u32) { after retain_primary(dev) }
+    cuDevicePrimaryCtxRetain(context: Out<Handle>, dev: u32) {
+        before prepare_retain(dev); after retain_primary(dev)
+    }
     cuDevicePrimaryCtxRelease | cuDevicePrimaryCtxRelease_v2(dev: u32) {
         before prepare_context_end(); always release_primary(dev)
     }
