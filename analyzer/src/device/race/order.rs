@@ -101,6 +101,8 @@ pub(crate) struct Order {
     /// The latest access made through each slot.
     slots: Vec<u64>,
     ticks: u64,
+    /// Most launches follow one on the same stream, and order nothing new.
+    just_submitted: Option<Queue>,
     /// Streams that were counted as done to stay within `MAX_SLOTS`.
     pub(super) forgotten: u64,
 }
@@ -109,6 +111,7 @@ impl Order {
     pub fn create(&mut self, queue: Queue, non_blocking: bool) {
         let state = StreamState { device: queue.device(), non_blocking, ..Default::default() };
         self.streams.insert(queue.key(), state);
+        self.just_submitted = None;
     }
 
     /// Its work goes on, and a later wait for the device still covers it.
@@ -118,7 +121,10 @@ impl Order {
 
     /// Work with no known accesses. On or around the legacy stream, it still orders other work.
     pub fn submit(&mut self, queue: Queue) {
-        self.enqueue(queue, |_| {});
+        if self.just_submitted != Some(queue) {
+            self.enqueue(queue, |_| {});
+            self.just_submitted = Some(queue);
+        }
     }
 
     pub fn record(&mut self, event: Handle, queue: Queue) {
@@ -197,6 +203,7 @@ impl Order {
     }
 
     fn enqueue(&mut self, queue: Queue, change: impl FnOnce(&mut StreamState)) -> &Clock {
+        self.just_submitted = None;
         let new = || StreamState { device: queue.device(), ..Default::default() };
         let stream = self.streams.entry(queue.key()).or_insert_with(new);
         let device = self.devices.entry(stream.device).or_default();

@@ -1,6 +1,7 @@
 //! The Hotspots family: where the memory, the calls and the time go.
 
 mod hotspot;
+mod insights;
 mod repeated_allocation;
 mod spike;
 #[cfg(test)]
@@ -12,4 +13,5 @@ pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<hotspot::Hotspots>(),
     Entry::of::<repeated_allocation::RepeatedAllocation>(),
     Entry::of::<spike::Spikes>(),
+    Entry::of::<insights::Insights>(),
 ];
