@@ -6,7 +6,7 @@ use std::any::Any;
 
 use memtrace_format::{Line, Nanos, StackId};
 
-pub(crate) use self::thread::{forget_after_fork, now, with, with_if_open};
+pub(crate) use self::thread::{done, forget_after_fork, now, with, with_if_open};
 use crate::config;
 use crate::log::{self, Writer};
 use crate::stack::Stacks;

@@ -58,6 +58,14 @@ pub(crate) fn now() -> Nanos {
     t
 }
 
+/// Says that no record will follow for the times taken so far, which the folding would wait for.
+#[inline]
+pub(crate) fn done() {
+    if let Some(stamp) = this_thread().stamp.get() {
+        stamp.clear();
+    }
+}
+
 #[cold]
 fn borrow_early() -> Option<&'static Stamp> {
     with_if_open(|lane| lane.log.stamp())
@@ -84,7 +92,7 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
             mark_teardown(lane);
         }
         let result = work(lane);
-        lane.log.stamp().clear();
+        lane.log.finish();
         Some(result)
     });
     let result = host::keeping_errno(|| panic::catch_unwind(work).unwrap_or_else(report_panic));

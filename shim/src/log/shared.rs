@@ -111,6 +111,12 @@ impl Log {
         lock(&self.stamps).push(stamp);
     }
 
+    /// Room for each lane to take one more extent, so that none waits with a record in hand.
+    pub(super) fn margin(&self) -> u64 {
+        let each = lock(&self.stamps).len() * self.space.largest_extent();
+        (each as u64).min(self.space.budget / 4)
+    }
+
     pub(super) fn oldest_stamp(&self, after: Nanos) -> Option<Nanos> {
         lock(&self.stamps).iter().filter_map(|stamp| stamp.get()).filter(|&t| t > after).min()
     }

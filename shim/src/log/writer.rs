@@ -33,6 +33,8 @@ pub(crate) struct Writer {
     thread_changed: bool,
     /// The bytes of all the lane's extents so far.
     taken: usize,
+    /// It has taken an extent, and not yet done its share of the folding.
+    owes_work: bool,
     check_at: Nanos,
     /// When the flushes so far would have been due at their average rate.
     flushes_due: Nanos,
@@ -51,6 +53,7 @@ impl Writer {
             last: since,
             thread_changed: true,
             taken: 0,
+            owes_work: false,
             check_at: 0,
             flushes_due: 0,
         }
@@ -133,8 +136,17 @@ impl Writer {
         let request = Request { lane, least, taken: self.taken, leave: 0 };
         let extent = FOLDING.take(self.log, self.stamp, request)?;
         self.taken += extent.length;
-        self.thread_changed = false;
+        (self.thread_changed, self.owes_work) = (false, true);
         self.out.start(extent, self.last, &self.log.file, self.log.maps)
+    }
+
+    /// Ends a hook's use of the lane.
+    #[inline]
+    pub(crate) fn finish(&mut self) {
+        self.stamp.clear();
+        if std::mem::take(&mut self.owes_work) {
+            FOLDING.keep_up(self.log).unwrap_or_else(|failure| self.log.stop(failure));
+        }
     }
 
     /// Says that something was not measured, once in the process for each `what`.

@@ -11,11 +11,9 @@ use memtrace_format::{Ending, run};
 
 use crate::{clock, host, lane, loader, log, origin, sync};
 
-type Handler = extern "C" fn(*mut c_void);
-
 unsafe extern "C" {
-    fn __cxa_atexit(handler: Handler, argument: *mut c_void, library: *mut c_void) -> c_int;
-    fn __cxa_at_quick_exit(handler: Handler, library: *mut c_void) -> c_int;
+    fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
+    fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *mut c_void) -> c_int;
 }
 
 #[used]
@@ -34,8 +32,8 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
         unsafe {
             libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
             // Registered this early and for no library, it runs after every library's destructors.
-            __cxa_atexit(at_exit, ptr::null_mut(), ptr::null_mut());
-            __cxa_at_quick_exit(at_exit, ptr::null_mut());
+            on_exit(at_exit, ptr::null_mut());
+            __cxa_at_quick_exit(end, ptr::null_mut());
         }
     });
 }
@@ -51,7 +49,14 @@ fn pass_on_run(is_interactive: bool) {
     }
 }
 
-extern "C" fn at_exit(_: *mut c_void) {
+extern "C" fn at_exit(status: c_int, _: *mut c_void) {
+    if status != 0 {
+        lane::with_if_open(|lane| lane.fact("exit_status", &(status as u8).to_string()));
+    }
+    end();
+}
+
+extern "C" fn end() {
     // A panic here could only keep the `end` record out of the log.
     let _ = std::panic::catch_unwind(|| log::end(Ending::Exit));
 }

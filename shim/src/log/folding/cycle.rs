@@ -27,11 +27,20 @@ enum Phase {
     Writing(Box<(Emission, Output)>),
 }
 
-#[derive(PartialEq)]
+/// The time up to which every record is in the file.
+#[derive(Clone, Copy)]
+pub(super) struct Horizon {
+    pub t: Nanos,
+    /// It is held back by a record that a thread has yet to write.
+    pub is_awaited: bool,
+}
+
 pub(super) enum Progress {
     Some,
     Committed,
-    /// Nothing older than the horizon is left to free.
+    /// More can be folded once another thread has written its record.
+    Waiting,
+    /// Nothing is left to free.
     None,
 }
 
@@ -57,14 +66,14 @@ impl Cycle {
 
     pub(super) fn is_due(&self, log: &Log) -> bool {
         !matches!(self.phase, Phase::Idle)
-            || log.space.free() < self.reserve(log) + log.space.budget / ROUNDS_PER_BUDGET
+            || log.space.free() < self.reserve(log) + log.margin() + log.space.budget / ROUNDS_PER_BUDGET
     }
 
     /// `is_urgent` says that a writer is waiting for room.
     pub(super) fn advance(
         &mut self,
         log: &Log,
-        horizon: Nanos,
+        horizon: Horizon,
         is_urgent: bool,
     ) -> Result<Progress, Failure> {
         let Phase::Writing(at) = &mut self.phase else { return self.fold(log, horizon, is_urgent) };
@@ -82,12 +91,12 @@ impl Cycle {
         Ok(Progress::Some)
     }
 
-    fn fold(&mut self, log: &Log, horizon: Nanos, is_urgent: bool) -> Result<Progress, Failure> {
+    fn fold(&mut self, log: &Log, horizon: Horizon, is_urgent: bool) -> Result<Progress, Failure> {
         self.phase = Phase::Folding;
         let kept = self.kept.get_or_insert_with(|| Output::new(log, Role::Kept, 0));
         // Twice what a writer takes, so that the folding gains on it.
         let slice = 2 * log.space.largest_extent();
-        let has_more = self.source.read(&log.file, slice, horizon, |tid, record| {
+        let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record| {
             if record.time().is_none() {
                 return kept.write(log, 0, &record);
             }
@@ -97,11 +106,11 @@ impl Cycle {
         let (spent, target) = (self.source.spent.bytes, log.space.budget / ROUNDS_PER_BUDGET);
         // Blocks that survive enlarge the state, and a round frees nothing until that is written.
         let is_tight = log.space.free() + slice as u64 <= self.reserve(log);
-        if spent >= target || (spent > 0 && (is_tight || (is_urgent && !has_more))) {
+        if spent >= target || (spent > 0 && (is_tight || (is_urgent && !has_more && (!horizon.is_awaited || spent >= target / 4)))) {
             let output = Output::new(log, Role::State, self.generation + 1);
             self.phase = Phase::Writing(Box::new((Emission::default(), output)));
         } else if !has_more {
-            return Ok(Progress::None);
+            return Ok(if horizon.is_awaited { Progress::Waiting } else { Progress::None });
         }
         Ok(Progress::Some)
     }

@@ -10,19 +10,17 @@ use std::sync::{Arc, Mutex};
 
 use memtrace_format::Nanos;
 
-use self::cycle::{Cycle, Progress};
+use self::cycle::{Cycle, Horizon, Progress};
 use super::failure::Failure;
 use super::shared::{Log, Stamp};
 use super::space::{Extent, Request};
 use crate::sync::lock;
 use crate::{clock, host};
 
-/// A stamp this old is of a call that blocks, or of one that wrote no record.
-const LONGEST_CALL: Nanos = 1_000_000_000;
-/// With no room left, a thread waits this long for an older record that is on its way.
-const LONGEST_WAIT: Nanos = 100_000_000;
-/// Rounds that may leave a thread without room before the budget counts as too small.
-const MOST_ROUNDS: u32 = 64;
+/// A stamp older than this is of a call that blocks, and is no longer waited for.
+const LONGEST_CALL: Nanos = 5_000_000_000;
+/// Rounds that may leave too little room before the budget counts as too small.
+const MOST_ROUNDS: u32 = 16;
 
 #[derive(Default)]
 pub(super) struct Folding {
@@ -31,88 +29,61 @@ pub(super) struct Folding {
     issued: Mutex<Vec<Arc<Extent>>>,
     /// What writers must leave free for the next state.
     reserve: AtomicU64,
-    /// Stamps up to this time are no longer waited for.
-    expired: AtomicU64,
 }
 
 impl Folding {
-    /// An extent for a lane of events, whose stamp is `own`.
-    pub(super) fn take(
-        &self,
-        log: &Log,
-        own: &Stamp,
-        request: Request,
-    ) -> Result<Arc<Extent>, Failure> {
+    /// An extent for a lane of events, whose stamp is `own`. `keep_up` must follow.
+    pub(super) fn take(&self, log: &Log, own: &Stamp, request: Request) -> Result<Arc<Extent>, Failure> {
+        let take = || log.space.take(&Request { leave: self.reserve(), ..request });
+        let extent = take().map(Ok).unwrap_or_else(|| {
+            own.clear();
+            self.fold_until(log, take)
+        })?;
+        lock(&self.issued).push(extent.clone());
+        Ok(extent)
+    }
+
+    /// Does a slice of the folding, or waits for it if the writers have outrun it. The thread must
+    /// have written its records, or the folding could be waiting for them.
+    pub(super) fn keep_up(&self, log: &Log) -> Result<(), Failure> {
         if let Ok(mut cycle) = self.cycle.try_lock()
             && cycle.is_due(log)
         {
             self.advance(&mut cycle, log, false)?;
         }
-        let extent = match self.take_leaving(log, &request, log.space.budget / 32) {
-            Some(extent) => extent,
-            None => self.make_room(log, own, &request)?,
-        };
-        lock(&self.issued).push(extent.clone());
-        Ok(extent)
+        let has_room = || (log.space.free() >= self.reserve() + log.margin()).then_some(());
+        has_room().map_or_else(|| self.fold_until(log, has_room), Ok)
     }
 
-    fn take_leaving(&self, log: &Log, request: &Request, margin: u64) -> Option<Arc<Extent>> {
-        let leave = self.reserve.load(Ordering::Relaxed) + margin;
-        log.space.take(&Request { leave, ..*request })
-    }
-
-    /// Records are folded in time order, and a thread may have taken a time that it has not written
-    /// yet. Passing that time could put a free after the next allocation at its address.
-    fn oldest_stamp(&self, log: &Log, now: Nanos) -> Option<Nanos> {
-        log.oldest_stamp(self.expired.load(Ordering::Relaxed).max(now.saturating_sub(LONGEST_CALL)))
+    fn reserve(&self) -> u64 {
+        self.reserve.load(Ordering::Relaxed)
     }
 
     fn advance(&self, cycle: &mut Cycle, log: &Log, is_urgent: bool) -> Result<Progress, Failure> {
+        // Records are folded in time order, and a thread may have taken a time that it has not
+        // written yet. Passing that could put a free after the next allocation at its address.
         let now = clock::elapsed();
-        let horizon = self.oldest_stamp(log, now).map_or(now, |stamp| stamp.min(now));
+        let awaited = log.oldest_stamp(now.saturating_sub(LONGEST_CALL));
         log.flush_all()?;
         lock(&self.issued).drain(..).for_each(|extent| cycle.source.add(extent));
+        let horizon = Horizon { t: awaited.map_or(now, |t| t.min(now)), is_awaited: awaited.is_some() };
         let progress = cycle.advance(log, horizon, is_urgent);
         self.reserve.store(cycle.reserve(log), Ordering::Relaxed);
         progress
     }
 
-    /// The writers have outrun the folding, so this one waits for it.
     #[cold]
-    fn make_room(&self, log: &Log, own: &Stamp, request: &Request) -> Result<Arc<Extent>, Failure> {
-        let (mut rounds, mut waiting) = (0, None);
+    fn fold_until<T>(&self, log: &Log, done: impl Fn() -> Option<T>) -> Result<T, Failure> {
+        let (mut cycle, mut rounds) = (lock(&self.cycle), 0);
         while rounds < MOST_ROUNDS && !log.is_stopped() {
-            let mut cycle = lock(&self.cycle);
-            if let Some(extent) = self.take_leaving(log, request, log.space.budget / 32) {
-                return Ok(extent);
+            if let Some(result) = done() {
+                return Ok(result);
             }
             match self.advance(&mut cycle, log, true)? {
-                Progress::Some => continue,
-                Progress::Committed => {
-                    rounds += 1;
-                    continue;
-                }
-                Progress::None => {}
+                Progress::Some => {}
+                Progress::Waiting => host::pause(),
+                Progress::Committed | Progress::None => rounds += 1,
             }
-            let now = clock::elapsed();
-            let oldest = self.oldest_stamp(log, now);
-            // The margin is for the thread that the others are waiting for.
-            if (oldest.is_none() || oldest == own.get())
-                && let Some(extent) = self.take_leaving(log, request, 0)
-            {
-                return Ok(extent);
-            }
-            drop(cycle);
-            match (oldest, waiting) {
-                (None, _) => rounds += 1,
-                (Some(stamp), Some((awaited, since))) if stamp == awaited => {
-                    if now - since > LONGEST_WAIT || oldest == own.get() {
-                        self.expired.fetch_max(stamp, Ordering::Relaxed);
-                    }
-                }
-                (Some(stamp), _) => waiting = Some((stamp, now)),
-            }
-            host::pause();
         }
         Err(Failure::OverBudget)
     }
