@@ -121,6 +121,7 @@ impl Draft {
             bytes: self.bytes,
             count: self.count,
             peak_saving_bytes: None,
+            in_top_fixes: false,
             source: site.as_ref().and_then(|site| source_line(site.frame.as_ref()?, header)),
             site,
             scopes: trace.scopes.path(self.scope),

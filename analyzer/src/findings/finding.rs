@@ -47,6 +47,8 @@ pub struct Finding {
     pub count: u64,
     /// How far the peak falls when the run is replayed with this one thing fixed.
     pub peak_saving_bytes: Option<u64>,
+    /// It is one of the fixes whose combined saving its device's `top_fixes` gives.
+    pub in_top_fixes: bool,
     pub site: Option<Site>,
     /// The text of the site's line, where the file is there and has not changed since the run.
     pub source: Option<String>,

@@ -58,7 +58,7 @@ pub(crate) fn analyze(
 
     measure_each(&trace, &mut kept)?;
     kept.sort_by(|(_, a), (_, b)| a.urgency().cmp(&b.urgency()));
-    let together = measure_together(&trace, &kept)?;
+    let together = measure_together(&trace, &mut kept)?;
     let findings = kept.into_iter().map(|(_, finding)| finding).collect();
     let suppressed = suppressed.len() as u64;
     Ok(Outcome { trace, findings, suppressed, not_measured, devices, together })
@@ -93,7 +93,7 @@ fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()>
 
 fn measure_together(
     trace: &Trace,
-    ranked: &[(&Draft, Finding)],
+    ranked: &mut [(&Draft, Finding)],
 ) -> Result<BTreeMap<u32, Together>> {
     let mut plans = BTreeMap::<u32, Plan>::new();
     for (draft, finding) in ranked {
@@ -102,7 +102,8 @@ fn measure_together(
             finding.peak_saving_bytes > Some(peak / 100) || finding.severity > Severity::Info;
         if let (Some(fix), Saving::Replay(_), true) = (draft.fix(), &draft.saving, matters) {
             let plan = plans.entry(fix.device).or_default();
-            plan.extend((plan.len() < TOP_FIXES).then_some(fix));
+            finding.in_top_fixes = plan.len() < TOP_FIXES;
+            plan.extend(finding.in_top_fixes.then_some(fix));
         }
     }
     let (devices, plans): (Vec<_>, Vec<_>) =

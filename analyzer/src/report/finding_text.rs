@@ -38,7 +38,7 @@ impl FindingText<'_> {
         let shown = if self.is_brief { 1 } else { usize::MAX };
         for (index, suggestion) in finding.suggestions.iter().take(shown).enumerate() {
             page.paragraph(
-                (BOLD, if index == 0 { "   Fix: " } else { "        " }),
+                (BOLD, if index == 0 { "   Fix: " } else { "    Or: " }),
                 PLAIN,
                 suggestion,
             );
@@ -51,7 +51,8 @@ impl FindingText<'_> {
         let mut notes =
             Vec::from_iter(finding.module_class.as_ref().map(|class| format!("module {class}")));
         notes.extend(
-            (!finding.scopes.is_empty()).then(|| format!("scope {}", finding.scopes.join(" > "))),
+            (!finding.scopes.is_empty() && finding.scopes != ["backward"])
+                .then(|| format!("scope {}", finding.scopes.join(" > "))),
         );
         if self.report.processes.len() > 1 {
             notes.push(match finding.ranks.as_slice() {

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::finding_text::FindingText;
 use super::page::*;
 use super::{Device, Filter, Process, Report, State};
-use crate::findings::{Finding, Severity};
+use crate::findings::{Finding, Severity, Together};
 use crate::replay::StepSource;
 use crate::units::{Bytes, Duration, counted, percent, share};
 
@@ -169,17 +169,28 @@ impl Shown<'_> {
             }
             .draw(page);
         }
-        if let Some(together) =
-            self.report.summary.top_fixes.filter(|fixes| fixes.peak_saving_bytes > 0 && !is_chosen)
-        {
-            page.blank();
-            page.say(format!(
-                "The top {} fixes together lower the peak by {}.",
-                together.fixes,
-                Bytes(together.peak_saving_bytes)
-            ));
+        if !is_chosen {
+            self.together(&all[..shown], page);
         }
         self.others(&all[shown..], page);
+    }
+
+    fn together(&self, shown: &[Finding], page: &mut Page) {
+        let Some(Together { fixes, peak_saving_bytes: saving @ 1.. }) =
+            self.report.summary.top_fixes
+        else {
+            return;
+        };
+        let numbers = shown.iter().zip(1..).filter(|(finding, _)| finding.in_top_fixes);
+        let numbers: Vec<_> = numbers.map(|(_, number): (_, u32)| number.to_string()).collect();
+        let which = match numbers.split_last() {
+            Some((last, others)) if numbers.len() as u64 == fixes => {
+                format!("Fixes {} and {last}", others.join(", "))
+            }
+            _ => format!("The best {fixes} fixes"),
+        };
+        page.blank();
+        page.say(format!("{which} together lower the peak by {}.", Bytes(saving)));
     }
 
     fn others(&self, others: &[Finding], page: &mut Page) {

@@ -23,7 +23,7 @@ pub(super) struct Ends {
 }
 
 impl Ends {
-    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64) {
+    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, peak: u64) {
         let caught = [
             (End::Early, block.has(Flag::Early)),
             (End::Late, block.has(Flag::Late)),
@@ -32,6 +32,9 @@ impl Ends {
         for (end, _) in caught.into_iter().filter(|&(_, holds)| holds && is_seen(block)) {
             let cases = self.cases.entry((site, end)).or_insert_with(|| Cases::new(site, block));
             cases.add(block, step);
+            if block.is_live_at(peak) {
+                cases.bytes_at_peak = cases.bytes_at_peak.saturating_add(block.size);
+            }
             cases.has_open_life |= end != End::Early && !block.is_freed();
         }
     }
@@ -44,7 +47,7 @@ impl Ends {
 }
 
 fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
-    let (block, size) = (&cases.largest, Bytes(cases.bytes_in_a_step()));
+    let (block, size) = (&cases.largest, Bytes(cases.bytes()));
     let is_python = trace.stacks.has_python(block.stack());
     let subject = match cases.count {
         1 => "The block".to_owned(),

@@ -98,7 +98,7 @@ impl Observer for Lifetimes {
     fn born(&mut self, block: &Block, trace: &Trace) {
         if trace.totals.launches > 0 && self.covers(block) {
             let (site, step) = self.sites.born(block, trace);
-            self.ends.born(block, site, step);
+            self.ends.born(block, site, step, self.sites.get(site).peak);
             self.redundant.born(block, site, step, self.sites.holds_peak(site));
         }
     }
@@ -182,7 +182,7 @@ impl Analysis for Lifetimes {
             draft.metrics["memory"] = json!(site.account.word());
             draft.metrics["allocating_steps"] = json!(site.steps);
             draft.metrics["used_unseen"] = json!(unseen);
-            let (bytes, count) = (Some(cases.bytes_in_a_step()), cases.count);
+            let (bytes, count) = (Some(cases.bytes()), cases.count);
             let draft = Draft { bytes, count, scope: block.scope(), ..draft };
             findings.push(draft.at(trace, site.account, block.stack()));
         }

@@ -90,7 +90,7 @@ impl Redundant {
             !findings.piles_up(donor.account, donor.id)
                 && !trace.stacks.traits(pair.donor).workspace
         });
-        pairs.sort_by_key(|((site, donor), pair)| (*site, !pair.cases.bytes_in_a_step(), *donor));
+        pairs.sort_by_key(|((site, donor), pair)| (*site, !pair.cases.bytes(), *donor));
         pairs.dedup_by_key(|((site, _), _)| *site);
         pairs.into_iter().map(|(_, pair)| pair.verdict(trace)).collect()
     }
@@ -99,8 +99,7 @@ impl Redundant {
 impl Pair {
     fn verdict(self, trace: &Trace) -> Verdict {
         let Self { cases, donor, wastes } = self;
-        let (size, label) =
-            (Bytes(cases.bytes_in_a_step()), &trace.sites.get(trace.sites.of(donor)).label);
+        let (size, label) = (Bytes(cases.bytes()), &trace.sites.get(trace.sites.of(donor)).label);
         let draft = Draft {
             confidence: 0.7,
             related: vec![("could reuse", donor)],

@@ -32,6 +32,8 @@ pub(super) struct Site {
     /// In how many steps it allocates.
     pub steps: u64,
     pub unseen: Option<&'static str>,
+    /// The moment of its account's peak.
+    pub peak: u64,
     holds_peak: bool,
     last_step: Option<u64>,
 }
@@ -49,7 +51,8 @@ impl SiteFacts {
             let (account, id) = (usage.account, trace.sites.of(usage.stack));
             let at = *index.entry((account, id)).or_insert_with(|| {
                 let (steps, unseen, holds_peak, last_step) = Default::default();
-                facts.sites.push(Site { account, id, steps, unseen, holds_peak, last_step });
+                let peak = trace.totals.demand_on(account).peak_at.seq;
+                facts.sites.push(Site { account, id, steps, unseen, peak, holds_peak, last_step });
                 facts.sites.len() - 1
             });
             facts.sites[at].holds_peak |= usage.at_peak.blocks > 0 || trace.fold.is_some();
@@ -91,12 +94,22 @@ pub(super) struct Cases {
     step: u64,
     step_bytes: u64,
     most_bytes: u64,
+    pub bytes_at_peak: u64,
 }
 
 impl Cases {
     pub fn new(site: SiteIndex, block: &Block) -> Self {
-        let (count, step, step_bytes, most_bytes) = Default::default();
-        Self { site, count, largest: *block, has_open_life: false, step, step_bytes, most_bytes }
+        let (count, step, step_bytes, most_bytes, bytes_at_peak) = Default::default();
+        Self {
+            site,
+            count,
+            largest: *block,
+            has_open_life: false,
+            step,
+            step_bytes,
+            most_bytes,
+            bytes_at_peak,
+        }
     }
 
     pub fn add(&mut self, block: &Block, step: u64) {
@@ -111,9 +124,9 @@ impl Cases {
         }
     }
 
-    /// A sum over the whole run would only say how long the run was.
-    pub fn bytes_in_a_step(&self) -> u64 {
-        self.most_bytes
+    /// In one step, or at the peak. A sum over the whole run would only say how long the run was.
+    pub fn bytes(&self) -> u64 {
+        self.most_bytes.max(self.bytes_at_peak)
     }
 }
 
