@@ -118,6 +118,8 @@ impl Replay {
         (totals.copies, totals.sets) = (folded.copies, folded.sets);
         (health.unknown_frees, health.missed_frees) = (folded.unknown_frees, folded.missed_frees);
         self.work = None;
+        // The fold counts only the scopes that closed in it.
+        self.scopes.still_open().for_each(|scope| self.loops.saw(&scope, now));
         // With `--from`, the stretch begins later, and has totals of its own.
         if self.from == 0 {
             self.start = Some(now);

@@ -103,6 +103,15 @@ impl Scopes {
         self.open.iter().find(|open| open.source == ScopeSource::Backward).map(|open| &open.call)
     }
 
+    /// Records that would open the open scopes again.
+    pub(super) fn still_open(&self) -> impl Iterator<Item = Scope> {
+        self.open.iter().map(|&Open { ref call, source, id, nests }| {
+            let op = if nests { ScopeOp::Push } else { ScopeOp::Start };
+            let name = self.get(call.scope).name.clone();
+            Scope { t: call.start.t, stack: call.stack, op, source, id, name }
+        })
+    }
+
     pub(super) fn saw_demand(&mut self, demand: u64) {
         self.high = self.high.max(demand);
     }

@@ -147,7 +147,9 @@ fn device(trace: &Trace, dev: u32, totals: &AccountTotals) -> Device {
         bytes: held.bytes,
         blocks: held.blocks,
     });
-    let peak_step = trace.steps.of(demand.peak_at.seq);
+    // The steps of a folded part are only spread evenly over it.
+    let peak_step =
+        if demand.peak_at < trace.start { 0 } else { trace.steps.of(demand.peak_at.seq) };
     Device {
         host: trace.header.host.clone(),
         pid: trace.header.pid,
