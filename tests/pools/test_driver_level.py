@@ -1,9 +1,9 @@
 """The Fragmentation family on programs with no framework pool."""
 
 import pytest
-from support import compile_c, findings, report_json, trace, warnings
 
 from pools.cases import PROGRAM, line_of
+from support import compile_c, findings, report_json, trace
 
 SOURCE = PROGRAM.with_name("driver.c")
 MIB = 1 << 20
@@ -34,7 +34,7 @@ def test_a_request_that_a_retry_satisfied_is_no_failure():
 def test_falling_back_to_a_smaller_size_is_surviving():
     report = traced("halve").report()
     (oom,) = findings(report, "out_of_memory")
-    assert (oom["count"], oom["metrics"]["survived"], warnings(report)) == (2, True, [])
+    assert (oom["count"], oom["metrics"]["survived"], oom["severity"]) == (2, True, "info")
 
 
 def test_the_loss_to_whole_pages_is_estimated_and_the_rest_is_not_measured():

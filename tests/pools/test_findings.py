@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from support import analyze, findings, report_json, warnings
 
 from pools.cases import line_of
+from support import analyze, findings, report_json
 
 MIB = 1 << 20
 FAMILY = ("out_of_memory", "fragmentation", "pool_inefficiency")
@@ -40,6 +40,8 @@ def test_a_steady_loop_gets_nothing_from_this_family(tight):
         ("too_large", "demand", "tensors"),
         ("too_large=expandable_segments:True", "demand", "tensors"),
         ("leaking", "leak", "tensors"),
+        ("leaking_fast", "leak", "tensors"),
+        ("beside_another_process", "other_processes", "unrecorded"),
         ("limited", "limit", "tensors"),
         ("another_library", "cache", "cache"),
         ("held_by_a_graph", "graph_pools", "graph_pools"),
@@ -51,7 +53,7 @@ def test_each_cause_is_told_apart(tight, name, cause, part):
     parts = {key: size or 0 for key, size in oom["metrics"]["parts"].items()}
     assert (oom["severity"], oom["metrics"]["cause"]) == ("critical", cause)
     assert sum(parts.values()) == 1800 * MIB
-    assert max(parts.keys() - {"free", "unrecorded"}, key=parts.get) == part
+    assert max(parts.keys() - {"free"}, key=parts.get) == part
     assert findings(report, "fragmentation") == []
 
 
@@ -62,6 +64,8 @@ def test_the_request_and_the_leak_are_named_by_line(tight):
     report = tight["leaking"].report()
     (oom,), (leak,) = findings(report, "out_of_memory"), findings(report, "leak")
     assert leak["site"]["label"] in oom["suggestions"][0]
+    (oom,) = findings(tight["leaking_fast"].report(), "out_of_memory")
+    assert f"cases.py:{line_of('# holds: fast')} " in oom["suggestions"][0]
 
 
 @pytest.mark.parametrize("conf", ["", "=expandable_segments:True"])
@@ -71,7 +75,7 @@ def test_caught_failures_are_reported_as_survived(tight, conf):
     caught = findings(report, "out_of_memory")
     assert all(oom["metrics"]["survived"] for oom in caught)
     assert sum(oom["count"] for oom in caught) == case.stats["num_ooms"] > 0
-    assert warnings(report) == []
+    assert {finding["severity"] for finding in findings(report, *FAMILY)} == {"info"}
 
 
 def test_retries_in_many_steps_are_a_warning_but_no_failure(tight):

@@ -4,9 +4,9 @@ import json
 import pickle
 
 import pytest
-from support import analyze, findings, report_json
 
 from pools.cases import line_of
+from support import analyze, findings, report_json
 
 
 @pytest.fixture(params=["snapshots", "snapshots=expandable_segments:True"])

@@ -3,11 +3,12 @@
 import json
 
 import pytest
-from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
 
 from pools.cases import PROGRAM, run_cases
+from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
 
 NAMES = ["random_batches", "feature_cache", "decoding", "two_streams", "graphs"]
+CARDS = [1400, 1700, 8192]
 SETTINGS = [
     "expandable_segments:True",
     "max_split_size_mb:64",
@@ -19,18 +20,21 @@ SETTINGS = [
 @pytest.fixture(scope="module")
 def roomy():
     others = [f"{name}={conf}" for name in NAMES for conf in SETTINGS]
-    return run_cases(*NAMES, *others, capacity_mb=8192)
+    cards = [f"feature_cache={conf}@{size}" for conf in ["", *SETTINGS[:3]] for size in CARDS]
+    return run_cases(*NAMES, *others, *cards, capacity_mb=8192)
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_the_peak_is_predicted_from_a_run_with_default_settings(roomy, name):
-    errors = []
+    errors, peaks = [], set()
     for conf in ["", *SETTINGS]:
         real = roomy[f"{name}={conf}" if conf else name].stats
         answer = roomy[name].what_if("--alloc-conf", conf)
         assert answer["fits"] is True and not real["died"]
+        peaks.add(real["reserved_bytes.all.peak"])
         errors.append(abs(answer["peak_reserved_bytes"] / real["reserved_bytes.all.peak"] - 1))
     print(f"\n| {name} |", " | ".join(f"{error:.1%}" for error in errors), "|")
+    assert len(peaks) >= 3, "the settings must matter to this workload"
     assert errors[0] <= 0.02 and max(errors) <= 0.05
 
 
@@ -56,6 +60,22 @@ def test_it_agrees_that_expandable_segments_save_the_fragmented_run(fragmented):
     assert "only its requests up to" in analyze("what-if", fragmented.log).stdout
 
 
+def test_fits_and_retries_on_smaller_cards(roomy):
+    verdicts = set()
+    for conf in ["", *SETTINGS[:3]]:
+        for size in CARDS:
+            real = roomy[f"feature_cache={conf}@{size}"].stats
+            answer = roomy["feature_cache=@8192"].what_if(
+                "--alloc-conf", conf, "--capacity", f"{size}M"
+            )
+            assert answer["fits"] is not real["died"], (conf, size)
+            assert answer["devices"][0]["retries"] == pytest.approx(
+                real["num_alloc_retries"], abs=2
+            )
+            verdicts.add(answer["fits"])
+    assert verdicts == {True, False}
+
+
 def test_another_card(fragmented, roomy):
     assert report_json("what-if", fragmented.log, "--capacity", "4G")["fits"] is True
     small = roomy["feature_cache"].what_if("--capacity", "512M")
@@ -75,7 +95,9 @@ def test_a_model_that_cannot_reproduce_the_run_gives_no_verdict(roomy, tmp_path)
     # A log that hides its settings stands for an allocator whose rules the model does not know.
     log = roomy["feature_cache=expandable_segments:True"].log
     lines = log.read_text().splitlines(keepends=True)
-    (tmp_path / "run.ndjson").write_text("".join(x.replace("alloc_conf", "other_conf") for x in lines))
+    (tmp_path / "run.ndjson").write_text(
+        "".join(x.replace("alloc_conf", "other_conf") for x in lines)
+    )
     answer = report_json("what-if", tmp_path / "run.ndjson")
     assert answer["model_error"] > 0.05 and answer["fits"] is None
     assert answer["devices"][0]["recommended"] is None

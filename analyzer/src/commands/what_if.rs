@@ -30,6 +30,7 @@ fn checked(conf: &str) -> Result<String> {
 }
 
 pub(super) fn run(Args { alloc_conf, capacity, input, output }: Args) -> Result<ExitCode> {
-    let question = Question { alloc_conf, capacity: capacity.map(|bytes| bytes.0) };
+    let question =
+        Question { alloc_conf, capacity: capacity.map(|bytes| bytes.0), is_quick: false };
     output.show(&input, |study, _| WhatIf::new(study, &question))
 }

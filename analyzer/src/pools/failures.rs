@@ -3,7 +3,7 @@
 use memtrace_format::{Alloc, CallOom, StackId, TensorOom};
 use rustc_hash::FxHashMap;
 
-use crate::replay::{Account, Point, Replay, ScopeId};
+use crate::replay::{Account, Point, Replay, ScopeId, Trace};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -146,10 +146,19 @@ impl Failures {
         }
     }
 
-    pub(super) fn finish(&mut self) {
+    pub(super) fn finish(&mut self, trace: &Trace) {
         let mut unmet: Vec<_> = self.pending.drain().filter(|(_, it)| !it.satisfied).collect();
         unmet.sort_by_key(|(_, pending)| pending.failure.at);
         unmet.into_iter().for_each(|(_, pending)| self.add(pending.failure));
+
+        // Work between the last failure and an exit with an error, short of a step, is clean-up.
+        let has_failed = trace.health.facts.get("exit_status").is_some_and(|status| status != "0");
+        let last = self.by_stack.values_mut().max_by_key(|failure| failure.at);
+        if let Some(last) =
+            last.filter(|it| has_failed && trace.steps.of(it.at.seq) >= trace.steps.last)
+        {
+            last.survived = false;
+        }
     }
 
     /// Ends the thread's pending refusal, as a failure unless it was met or is being tried again.

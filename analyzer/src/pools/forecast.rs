@@ -31,6 +31,8 @@ pub(crate) struct Question {
     pub alloc_conf: Option<String>,
     /// With none, the recorded card.
     pub capacity: Option<u64>,
+    /// Of the usual settings, try only the one that most often helps. Each costs a replay's time.
+    pub is_quick: bool,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -90,13 +92,16 @@ impl Forecast {
         let card = recorded_card.resized(question.capacity);
 
         let mut confs = vec![conf.clone()];
-        let others =
-            question.alloc_conf.clone().map_or_else(|| usual(&settings, card), |it| vec![it]);
+        let others = question
+            .alloc_conf
+            .clone()
+            .map_or_else(|| usual(&settings, card, question.is_quick), |it| vec![it]);
         confs.extend(
             others.into_iter().filter(|other| other.parse().ok().as_ref() != parsed.as_ref().ok()),
         );
-        let mut models =
-            vec![Model::new(settings.clone(), recorded_card), Model::new(settings, card)];
+        let mut models = vec![Model::new(settings.clone(), recorded_card)];
+        let first_scenario = usize::from(card != recorded_card);
+        models.extend((first_scenario > 0).then(|| Model::new(settings, card)));
         for other in &confs[1..] {
             models.push(Model::new(other.parse()?, card));
         }
@@ -128,7 +133,8 @@ impl Forecast {
                     || it.stats.peak_reserved <= pool.peak_reserved.max(check.stats.peak_reserved))
         };
         let scenario = |(conf, outcome)| Scenario::new(conf, outcome, can_tell(outcome), trace);
-        let mut scenarios: Vec<_> = confs.into_iter().zip(&outcomes[1..]).map(scenario).collect();
+        let mut scenarios: Vec<_> =
+            confs.into_iter().zip(&outcomes[first_scenario..]).map(scenario).collect();
         let baseline = scenarios[0].clone();
         let answer =
             scenarios.last().filter(|_| question.alloc_conf.is_some()).unwrap_or(&baseline).clone();
@@ -214,7 +220,7 @@ impl Scenario {
 }
 
 /// A recorded limit is the program's own choice, so every candidate keeps it.
-fn usual(recorded: &Settings, card: Card) -> Vec<String> {
+fn usual(recorded: &Settings, card: Card, is_quick: bool) -> Vec<String> {
     let with_limit = |conf: &&str| {
         let needs_one = conf.starts_with("garbage") && card.limit.is_none();
         match recorded.memory_fraction.or(needs_one.then_some(0.99)) {
@@ -224,7 +230,12 @@ fn usual(recorded: &Settings, card: Card) -> Vec<String> {
         }
     };
     let can_try = |conf: &&&str| card.total.is_some() || !conf.starts_with("garbage");
-    USUAL.iter().filter(can_try).map(with_limit).collect()
+    USUAL
+        .iter()
+        .take(if is_quick { 1 } else { USUAL.len() })
+        .filter(can_try)
+        .map(with_limit)
+        .collect()
 }
 
 /// The recorded card. What the driver granted and refused bounds the overhead that readings give.

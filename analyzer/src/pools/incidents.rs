@@ -36,6 +36,8 @@ pub(crate) struct DeviceIncidents {
     pub pressure_rises: u64,
     /// The record of each request for which the pool had to release its cache and try again.
     pub retries: Vec<u64>,
+    /// The record of each request that the pool gave up on.
+    pub give_ups: Vec<u64>,
     /// Releases of the cache that no refusal caused. After `finish`, those the program asked for.
     pub flushes: Vec<(u64, StackId)>,
     /// The pool released its cache, or gave up, at a limit of its own.
@@ -176,6 +178,7 @@ impl Incidents {
                     device.flushes.pop();
                 }
                 device.retries.extend((replay.open_captures == 0).then_some(replay.now.seq));
+                device.give_ups.push(replay.now.seq);
                 let unrecorded = device.unrecorded;
                 self.failures.pool_gave_up(oom, unrecorded, replay);
             }
@@ -221,7 +224,7 @@ impl Incidents {
     }
 
     pub(super) fn finish(&mut self, trace: &Trace) {
-        self.failures.finish();
+        self.failures.finish(trace);
         for &dev in trace.totals.devices.keys() {
             self.device(dev).capacity = trace.totals.capacity(dev).or(self.of(dev).capacity);
         }

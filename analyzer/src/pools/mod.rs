@@ -13,7 +13,7 @@ pub(crate) use failures::Failure;
 pub(crate) use figures::{Figures, Symptom, Thresholds};
 pub(crate) use forecast::{Forecast, Question, Scenario};
 pub(crate) use incidents::{DeviceIncidents, DriverPoolUse, Incidents};
-pub(crate) use map::PoolMap;
+pub(crate) use map::{PoolMap, SegmentKind};
 pub(crate) use moment::{Holder, Moment, Split};
 pub(crate) use survey::{DeviceSurvey, Survey};
 

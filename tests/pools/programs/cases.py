@@ -1,5 +1,6 @@
-"""`cases.py NAME[=ALLOC_CONF]...` runs each case in a process of its own, which saves importing
-PyTorch again for each. A case prints one JSON line with its pid and PyTorch's own statistics."""
+"""`cases.py NAME[=ALLOC_CONF][@MIB]...` runs each case in a forked process, which saves importing
+PyTorch again. A case prints one JSON line with its pid and PyTorch's own statistics. `@MIB` is
+another card, of which the context takes 300 MiB."""
 
 import collections
 import contextlib
@@ -102,6 +103,19 @@ def leaking() -> None:
         train(model, torch.randn(256, 512, device="cuda"), optimizer)
 
 
+def leaking_fast() -> None:
+    model, optimizer = mlp()
+    kept = []
+    while True:
+        train(model, torch.randn(256, 512, device="cuda"), optimizer)
+        kept.append(torch.zeros(350 * MIB, dtype=torch.uint8, device="cuda"))  # holds: fast
+
+
+def beside_another_process() -> None:
+    os.environ["RIG_HIDDEN_MB"] = "1300"
+    block(600)
+
+
 def finding_a_batch_size() -> None:
     model, optimizer = mlp()
     rows = 1 << 18
@@ -177,7 +191,10 @@ def report(died: bool) -> None:
 
 
 def run(case: str) -> None:
+    case, _, capacity = case.partition("@")
     name, _, conf = case.partition("=")
+    if capacity:
+        os.environ.update(RIG_CAPACITY_MB=capacity, RIG_CONTEXT_MB="300")
     if conf:
         torch._C._accelerator_setAllocatorSettings(conf)
     random.seed(0)

@@ -19,21 +19,25 @@ static int die(void) {
 
 static int retry(void) {
     CUdeviceptr cache = take(700 * MIB), block;
-    while (!(block = take(400 * MIB))) cuMemFree(cache);
+    while (!(block = take(400 * MIB)))
+        cuMemFree(cache);
     return cuMemFree(block);
 }
 
 static int halve(void) {
     size_t bytes = 4000ul * MIB;
     CUdeviceptr block;
-    while (!(block = take(bytes))) bytes /= 2;
+    while (!(block = take(bytes)))
+        bytes /= 2;
     return cuMemFree(block);
 }
 
 static int fill(size_t bytes) {
     CUdeviceptr blocks[40];
-    for (int i = 0; i < 40; i++) blocks[i] = take(bytes); // fills
-    for (int i = 0; i < 40; i++) cuMemFree(blocks[i]);
+    for (int i = 0; i < 40; i++)
+        blocks[i] = take(bytes); // fills
+    for (int i = 0; i < 40; i++)
+        cuMemFree(blocks[i]);
     return 0;
 }
 

@@ -33,7 +33,18 @@ impl<'a> Adviser<'a> {
         let forecast = match self.forecasts.entry(dev) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
-                new.insert(Forecast::new(self.trace, self.watch, dev, &Question::default())?)
+                let ask = |is_quick| {
+                    Forecast::new(
+                        self.trace,
+                        self.watch,
+                        dev,
+                        &Question { is_quick, ..Question::default() },
+                    )
+                };
+                new.insert(match ask(true)? {
+                    Some(quick) if quick.trusted && quick.recommended.is_none() => ask(false)?,
+                    quick => quick,
+                })
             }
         };
         let none =
@@ -58,7 +69,9 @@ impl<'a> Adviser<'a> {
             _ if forecast.died => {
                 format!("every request up to and including the failed one fits, in {}", Bytes(peak))
             }
-            0 => format!("the pool peaks at {} instead of {}", Bytes(peak), Bytes(recorded)),
+            retries if retries == best.retries => {
+                format!("the pool peaks at {} instead of {}", Bytes(peak), Bytes(recorded))
+            }
             retries => format!(
                 "the pool needs {} instead of {retries}, and peaks at {}",
                 counted(best.retries, "retry"),

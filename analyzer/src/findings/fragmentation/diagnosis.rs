@@ -9,7 +9,8 @@ use super::Config;
 use crate::findings::{Draft, Findings};
 use crate::pools::{Failure, Holder, Moment, PoolWatch, Split};
 use crate::replay::{Account, Block, Trace};
-use crate::units::{GIB, share};
+use crate::symbols::SiteId;
+use crate::units::GIB;
 
 /// More unexplained memory than a context and its loaded kernels ever take.
 const BEYOND_A_CONTEXT: u64 = 2 * GIB;
@@ -42,8 +43,16 @@ pub(super) struct Diagnosis {
     pub pinners: Vec<Holder>,
     pub largest: Vec<Block>,
     pub newest: Vec<Block>,
-    /// The finding whose site grew the most, and the bytes that all such sites gained.
-    pub leak: Option<(Draft, u64)>,
+    pub pile: Option<Pile>,
+}
+
+/// Memory that kept growing up to the failure.
+pub(super) struct Pile {
+    /// The site that gained the most, and the kind of its finding if it has one.
+    pub site: SiteId,
+    pub kind: Option<&'static str>,
+    /// Over all sites.
+    pub bytes: u64,
 }
 
 pub(super) fn diagnose(
@@ -71,7 +80,8 @@ pub(super) fn diagnose(
         Moment::visit(trace, account, &points, |moment| {
             let Some(failure) = failures.next() else { return };
             let mut diagnosis = Diagnosis::new(failure, &moment, capacity, config.top, trace);
-            diagnosis.leak = worst_leak(&diagnosis, findings);
+            diagnosis.pile =
+                found_pile(&diagnosis, findings).or_else(|| early_pile(&moment, trace));
             diagnosis.cause = diagnosis.blame(config, at_a_limit);
             diagnoses.push(diagnosis);
         })?;
@@ -111,7 +121,7 @@ impl Diagnosis {
             pinners: moment.pinners(trace),
             largest,
             newest: moment.blocks.iter().rev().take(top).copied().collect(),
-            leak: None,
+            pile: None,
         }
     }
 
@@ -132,7 +142,8 @@ impl Diagnosis {
         let used = split.reserved_bytes.saturating_add(self.outside);
         let short = self.shortfall().unwrap_or(0).max(1);
         // A part is to blame if it would have made room, and is no mere last straw.
-        let matters = |bytes: u64| bytes >= short && share(bytes, used) >= config.critical_share;
+        let matters =
+            |bytes: u64| bytes >= short && bytes as f64 >= config.critical_share * used as f64;
         let is_fragmented = split.fragment_bytes >= failure.size.unwrap_or(0).max(1)
             && split.ratio() >= config.critical_share;
         let strangers = self.free.and(self.unrecorded()).unwrap_or_else(|| {
@@ -141,7 +152,7 @@ impl Diagnosis {
         let strangers =
             strangers.saturating_sub(BEYOND_A_CONTEXT.min(self.capacity.unwrap_or(0) / 4));
         let is_limited = at_a_limit && failure.in_pool && failure.refused.is_none();
-        let grown = self.leak.as_ref().map_or(0, |(_, grown)| *grown);
+        let grown = self.pile.as_ref().map_or(0, |pile| pile.bytes);
         let suspects = [
             (Cause::Leak, grown, matters(grown)),
             (Cause::Fragmentation, split.fragment_bytes, is_fragmented),
@@ -162,7 +173,7 @@ impl Diagnosis {
     }
 }
 
-fn worst_leak(diagnosis: &Diagnosis, findings: &Findings) -> Option<(Draft, u64)> {
+fn found_pile(diagnosis: &Diagnosis, findings: &Findings) -> Option<Pile> {
     let account = diagnosis.failure.account;
     let kinds = ["leak", "growth_trend", "collector_delay"].into_iter();
     let drafts = kinds.flat_map(|kind| findings.of_kind(kind));
@@ -175,5 +186,32 @@ fn worst_leak(diagnosis: &Diagnosis, findings: &Findings) -> Option<(Draft, u64)
     };
     let leaks: Vec<_> = own.map(|draft| (draft, grown(draft))).collect();
     let total = leaks.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
-    leaks.into_iter().max_by_key(|(_, bytes)| *bytes).map(|(draft, _)| (draft.clone(), total))
+    let (worst, _) = leaks.into_iter().max_by_key(|(_, bytes)| *bytes)?;
+    Some(Pile { site: worst.site?, kind: Some(worst.kind), bytes: total })
+}
+
+/// A large leak ends the run before `leak` has steps enough to judge. It shows as blocks that are
+/// still held from every step after the first, each step's about as many bytes.
+fn early_pile(moment: &Moment, trace: &Trace) -> Option<Pile> {
+    let whole_steps = 2..trace.steps.of(moment.at.seq);
+    let (mut by_step, mut by_site) = (BTreeMap::<u64, u64>::new(), BTreeMap::<SiteId, u64>::new());
+    for block in &moment.blocks {
+        let step = trace.steps.of(block.born.seq);
+        if whole_steps.contains(&step) {
+            for sum in
+                [by_step.entry(step).or_default(), by_site.entry(trace.site_of(block)).or_default()]
+            {
+                *sum = sum.saturating_add(block.size);
+            }
+        }
+    }
+    let (least, most) = (*by_step.values().min()?, *by_step.values().max()?);
+    let count = by_step.len() as u64;
+    let (site, _) = by_site.into_iter().max_by_key(|(_, bytes)| *bytes)?;
+    let is_steady = count >= 2 && count == whole_steps.end - whole_steps.start && least >= most / 2;
+    is_steady.then(|| Pile {
+        site,
+        kind: None,
+        bytes: by_step.into_values().fold(0, u64::saturating_add),
+    })
 }

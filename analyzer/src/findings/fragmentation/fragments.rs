@@ -1,5 +1,7 @@
 //! `fragmentation`: free bytes inside a pool's segments that could not serve a request.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde_json::json;
 
@@ -70,12 +72,16 @@ fn failed(diagnosis: &Diagnosis) -> Case {
 
 fn retried(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>> {
     let (trace, incidents) = (adviser.trace, adviser.watch.incidents.of(dev));
-    let retries = &incidents.retries;
-    let (count, turns) = (retries.len() as u64, trace.steps.count());
+    let turns = trace.steps.count();
     let turn_of = |&seq: &u64| match turns {
         0 => seq / (trace.end.seq / STRETCHES).max(1),
         _ => trace.steps.of(seq),
     };
+    // Retries on the way to an error belong to that error.
+    let failed: BTreeSet<_> = incidents.give_ups.iter().map(turn_of).collect();
+    let retries: Vec<_> =
+        incidents.retries.iter().copied().filter(|it| !failed.contains(&turn_of(it))).collect();
+    let count = retries.len() as u64;
     let struck =
         retries.chunk_by(|a, b| turn_of(a) == turn_of(b)).count() as u64 * trace.steps.stride();
     let reach = share(struck, if turns == 0 { STRETCHES } else { turns }).min(1.0);

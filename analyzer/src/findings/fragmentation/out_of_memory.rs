@@ -157,9 +157,12 @@ fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<Strin
     let trace = adviser.trace;
     let fix = match diagnosis.cause {
         Cause::Leak => {
-            let Some((leak, grown)) = &diagnosis.leak else { return Ok(Vec::new()) };
-            let site = leak.site.map_or("", |site| &trace.sites.get(site).label);
-            format!("Fix the `{}` at {site}. Memory that piled up held {} by then.", leak.kind, Bytes(*grown))
+            let Some(pile) = &diagnosis.pile else { return Ok(Vec::new()) };
+            let (site, bytes) = (&trace.sites.get(pile.site).label, Bytes(pile.bytes));
+            match pile.kind {
+                Some(kind) => format!("Fix the `{kind}` at {site}. Memory that piled up held {bytes} by then."),
+                None => format!("Every step left memory behind, {bytes} in all and most of it from {site}. Find what keeps it, such as a list of outputs or a loss that is not detached."),
+            }
         }
         Cause::Fragmentation => format!(
             "{} were free, but in pieces of at most {}: see the `fragmentation` finding.",
@@ -194,9 +197,7 @@ fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<Strin
         }
     }
     if failure.survived {
-        suggestions.push(
-            "If the program probes for the largest size that fits, nothing needs to change.".into(),
-        );
+        suggestions[0].insert_str(0, "None, if the program probes for what fits. Otherwise: ");
     }
     Ok(suggestions)
 }
@@ -218,11 +219,11 @@ fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> String {
         (Some(short @ 1..), _) => {
             format!("The program needs at least {} more than the device has.", Bytes(short))
         }
-        _ => "The program's own blocks fill the device.".into(),
+        _ => "The program's own blocks leave no room for it.".into(),
     };
     let ways = match has_pool(diagnosis) {
-        true => "a smaller batch, activation checkpointing or a narrower dtype",
-        false => "smaller buffers, or freeing them sooner",
+        true => "try a smaller batch, activation checkpointing or a narrower dtype",
+        false => "make the buffers smaller, or free them sooner",
     };
     let asked = diagnosis.failure.size.unwrap_or(0);
     match diagnosis.holders.first().filter(|holder| holder.amount.bytes > asked) {
@@ -232,7 +233,7 @@ fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> String {
             Bytes(holder.amount.bytes)
         ),
         None => format!(
-            "{lead} This request is larger than what any line holds, so start here: {ways}."
+            "{lead} This request is as large as what any line holds, so start here: {ways}."
         ),
     }
 }
