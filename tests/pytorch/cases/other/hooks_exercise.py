@@ -1,0 +1,81 @@
+"""Meets each PyTorch hook, in ways that every version from 2.1 allows."""
+
+import asyncio
+import gc
+import json
+import threading
+
+import torch
+from torch import nn
+from torch.autograd.profiler import record_function
+
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Linear(300, 700)
+
+    def forward(self, x):
+        return self.layer(x)
+
+
+class Fails(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(ctx, gradient):
+        raise ValueError("on purpose")
+
+
+async def request(name, turns):
+    with record_function(name):
+        for _ in range(turns):
+            await asyncio.sleep(0)
+
+
+async def overlap():
+    await asyncio.gather(request("short", 1), request("long", 3))
+
+
+with record_function("before the GPU"):
+    model = Net().cuda()
+
+optimizer = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.9)
+for _ in range(7):
+    with record_function("größe"):
+        loss = model(torch.ones(50, 300, device="cuda")).sum()
+    loss.backward()  # backward
+    optimizer.step()
+
+try:
+    Fails.apply(model.layer.bias).sum().backward()
+except ValueError as error:
+    assert str(error) == "on purpose"
+
+asyncio.run(overlap())
+handed_over = record_function("handed over").__enter__()
+thread = threading.Thread(target=handed_over.__exit__, args=(None, None, None))
+thread.start()
+thread.join()
+with record_function("last"):
+    pass
+
+side = torch.cuda.Stream()
+with torch.cuda.stream(side):
+    on_side = torch.empty(12345, dtype=torch.uint8, device="cuda")
+
+cycle = [torch.empty(77 * 512, dtype=torch.uint8, device="cuda")]
+cycle.append(cycle)
+del cycle
+gc.collect()
+
+try:
+    torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
+except torch.cuda.OutOfMemoryError:
+    torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")
+after = torch.empty(1, device="cuda")
+
+stats = torch.cuda.memory_stats()
+print(json.dumps({"version": torch.__version__, "side": side.cuda_stream, "stats": stats}))
