@@ -2,8 +2,8 @@
 
 use std::io;
 
-use memtrace_format::{Handle, Nanos, Scope, ScopeOp, ScopeSource, StackId};
-use rustc_hash::FxHashMap;
+use memtrace_format::{Handle, Nanos, Record, Scope, ScopeOp, ScopeSource, StackId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
@@ -20,6 +20,16 @@ pub(super) struct LoopFinder {
     explicit: Steps,
     optimizers: Turns,
     annotations: FxHashMap<String, Annotation>,
+    graphs: SteppingGraphs,
+}
+
+/// An optimizer step that is captured does not run. Each launch of its graph does.
+#[derive(Default)]
+struct SteppingGraphs {
+    open_captures: u32,
+    /// A step has been captured, and its graph is yet to be instantiated.
+    is_waiting: bool,
+    execs: FxHashSet<Handle>,
 }
 
 struct Annotation {
@@ -84,9 +94,31 @@ impl LoopFinder {
 
     pub fn closed(&mut self, call: &ScopeCall, node: &ScopeNode) {
         if is_optimizer(&node.name) && node.name.starts_with("Optimizer.step") {
-            self.optimizers.stepped((node.name.clone(), call.stack), call.end);
+            self.graphs.is_waiting = self.graphs.open_captures > 0;
+            if !self.graphs.is_waiting {
+                self.optimizers.stepped((node.name.clone(), call.stack), call.end);
+            }
         } else if let Some(annotation) = self.annotations.get_mut(&without_numbers(&node.name)) {
             annotation.steps.end = call.end;
+        }
+    }
+
+    /// Takes in captures, graphs and their launches, and ignores other records.
+    pub fn saw_graph(&mut self, record: &Record, now: Point) {
+        let graphs = &mut self.graphs;
+        match record {
+            Record::Capture(capture) if capture.open => graphs.open_captures += 1,
+            Record::Capture(_) => graphs.open_captures = graphs.open_captures.saturating_sub(1),
+            Record::Graph(graph) if graph.destroyed => _ = graphs.execs.remove(&graph.exec),
+            Record::Graph(graph) if graphs.is_waiting => {
+                graphs.is_waiting = false;
+                graphs.execs.insert(graph.exec);
+            }
+            Record::GraphLaunch(launch) if graphs.execs.contains(&launch.exec) => {
+                self.optimizers.backward_since_step = true;
+                self.optimizers.stepped((format!("{:x}", launch.exec.0), StackId::NONE), now);
+            }
+            _ => {}
         }
     }
 
@@ -181,12 +213,14 @@ struct Recurrence {
 impl Allocations<'_> {
     fn infer(&self) -> io::Result<Steps> {
         let first = self.usages.iter().map(|usage| usage.first).fold(self.first, Point::min);
-        let steady = self.recurrences().into_iter().filter(|recurrence| {
-            recurrence.count >= MIN_RECURRENCES
-                && covers_half(recurrence.first, recurrence.last, first, self.last)
-        });
-        let Some(rarest) = steady.min_by_key(|recurrence| (recurrence.count, recurrence.first))
-        else {
+        let rarest = |merge_native| {
+            let steady = self.recurrences(merge_native).into_iter().filter(|recurrence| {
+                recurrence.count >= MIN_RECURRENCES
+                    && covers_half(recurrence.first, recurrence.last, first, self.last)
+            });
+            steady.min_by_key(|recurrence| (recurrence.count, recurrence.first))
+        };
+        let Some(rarest) = rarest(false).or_else(|| rarest(true)) else {
             return Ok(Steps::default());
         };
         let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
@@ -208,19 +242,23 @@ impl Allocations<'_> {
     }
 
     /// One for each stack. The interpreter changes its own frames as it specialises hot code, so
-    /// Python stacks that read the same are one.
-    fn recurrences(&self) -> Vec<Recurrence> {
+    /// Python stacks that read the same are one. With `merge_native`, so are native stacks with
+    /// the same source lines, which is all that the turns of an unrolled loop have in common.
+    fn recurrences(&self, merge_native: bool) -> Vec<Recurrence> {
         let mut recurrences: Vec<Recurrence> = Vec::new();
-        let mut python = FxHashMap::default();
+        let mut alike = FxHashMap::default();
         for (row, usage) in self.usages.iter().enumerate() {
             if usage.allocated.blocks == 0 || usage.stack == StackId::NONE {
                 continue;
             }
             let mut index = recurrences.len();
-            if self.stacks.has_python(usage.stack) {
-                index = *python
-                    .entry((self.stacks.frames(usage.stack), usage.account))
-                    .or_insert(index);
+            let is_python = self.stacks.has_python(usage.stack);
+            if is_python || merge_native {
+                let mut frames = self.stacks.frames(usage.stack).to_vec();
+                for frame in frames.iter_mut().filter(|frame| !is_python && frame.line.is_some()) {
+                    frame.offset = None;
+                }
+                index = *alike.entry((frames, usage.account)).or_insert(index);
             }
             if index == recurrences.len() {
                 let (first, last) = (usage.first, usage.last);

@@ -7,6 +7,8 @@ use crate::units::share;
 
 /// A site grows when its floor rose into each of this many last windows.
 const RISES: usize = 4;
+/// A fall of this share of the final height shows that the program does empty the pile.
+const MIN_RESET_SHARE: f64 = 0.4;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Track {
@@ -21,6 +23,8 @@ pub(super) struct Track {
     pub kept_scope: ScopeId,
     /// The largest block from before the second window.
     pub early_size: u64,
+    /// The largest block from the last two windows.
+    late_size: u64,
     /// Of the kept bytes, those used after the last allocation and those that were freed after all.
     reused_bytes: u64,
     freed_later_bytes: u64,
@@ -53,6 +57,8 @@ impl Track {
         self.live += Amount::of(block);
         if self.windows_begun <= 1 {
             self.early_size = self.early_size.max(block.size);
+        } else if self.windows_begun + 1 >= windows.starts.len() {
+            self.late_size = self.late_size.max(block.size);
         }
         if block.died.seq >= windows.end {
             self.keep(block, windows);
@@ -62,7 +68,9 @@ impl Track {
     fn keep(&mut self, block: &Block, windows: &Windows) {
         self.kept += Amount::of(block);
         self.kept_scope = block.scope();
-        if block.last_use().is_some_and(|used| used.seq > self.last_born) {
+        // A model's weights serve its later forward passes. Gathered results are read after those.
+        let at_work = |used: Point| self.last_born < used.seq && used.seq <= windows.last_forward;
+        if block.last_use().is_some_and(at_work) {
             self.reused_bytes = self.reused_bytes.saturating_add(block.size);
         }
         if block.is_freed() && !block.has(Flag::Abandoned) {
@@ -125,7 +133,7 @@ impl Track {
         let floors = &self.floors[..windows.starts.len()];
         let bytes: Vec<_> = floors.iter().map(|floor| floor.bytes).collect();
         let blocks: Vec<_> = floors.iter().map(|floor| floor.blocks).collect();
-        let rising_from = rising_from(&bytes)?;
+        let rising_from = rising_from(&bytes).filter(|_| !was_reset(&bytes))?;
         // The first rise of a growth that starts midway is only part of one.
         let (from, last) = (rising_from + usize::from(rising_from > 0), bytes.len() - 1);
         let (start, end) = (windows.starts[from], windows.starts[last]);
@@ -165,6 +173,10 @@ impl Track {
             || self.is_freed_later() && !churns
     }
 
+    pub fn blocks_get_larger(&self) -> bool {
+        self.early_size > 0 && share(self.late_size, self.early_size) > 1.1
+    }
+
     fn is_freed_later(&self) -> bool {
         self.freed_later_bytes == self.kept.bytes
     }
@@ -178,6 +190,13 @@ pub(crate) fn rising_from(floors: &[u64]) -> Option<usize> {
     let recent = floors[last].saturating_sub(floors[last.saturating_sub(2)]);
     let grows = rises >= RISES.min(last).max(1) && share(recent, whole) >= MIN_RECENT_SHARE;
     grows.then_some(last - rises)
+}
+
+/// Whether a pile of about this height has been emptied before, as a cache is for each request.
+fn was_reset(floors: &[u64]) -> bool {
+    let (low, last) = (floors.iter().min().copied().unwrap_or(0), floors[floors.len() - 1]);
+    let fall = |pair: &[u64]| pair[0].saturating_sub(pair[1]);
+    floors.windows(2).any(|pair| share(fall(pair), last - low) >= MIN_RESET_SHARE)
 }
 
 fn per_second(bytes: f64, from: Point, to: Point) -> Option<f64> {

@@ -1,6 +1,7 @@
 //! The Leaks family: memory that piles up, and frees that go wrong.
 
 mod advice;
+mod case;
 mod growth;
 mod leak;
 mod misuse;

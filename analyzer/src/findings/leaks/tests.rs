@@ -286,3 +286,16 @@ fn only_an_exact_access_proves_a_use_after_free() {
         assert_eq!(findings(program).of("use_after_free").len(), usize::from(is_exact));
     }
 }
+
+#[test]
+fn a_pile_that_was_emptied_before_is_no_leak_though_the_run_ends_on_a_rise() {
+    let mut pile = Vec::new();
+    let found = findings(looping(42, true, |program, step| {
+        if step == 20 {
+            pile.drain(..).for_each(|block| program.free(block));
+        }
+        pile.push(used(program, 9, 4 * MIB));
+    }));
+
+    assert_eq!(found.of("leak").len(), 0);
+}

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::replay::{Point, StepSource, Trace};
+use crate::replay::{Point, StepSource, Trace, Usage};
 
 /// At most this many, and then the last step is one more.
 const WINDOWS: usize = 8;
@@ -25,6 +25,8 @@ pub(super) struct Windows {
     pub follow_steps: bool,
     /// The program marks its loop, so a set-up loop cannot be mistaken for it.
     pub are_stated: bool,
+    /// The last allocation in a module's `forward`, or the highest number if there is none.
+    pub last_forward: u64,
 }
 
 impl Windows {
@@ -47,6 +49,9 @@ impl Windows {
         };
         let last_start = windows.starts.last().map_or(0, |start| start.at.seq);
         windows.end = windows.end.min(end).max(last_start + 1);
+        let in_forward = |usage: &&Usage| trace.stacks.traits(usage.stack).module_class.is_some();
+        let rows = trace.usages.rows().iter().filter(|_| !windows.are_stated).filter(in_forward);
+        windows.last_forward = rows.map(|usage| usage.last.seq).max().unwrap_or(u64::MAX);
         Ok(windows)
     }
 
@@ -61,6 +66,7 @@ impl Windows {
             end: trace.steps.end.seq,
             follow_steps: true,
             are_stated: !matches!(trace.steps.source, StepSource::Allocation(_)),
+            ..Self::default()
         }
     }
 
@@ -83,18 +89,13 @@ impl Windows {
                 seen += 1;
             })?;
         }
-        Ok(Self { starts, end: u64::MAX, follow_steps: false, are_stated: false })
+        Ok(Self { starts, end: u64::MAX, ..Self::default() })
     }
 
     /// The same for a folded log, which no longer has most of its allocations.
     fn by_time(end: u64) -> Self {
         let start = |part| Start { at: Point::in_fold(end / PARTS * part), step: 0 };
-        Self {
-            starts: (1..PARTS).map(start).collect(),
-            end,
-            follow_steps: false,
-            are_stated: false,
-        }
+        Self { starts: (1..PARTS).map(start).collect(), end, ..Self::default() }
     }
 
     /// How many windows have begun by the record numbered `seq`.

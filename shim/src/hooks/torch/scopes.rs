@@ -126,7 +126,8 @@ fn drop_ended(entered: &mut Vec<Entered>) -> usize {
     pops
 }
 
-/// With `has_stack`, the innermost scope is the one that the caller is entering.
+/// With `has_stack`, the innermost scope is the one that the caller is entering. Its stack tells
+/// optimizers apart, so it leaves out the native frames, which change as Python specialises code.
 fn write(lane: &mut Lane, pops: usize, entered: &mut [Entered], has_stack: bool) {
     let t = lane::now();
     let scope = |op| Scope { t, op, source: ScopeSource::Torch, ..Scope::default() };
@@ -135,7 +136,8 @@ fn write(lane: &mut Lane, pops: usize, entered: &mut [Entered], has_stack: bool)
     }
     let count = entered.len();
     for (index, open) in entered.iter_mut().enumerate().filter(|(_, open)| !open.pushed) {
-        let stack = if has_stack && index + 1 == count { lane.stack() } else { StackId::NONE };
+        let stack =
+            if has_stack && index + 1 == count { lane.python_stack() } else { StackId::NONE };
         lane.write(&Scope { stack, name: open.name.clone(), ..scope(ScopeOp::Push) });
         open.pushed = true;
     }
