@@ -70,11 +70,13 @@ static void *work(void *unused) {
     cuCtxSetCurrent(context);
     depth_run(1, 1, 1, unwind);
     depth = FRAMES + 1 - frames;
-    depth_run(depth, PATHS, PATHS, leaf);
-    pthread_barrier_wait(&warm);
-    depth_run(depth, PATHS, calls / 10, leaf);
-    mib_at_a_tenth = peak_mib();
-    depth_run(depth, PATHS, calls - calls / 10, leaf);
+    // One call for all three phases, or each would have stacks of its own.
+    long counts[] = {PATHS, calls / 10, calls - calls / 10};
+    for (volatile int phase = 0; phase < 3; phase++) {
+        if (phase == 1) pthread_barrier_wait(&warm);
+        if (phase == 2) mib_at_a_tenth = peak_mib();
+        depth_run(depth, PATHS, counts[phase], leaf);
+    }
     return unused;
 }
 

@@ -9,6 +9,7 @@ use memtrace_format::{Stack, StackId};
 use rustc_hash::FxHashMap;
 
 use self::digest::Digest;
+use self::native::Identity;
 use crate::config::{self, Config};
 use crate::log::{Writer, ids};
 
@@ -19,6 +20,8 @@ pub(crate) struct Stacks {
     python: python::Walker,
     python_key: Vec<u64>,
     known: FxHashMap<Digest, StackId>,
+    /// The last answer for each native stack. A loop reads this in order, and `known` at random.
+    recent: Vec<Option<(Digest, StackId)>>,
 }
 
 impl Stacks {
@@ -30,6 +33,7 @@ impl Stacks {
             python: python::Walker::default(),
             python_key: Vec::new(),
             known: FxHashMap::default(),
+            recent: Vec::new(),
         }
     }
 
@@ -41,19 +45,27 @@ impl Stacks {
     #[inline]
     pub(crate) fn current(&mut self, wanted: config::Stacks, log: &mut Writer) -> StackId {
         let native = wanted.native && self.config.stacks.native;
-        let mut digest = if native { self.native.identify() } else { Digest::EMPTY };
+        let Identity { mut digest, slot } =
+            if native { self.native.identify() } else { Digest::EMPTY.into() };
         if self.native.take_stale() {
             self.known.clear();
+            self.recent.clear();
         }
         self.python_key.clear();
         if wanted.python && self.config.stacks.python {
             self.python.key(self.config.stack_depth, &mut self.python_key, log);
             digest = digest.of(&self.python_key, |word| *word);
         }
-        match self.known.get(&digest) {
-            Some(id) => *id,
-            None => self.define(digest, native, log),
+        if let Some(&Some((seen, id))) = self.recent.get(slot)
+            && seen == digest
+        {
+            return id;
         }
+        let id =
+            self.known.get(&digest).copied().unwrap_or_else(|| self.define(digest, native, log));
+        self.recent.resize(self.recent.len().max(slot + 1), None);
+        self.recent[slot] = Some((digest, id));
+        id
     }
 
     #[cold]

@@ -66,7 +66,8 @@ impl Cycle {
 
     pub(super) fn is_due(&self, log: &Log) -> bool {
         !matches!(self.phase, Phase::Idle)
-            || log.space.free() < self.reserve(log) + log.margin() + log.space.budget / ROUNDS_PER_BUDGET
+            || log.space.free()
+                < self.reserve(log) + log.margin() + log.space.budget / ROUNDS_PER_BUDGET
     }
 
     /// `is_urgent` says that a writer is waiting for room.
@@ -106,7 +107,11 @@ impl Cycle {
         let (spent, target) = (self.source.spent.bytes, log.space.budget / ROUNDS_PER_BUDGET);
         // Blocks that survive enlarge the state, and a round frees nothing until that is written.
         let is_tight = log.space.free() + slice as u64 <= self.reserve(log);
-        if spent >= target || (spent > 0 && (is_tight || (is_urgent && !has_more && (!horizon.is_awaited || spent >= target / 4)))) {
+        if spent >= target
+            || (spent > 0
+                && (is_tight
+                    || (is_urgent && !has_more && (!horizon.is_awaited || spent >= target / 4))))
+        {
             let output = Output::new(log, Role::State, self.generation + 1);
             self.phase = Phase::Writing(Box::new((Emission::default(), output)));
         } else if !has_more {

@@ -33,7 +33,12 @@ pub(super) struct Folding {
 
 impl Folding {
     /// An extent for a lane of events, whose stamp is `own`. `keep_up` must follow.
-    pub(super) fn take(&self, log: &Log, own: &Stamp, request: Request) -> Result<Arc<Extent>, Failure> {
+    pub(super) fn take(
+        &self,
+        log: &Log,
+        own: &Stamp,
+        request: Request,
+    ) -> Result<Arc<Extent>, Failure> {
         let take = || log.space.take(&Request { leave: self.reserve(), ..request });
         let extent = take().map(Ok).unwrap_or_else(|| {
             own.clear();
@@ -66,7 +71,8 @@ impl Folding {
         let awaited = log.oldest_stamp(now.saturating_sub(LONGEST_CALL));
         log.flush_all()?;
         lock(&self.issued).drain(..).for_each(|extent| cycle.source.add(extent));
-        let horizon = Horizon { t: awaited.map_or(now, |t| t.min(now)), is_awaited: awaited.is_some() };
+        let horizon =
+            Horizon { t: awaited.map_or(now, |t| t.min(now)), is_awaited: awaited.is_some() };
         let progress = cycle.advance(log, horizon, is_urgent);
         self.reserve.store(cycle.reserve(log), Ordering::Relaxed);
         progress

@@ -2,10 +2,14 @@
 //!
 //! A walk is a chain of lookups, each waiting for the one before. But which word of the stack it
 //! reads next depends only on the words so far. So the memo keeps each walk's words, and compares
-//! them with the stack all at once. Where one differs, it leads to the walks that go on from there.
+//! them with the stack all at once. It first tries the walk that came next last time, since programs
+//! loop. Otherwise, a word that differs leads to the walks that go on from there.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::Identity;
 use super::thread_stack::ThreadStack;
 use crate::stack::digest::Digest;
 
@@ -39,35 +43,67 @@ impl Word {
 type Fork = (u32, u64);
 const ROOT: u32 = u32::MAX;
 
-/// The words of one walk, from where it left the others.
-struct Branch {
-    start: u32,
-    end: u32,
+struct Walk {
     digest: Digest,
+    /// Of the stack, in bytes.
+    depth: usize,
+    words: Range<u32>,
+    /// The walk that followed this one last time.
+    next: u32,
 }
 
-/// Where a new walk leaves the known ones, and after how many words.
-pub(super) struct Unknown(Fork, usize);
+/// Where a new walk leaves the known ones.
+pub(super) struct Unknown(Fork);
 
 #[derive(Default)]
 pub(super) struct Memo {
     words: Vec<Word>,
-    branches: FxHashMap<Fork, Branch>,
+    walks: Vec<Walk>,
+    forks: FxHashMap<Fork, u32>,
+    last: u32,
 }
 
 impl Memo {
     /// `stack` starts at the stack pointer, which must always be that of the same function.
     #[inline(always)]
-    pub(super) fn find(&self, stack: &ThreadStack) -> Result<Digest, Unknown> {
+    pub(super) fn find(&mut self, stack: &ThreadStack) -> Result<Identity, Unknown> {
+        if let Some(&Walk { next, .. }) = self.walks.get(self.last as usize) {
+            let walk = &self.walks[next as usize];
+            if walk.depth == stack.length() && self.difference(walk.words.clone(), stack).is_none()
+            {
+                return Ok(self.arrive(next));
+            }
+        }
+        self.search(stack)
+    }
+
+    #[inline(never)]
+    fn search(&mut self, stack: &ThreadStack) -> Result<Identity, Unknown> {
         let (mut fork, mut seen) = ((ROOT, stack.length() as u64), 0);
         loop {
-            let branch = self.branches.get(&fork).ok_or(Unknown(fork, seen))?;
-            let words = &self.words[branch.start as usize..branch.end as usize];
-            let differs = |word: &Word| word.now(stack) != Some(word.0 & VALUE);
-            let Some(index) = words.iter().position(differs) else { return Ok(branch.digest) };
-            fork = (branch.start + index as u32, words[index].now(stack).unwrap_or(u64::MAX));
-            seen += index + 1;
+            let number = *self.forks.get(&fork).ok_or(Unknown(fork))?;
+            let Range { start, end } = self.walks[number as usize].words;
+            let Some(index) = self.difference(start + seen..end, stack) else {
+                return Ok(self.arrive(number));
+            };
+            fork = (index, self.words[index as usize].now(stack).unwrap_or(u64::MAX));
+            seen = index - start + 1;
         }
+    }
+
+    /// The index of the first of these words that is not on the stack.
+    #[inline(always)]
+    fn difference(&self, Range { start, end }: Range<u32>, stack: &ThreadStack) -> Option<u32> {
+        let differs = |word: &Word| word.now(stack) != Some(word.0 & VALUE);
+        let position = self.words[start as usize..end as usize].iter().position(differs)?;
+        Some(start + position as u32)
+    }
+
+    #[inline(always)]
+    fn arrive(&mut self, number: u32) -> Identity {
+        self.walks[self.last as usize].next = number;
+        self.last = number;
+        Identity { digest: self.walks[number as usize].digest, slot: number as usize }
     }
 
     /// `addresses` are those of the words that decided the walk, in its order.
@@ -78,17 +114,17 @@ impl Memo {
         stack: &ThreadStack,
         digest: Digest,
     ) {
-        if self.words.len() + self.branches.len() > MOST_WORDS {
+        if self.words.len() > MOST_WORDS {
             return *self = Self::default();
         }
-        let (Unknown(fork, seen), start) = (at, self.words.len());
-        let Some(addresses) = addresses.get(seen..) else { return };
+        let (start, number) = (self.words.len(), self.walks.len() as u32);
         self.words.extend(addresses.iter().map_while(|at| Word::new(at - stack.low(), stack)));
-        if self.words.len() - start == addresses.len() {
-            let (start, end) = (start as u32, self.words.len() as u32);
-            self.branches.insert(fork, Branch { start, end, digest });
-        } else {
-            self.words.truncate(start);
+        if self.words.len() - start < addresses.len() {
+            return self.words.truncate(start);
         }
+        let words = start as u32..self.words.len() as u32;
+        self.walks.push(Walk { digest, depth: stack.length(), words, next: number });
+        self.forks.insert(at.0, number);
+        self.arrive(number);
     }
 }

@@ -35,6 +35,19 @@ pub(super) struct Frame {
     sp: usize,
 }
 
+/// Stands for a stack's return addresses.
+pub(super) struct Identity {
+    pub digest: Digest,
+    /// A small number that the stack usually has to itself, to index a cache with.
+    pub slot: usize,
+}
+
+impl From<Digest> for Identity {
+    fn from(digest: Digest) -> Self {
+        Self { digest, slot: 0 }
+    }
+}
+
 /// A frame as the log names it.
 pub(super) struct Located {
     pub pc: usize,
@@ -88,9 +101,8 @@ impl Unwinder {
         std::mem::take(&mut self.stale)
     }
 
-    /// A digest of the calling thread's return addresses.
     #[inline(never)]
-    pub(super) fn identify(&mut self) -> Digest {
+    pub(super) fn identify(&mut self) -> Identity {
         let unloads = loader::unloads();
         if self.unloads != unloads {
             self.unloads = unloads;
@@ -98,17 +110,17 @@ impl Unwinder {
         }
         let start = Start(Registers::here());
         let start = std::hint::black_box(&start);
-        let Some(stack) = self.stack_above(start) else { return self.walk_by_system() };
+        let Some(stack) = self.stack_above(start) else { return self.walk_by_system().into() };
         match self.memo.find(&stack) {
-            Ok(digest) => digest,
+            Ok(identity) => identity,
             Err(unknown) => {
                 let Some(digest) = self.walk_by_rules(start, &stack) else {
-                    return self.walk_by_system();
+                    return self.walk_by_system().into();
                 };
                 if !self.stale {
                     self.memo.add(unknown, &self.deciding, &stack, digest);
                 }
-                digest
+                digest.into()
             }
         }
     }

@@ -82,7 +82,7 @@ struct Walks {
 #[inline(never)]
 fn walk_both(unwinder: &mut Unwinder) -> Walks {
     unwinder.frames.clear();
-    let digest = Some(unwinder.identify());
+    let digest = Some(unwinder.identify().digest);
     let recognised = unwinder.frames.is_empty();
     unwinder.walk();
     assert!(unwinder.rules.values().all(Option::is_some), "it fell back on the oracle");
