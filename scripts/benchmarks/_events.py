@@ -15,8 +15,8 @@ def events(
 ) -> dict[str, float]:
     """The program's own figures. `options` are those of `support.run`."""
     allocator = compile_c(PROGRAMS / "idle_allocator.c", "-shared")
-    depth = (WORKLOADS / "depth.c", "-DLIB", "-O2", "-fomit-frame-pointer")
-    program = compile_c(PROGRAMS / "events.c", *depth, allocator)
+    flags = (f"-I{WORKLOADS}", "-O2", "-fomit-frame-pointer")
+    program = compile_c(PROGRAMS / "events.c", *flags, allocator)
     done = run(*under, program, leaf, calls, threads, **options)
     shutil.rmtree(done.folder)
     assert "memtrace: warning" not in done.stderr, done.stderr

@@ -82,7 +82,7 @@ pub(crate) struct FileStatus {
     /// The device and inode.
     pub identity: (u64, u64),
     pub size: u64,
-    pub deleted: bool,
+    pub links: u64,
 }
 
 impl FileStatus {
@@ -102,17 +102,18 @@ impl FileStatus {
                 .then(|| status.assume_init())?
         };
         let device = libc::makedev(status.stx_dev_major, status.stx_dev_minor);
-        let deleted = status.stx_nlink == 0;
-        Some(Self { identity: (device, status.stx_ino), size: status.stx_size, deleted })
+        let links = status.stx_nlink.into();
+        Some(Self { identity: (device, status.stx_ino), size: status.stx_size, links })
     }
 
-    /// For kernels before 4.11, and containers that forbid `statx`.
-    fn by_fstat(fd: c_int) -> Option<Self> {
+    /// Exact even on a network, and works on kernels and in containers that lack `statx`.
+    pub(crate) fn by_fstat(fd: c_int) -> Option<Self> {
         let mut status = MaybeUninit::uninit();
         // SAFETY: `status` is read only after the call has filled it in.
         let status =
             unsafe { (libc::fstat(fd, status.as_mut_ptr()) == 0).then(|| status.assume_init())? };
-        let (size, deleted) = (status.st_size as u64, status.st_nlink == 0);
-        Some(Self { identity: (status.st_dev, status.st_ino), size, deleted })
+        #[allow(clippy::useless_conversion, reason = "the count has 32 bits on aarch64")]
+        let (size, links) = (status.st_size as u64, status.st_nlink.into());
+        Some(Self { identity: (status.st_dev, status.st_ino), size, links })
     }
 }

@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use libc::dl_phdr_info;
 use memtrace_format::Nanos;
 
-use crate::sync::PerProcess;
 use crate::{clock, host};
 
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
@@ -23,7 +22,6 @@ pub(crate) fn note_unload() {
 
 /// Keeps `fork` and our use of the loader apart. The loader's list has a lock that a child inherits
 /// as it is, so a fork at the wrong moment would hang the child's next `dlopen`.
-#[derive(Default)]
 struct Gate {
     inside: AtomicU32,
     forking: AtomicU32,
@@ -33,7 +31,9 @@ struct Gate {
 
 const LONGEST_WAIT: Nanos = 500_000_000;
 
-static GATE: PerProcess<Gate> = PerProcess::new();
+/// Not on the heap: during `fork` the program's allocator may be locked.
+static GATE: Gate =
+    Gate { inside: AtomicU32::new(0), forking: AtomicU32::new(0), deadline: AtomicU64::new(0) };
 
 impl Gate {
     fn is_shut(&self) -> bool {
@@ -43,15 +43,14 @@ impl Gate {
 
 /// Runs `work`, which may take the loader's locks, at a time when no thread forks.
 pub(crate) fn apart_from_fork<R>(work: impl FnOnce() -> R) -> R {
-    let gate = &*GATE;
-    gate.inside.fetch_add(1, SeqCst);
-    while gate.is_shut() {
-        gate.inside.fetch_sub(1, SeqCst);
+    GATE.inside.fetch_add(1, SeqCst);
+    while GATE.is_shut() {
+        GATE.inside.fetch_sub(1, SeqCst);
         host::pause();
-        gate.inside.fetch_add(1, SeqCst);
+        GATE.inside.fetch_add(1, SeqCst);
     }
     let result = work();
-    gate.inside.fetch_sub(1, SeqCst);
+    GATE.inside.fetch_sub(1, SeqCst);
     result
 }
 
@@ -63,9 +62,13 @@ pub(crate) fn before_fork() {
     }
 }
 
-/// For the parent. The child starts with a new gate.
-pub(crate) fn after_fork() {
+pub(crate) fn after_fork_in_parent() {
     GATE.forking.fetch_sub(1, SeqCst);
+}
+
+pub(crate) fn after_fork_in_child() {
+    GATE.forking.store(0, SeqCst);
+    GATE.inside.store(0, SeqCst);
 }
 
 /// Calls `visit` with each loaded binary until it returns true.

@@ -120,6 +120,12 @@ def test_nothing_is_harmed_or_lost(command, processes, io):
     whole(*command.split(), processes=processes, io=io)
 
 
+@pytest.mark.parametrize(("how", "status"), [("handler", ["7"]), ("pthread_exit", [])])
+def test_a_failing_exit_status_is_logged(how, status):
+    records = unharmed("leave", how, io="map").records()
+    assert [record["value"] for record in records if record.get("key") == "exit_status"] == status
+
+
 def test_short_threads_share_a_few_lanes(io):
     records = whole("short_threads", io=io).records()
     assert len({record.get("lane") for record in records if record["e"] == "chunk"}) < 16

@@ -121,6 +121,16 @@ def test_a_later_slurm_launch_is_a_new_run(program, later):
     assert peaks(folder / "run.ndjson") == ranks(8, 2000)
 
 
+def test_the_rest_of_a_removed_run_misleads_no_later_launch(program):
+    folder = new_folder()
+    for size, order in [(100, (0, 1)), (200, (0, 1)), (300, (1, 0))]:
+        for rank in order:
+            trace(program, size, folder=folder, env={**TORCHRUN, "RANK": rank})
+        if size == 100:
+            (folder / "run.ndjson").unlink()
+    assert peaks(folder / "run.ndjson") == ranks(2, 300)
+
+
 def test_a_requeued_job_does_not_inherit_its_run_from_sbatch(program):
     folder = new_folder()
     for count in (0, 1):

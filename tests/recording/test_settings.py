@@ -90,6 +90,11 @@ def test_a_process_without_a_gpu_notices_nothing(command):
     assert list(traced.folder.iterdir()) == []
 
 
+def test_the_shim_may_be_loaded_and_closed_by_hand():
+    script = f"import _ctypes; _ctypes.dlclose(_ctypes.dlopen({str(shim())!r}))"
+    assert run(sys.executable, "-c", script, gpu=False).stderr == ""
+
+
 def readelf(*options):
     return subprocess.run(
         ["readelf", "-W", *options, shim()], capture_output=True, text=True

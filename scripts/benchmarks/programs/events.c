@@ -1,4 +1,4 @@
-// usage: events gpu|timed|malloc|backtrace CALLS THREADS
+// usage: events gpu|shuffled|timed|malloc|backtrace CALLS THREADS
 // Each thread calls a leaf at the end of 1000 distinct paths, 32 frames deep. Prints the time a
 // call.
 #define _GNU_SOURCE
@@ -10,14 +10,14 @@
 #include <string.h>
 #include <time.h>
 
-enum { FRAMES = 32, PATHS = 1000, MOST_THREADS = 64 };
+#define LIB
+#include "depth.c"
 
-void depth_init(void);
-int depth_run(int depth, int paths, long calls, void (*leaf)(void));
+enum { FRAMES = 32, PATHS = 1000, MOST_THREADS = 64 };
 
 static void (*leaf)(void);
 static long calls;
-static int depth;
+static int depth, shuffled;
 static __thread int frames;
 static double longest, mib_at_a_tenth;
 static pthread_barrier_t warm;
@@ -66,16 +66,25 @@ static void unwind(void) {
     frames = backtrace(addresses, 2 * FRAMES);
 }
 
+static __attribute__((noipa)) void descend(int depth, long count, void (*leaf)(void)) {
+    unsigned long random = 1;
+    for (long i = 0; i < count; i++) {
+        random = random * 6364136223846793005UL + 1;
+        const unsigned short *chosen = path[(shuffled ? random >> 33 : i) % PATHS];
+        table[chosen[0]](chosen + 1, depth, leaf);
+    }
+}
+
 static void *work(void *unused) {
     cuCtxSetCurrent(context);
-    depth_run(1, 1, 1, unwind);
+    descend(1, 1, unwind);
     depth = FRAMES + 1 - frames;
     // One call for all three phases, or each would have stacks of its own.
-    long counts[] = {PATHS, calls / 10, calls - calls / 10};
+    long counts[] = {10 * PATHS, calls / 10, calls - calls / 10};
     for (volatile int phase = 0; phase < 3; phase++) {
         if (phase == 1) pthread_barrier_wait(&warm);
         if (phase == 2) mib_at_a_tenth = peak_mib();
-        depth_run(depth, PATHS, counts[phase], leaf);
+        descend(depth, counts[phase], leaf);
     }
     return unused;
 }
@@ -83,10 +92,11 @@ static void *work(void *unused) {
 int main(int argc, char **argv) {
     int count = argc == 4 ? atoi(argv[3]) : 0;
     if (count < 1 || count > MOST_THREADS) return 2;
-    leaf = !strcmp(argv[1], "gpu")      ? gpu
-           : !strcmp(argv[1], "timed")  ? timed
-           : !strcmp(argv[1], "malloc") ? heap
-                                        : unwind;
+    shuffled = !strcmp(argv[1], "shuffled");
+    leaf = !strcmp(argv[1], "backtrace") ? unwind
+           : !strcmp(argv[1], "timed")   ? timed
+           : !strcmp(argv[1], "malloc")  ? heap
+                                         : gpu;
     calls = atol(argv[2]);
     if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0)) return 1;
     depth_init();

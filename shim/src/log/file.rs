@@ -20,6 +20,8 @@ pub(super) struct LogFile {
     fd: AtomicI32,
     path: PathBuf,
     identity: (u64, u64),
+    /// Some file systems give every file no links.
+    counts_links: bool,
     /// The file is at least this long, unless someone has truncated it.
     length: AtomicU64,
 }
@@ -28,7 +30,13 @@ impl LogFile {
     pub(super) fn new(file: File, path: PathBuf) -> io::Result<Self> {
         let status = FileStatus::of(file.as_raw_fd()).ok_or_else(io::Error::last_os_error)?;
         let fd = out_of_the_way(&file)?.into_raw_fd().into();
-        Ok(Self { fd, path, identity: status.identity, length: status.size.into() })
+        Ok(Self {
+            fd,
+            path,
+            identity: status.identity,
+            counts_links: status.links > 0,
+            length: status.size.into(),
+        })
     }
 
     pub(super) fn path(&self) -> &Path {
@@ -40,15 +48,20 @@ impl LogFile {
         host::uncancelled(|| {
             let length = self.length.load(Ordering::Acquire);
             let (fd, status) = self.descriptor()?;
-            if status.deleted {
-                return Err(Failure::Deleted);
-            }
-            if status.size < length {
-                return Err(Failure::Truncated);
+            // On a network the quick answer may be out of date.
+            if self.harm(status, length).is_some()
+                && let Some(harm) = FileStatus::by_fstat(fd).and_then(|now| self.harm(now, length))
+            {
+                return Err(harm);
             }
             // SAFETY: the descriptor is open, and this handle never closes it.
             Ok(work(&ManuallyDrop::new(unsafe { File::from_raw_fd(fd) }))?)
         })
+    }
+
+    fn harm(&self, status: FileStatus, length: u64) -> Option<Failure> {
+        let deleted = (self.counts_links && status.links == 0).then_some(Failure::Deleted);
+        deleted.or((status.size < length).then_some(Failure::Truncated))
     }
 
     fn status_if_ours(&self, fd: RawFd) -> Option<FileStatus> {

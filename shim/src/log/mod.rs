@@ -68,9 +68,11 @@ pub(crate) fn new_writer(since: Nanos) -> Option<Writer> {
     current().map(|log| Writer::new(log, since))
 }
 
-pub(crate) fn end(how: Ending) {
+/// Safe in a signal handler and after `vfork`.
+pub(crate) fn end(how: Ending, status: u8) {
     if let Some(log) = current() {
-        log.end(how);
+        // A panic could only keep the `end` record out of the log.
+        let _ = std::panic::catch_unwind(|| log.end(how, status));
     }
 }
 

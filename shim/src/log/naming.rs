@@ -122,11 +122,27 @@ fn own_leader(first: &Path, me: &Header) -> Option<Box<Header>> {
 fn is_own_launch(me: &Header, first: &Path, leader: &Header) -> bool {
     let (Some(launch), Some(rank)) = (variable(me, header::LAUNCH), me.rank) else { return false };
     // A launch has each rank once: a stranger with our rank shows that the job has been run again.
-    let is_stranger = |other: Box<Header>| other.run == leader.run && !same_tree(me, &other);
     variable(leader, header::LAUNCH) == Some(launch)
         && leader.start_us.abs_diff(me.start_us) < LONGEST_LAUNCH_US
-        && leader.rank != me.rank
-        && !read_header(&run::beside(first, &rank_label(rank))).is_some_and(is_stranger)
+        && holder_of_rank(rank, first, leader).is_none_or(|holder| same_tree(me, &holder))
+}
+
+/// A process of `leader`'s run that has this rank.
+fn holder_of_rank(rank: u32, first: &Path, leader: &Header) -> Option<Box<Header>> {
+    if leader.rank == Some(rank) {
+        return Some(leader.clone().into());
+    }
+    let label = rank_label(rank);
+    let usual = read_header(&run::beside(first, &label))?;
+    if usual.run == leader.run {
+        return Some(usual);
+    }
+    // That name is held by the rest of a run whose first file someone has removed.
+    let prefix = format!(".{label}-");
+    let is_named =
+        |path: &PathBuf| run::stem_suffix(first, path).is_some_and(|it| it.starts_with(&prefix));
+    let others = neighbours(first).ok()?.into_iter().filter(is_named);
+    others.filter_map(|path| read_header(&path)).find(|other| other.run == leader.run)
 }
 
 fn rank_label(rank: u32) -> String {

@@ -1,6 +1,6 @@
-//! A chunk of one record, built without the heap: `_exit` may be called from a signal handler.
+//! A chunk of a record or two, built without the heap: `_exit` may be called from a signal handler.
 
-use memtrace_format::{Chunk, Line, Sink};
+use memtrace_format::{Chunk, Field, Line, Sink};
 
 use super::appender::EXTENT_END;
 
@@ -30,6 +30,16 @@ impl<const LENGTH: usize> Notice<LENGTH> {
     pub(super) fn with(mut self, record: &impl Line) -> Self {
         self.put(b"\n");
         record.write(&mut self);
+        self
+    }
+
+    /// A `fact`, unless the status is 0. The record's own type would need the heap.
+    pub(super) fn with_exit_status(mut self, status: u8) -> Self {
+        if status != 0 {
+            self.put(b"\n{\"e\":\"fact\",\"key\":\"exit_status\",\"value\":\"");
+            u32::from(status).write(&mut self);
+            self.put(b"\"}");
+        }
         self
     }
 

@@ -22,7 +22,7 @@ use crate::{clock, host, origin};
 type LastWord = Notice<384>;
 const LONGEST_REASON: usize = 200;
 
-const ENDING_LENGTH: usize = 160;
+const ENDING_LENGTH: usize = 208;
 
 /// How often an active lane flushes the idle ones' buffers.
 const FLUSH_ALL_EVERY: Nanos = 250_000_000;
@@ -174,7 +174,7 @@ impl Log {
     }
 
     /// Marks the process as ending by its own will. Allocates only if something has gone wrong.
-    pub(super) fn end(&self, how: Ending) {
+    pub(super) fn end(&self, how: Ending, status: u8) {
         // A child of `vfork` shares our memory, and its end is not ours.
         if self.pid != std::process::id() || self.is_stopped() {
             return;
@@ -183,20 +183,24 @@ impl Log {
             return;
         }
         match self.flush_all_without_waiting() {
-            Ok(whole) if whole || self.maps => self.write_end(how).unwrap_or_else(|f| self.stop(f)),
+            Ok(whole) if whole || self.maps => {
+                self.write_end(how, status).unwrap_or_else(|f| self.stop(f))
+            }
             Ok(_) => {}
             Err(failure) => self.stop(failure),
         }
     }
 
-    fn write_end(&self, how: Ending) -> Result<(), Failure> {
+    fn write_end(&self, how: Ending, status: u8) -> Result<(), Failure> {
         let end = End { t: clock::elapsed(), how };
         let Some(offset) = self.space.take_for_ending(ENDING_LENGTH) else {
             return self.say_last_word(&end);
         };
         let (t, lane, tid) = (end.t, self.new_lane(), host::thread_id());
         let ending = Notice::<ENDING_LENGTH>::new(Chunk { t, lane, tid, ..Default::default() });
-        self.file.write([(offset, ending.with(&end).bytes())]).or_else(|_| self.say_last_word(&end))
+        self.file
+            .write([(offset, ending.with_exit_status(status).with(&end).bytes())])
+            .or_else(|_| self.say_last_word(&end))
     }
 }
 

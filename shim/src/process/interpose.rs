@@ -27,8 +27,8 @@ impl Next {
     }
 }
 
-/// Calls `$before`, and jumps to the address that it returns with the arguments as they were. That
-/// suits `execl` too, whose list Rust could not pass on.
+/// Calls `$before` with the same arguments, and jumps to the address that it returns with them as
+/// they were. That suits `execl` too, whose list Rust could not pass on.
 #[cfg(target_arch = "x86_64")]
 macro_rules! call_then_jump {
     ($before:path) => {
@@ -89,10 +89,10 @@ macro_rules! endings {
 
             pub(super) static NEXT: Next = Next::new($text);
 
-            extern "C" fn before() -> *mut c_void {
+            extern "C" fn before(first_argument: usize) -> *mut c_void {
+                let status = if Ending::$how == Ending::Exit { first_argument as u8 } else { 0 };
                 host::keeping_errno(|| {
-                    // A panic here could only keep the `end` record out of the log.
-                    let _ = std::panic::catch_unwind(|| log::end(Ending::$how));
+                    log::end(Ending::$how, status);
                     NEXT.get()
                 })
             }

@@ -33,7 +33,7 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
             libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
             // Registered this early and for no library, it runs after every library's destructors.
             on_exit(at_exit, ptr::null_mut());
-            __cxa_at_quick_exit(end, ptr::null_mut());
+            __cxa_at_quick_exit(at_quick_exit, ptr::null_mut());
         }
     });
 }
@@ -50,15 +50,12 @@ fn pass_on_run(is_interactive: bool) {
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    if status != 0 {
-        lane::with_if_open(|lane| lane.fact("exit_status", &(status as u8).to_string()));
-    }
-    end();
+    log::end(Ending::Exit, status as u8);
 }
 
-extern "C" fn end() {
-    // A panic here could only keep the `end` record out of the log.
-    let _ = std::panic::catch_unwind(|| log::end(Ending::Exit));
+/// It is not told the status.
+extern "C" fn at_quick_exit() {
+    log::end(Ending::Exit, 0);
 }
 
 extern "C" fn before_fork() {
@@ -66,10 +63,11 @@ extern "C" fn before_fork() {
 }
 
 extern "C" fn in_parent() {
-    loader::after_fork();
+    loader::after_fork_in_parent();
 }
 
 extern "C" fn in_child() {
     sync::note_fork();
+    loader::after_fork_in_child();
     lane::forget_after_fork();
 }
