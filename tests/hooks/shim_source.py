@@ -31,7 +31,7 @@ def _fields(text: str) -> Fields:
 def hooks() -> list[Function]:
     """Every export of the tables."""
     found = []
-    for table in re.findall(r"^hooks! \{\s*layer \w+;(.*?)^\}", _text("tables/*.rs"), re.S | re.M):
+    for table in re.findall(r"^hooks! \{\s*layer \w+;(.*?)^\}", _text("tables/**/*.rs"), re.S | re.M):
         while "{" in table:  # the steps, innermost braces first
             table = re.sub(r"\{[^{}]*\}", "", table)
         for names, parameters in re.findall(r"([\w\s|]+)\(([^()]*)\)", table):
@@ -42,7 +42,7 @@ def hooks() -> list[Function]:
 @cache
 def interposed() -> list[Function]:
     """The exports that return no status."""
-    rows = re.findall(r'"(\w+)"\(([^()]*)\) ->', _text("tables/*.rs", "scopes/*.rs"))
+    rows = re.findall(r'"(\w+)"\(([^()]*)\) ->', _text("tables/**/*.rs", "scopes/*.rs"))
     return [Function(name, _fields(parameters)) for name, parameters in rows]
 
 

@@ -1,8 +1,8 @@
 //! Every record of the log. The commonest come first, because the fast reader tries them in order.
 //!
-//! A process writes through *lanes*. One thread holds a lane at a time, and within a lane time never
-//! runs backwards. A lane defines each id before it uses it, and uses no other lane's but the stack
-//! of an earlier `alloc_node`.
+//! A process writes through *lanes*. One thread holds a lane at a time, and within a lane time
+//! never runs backwards. A lane defines each id before it uses it, and uses no other lane's but the
+//! stack of an earlier `alloc_node`.
 
 use crate::cursor::Cursor;
 use crate::field::{Field, Sink};
@@ -64,7 +64,8 @@ records! {
         ptr: Address,
         size: u64,
         status: u32,
-        /// Pinned or imported memory that, like `physical`, has a handle and gets addresses by `map`.
+        /// Pinned or imported memory that, like `physical`, has a handle and gets addresses by
+        /// `map`.
         mappable: bool,
     }
 
@@ -362,7 +363,8 @@ records! {
     /// and address. `fold::Repeats` gives their records back.
     Repeat in Box = "repeat" [t] {
         /// Three numbers a block: which of those records, nanoseconds since the block before (or
-        /// `t`), and the distance from the last address of that record, doubled, less 1 if negative.
+        /// `t`), and the distance from the last address of that record, doubled, less 1 if
+        /// negative.
         blocks: Vec<u64>,
     }
 
@@ -377,7 +379,8 @@ records! {
         tensor_frees: u64,
         /// The framework pool's reserved bytes at `t`.
         reserved: Option<u64>,
-        /// For each window, the least and the most bytes in tensors and blocks that are no segments.
+        /// For each window, the least and the most bytes in tensors and blocks that are no
+        /// segments.
         demand: Vec<(u64, u64)>,
     }
 
@@ -394,8 +397,8 @@ records! {
         dur: Nanos,
         first: Nanos,
         last: Nanos,
-        /// For each window, its least live bytes and blocks. Empty if they are all 0, or if it never
-        /// freed anything, since its blocks are then all still in the log.
+        /// For each window, its least live bytes and blocks. Empty if they are all 0, or if it
+        /// never freed anything, since its blocks are then all still in the log.
         lows: Vec<(u64, u64)>,
     }
 

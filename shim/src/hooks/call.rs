@@ -33,29 +33,17 @@ pub(super) enum When {
 }
 
 /// What is known of a function from its row.
+#[derive(Clone, Copy)]
 pub(super) struct Row {
-    name: &'static str,
-    layer: Layer,
-    /// A twin, in which stream 0 is the thread's own.
-    per_thread: bool,
-    sees_failure: bool,
-}
-
-impl Row {
-    pub(super) const fn new(name: &'static str, layer: Layer, sees_failure: bool) -> Self {
-        let per_thread = matches!(
-            name.as_bytes(),
-            [.., b'_', b'p', b't', b's', b'z']
-                | [.., b'_', b'p', b't', b'd', b's']
-                | [.., b'_', b's', b'p', b't']
-        );
-        Self { name, layer, per_thread, sees_failure }
-    }
+    pub name: &'static str,
+    pub layer: Layer,
+    /// It has a step for `When::always`.
+    pub sees_failure: bool,
 }
 
 /// One call of the program's.
 pub(super) struct Call {
-    row: &'static Row,
+    row: Row,
     pub api: Api,
     pub start: Nanos,
     pub dur: Nanos,
@@ -76,16 +64,13 @@ struct Thread {
 }
 
 thread_local! {
-    static THREAD: Thread = const { Thread { inside: Cell::new(false), claimed: Cell::new(false) } };
+    static THREAD: Thread =
+        const { Thread { inside: Cell::new(false), claimed: Cell::new(false) } };
 }
 
 /// Makes the real call, with `steps` before and after it.
 #[inline(never)]
-pub(super) fn intercept(
-    row: &'static Row,
-    real: &dyn Fn() -> u32,
-    steps: &dyn Fn(&mut Call),
-) -> u32 {
+pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Call)) -> u32 {
     THREAD.with(|thread| {
         if thread.inside.replace(true) {
             return real();
@@ -114,6 +99,7 @@ pub(super) fn intercept(
             _ => call.api.keeping_error(|| unnoticed(|| call.fail(steps))),
         }
         thread.inside.set(false);
+        lane::done();
         status
     })
 }
@@ -131,14 +117,14 @@ pub(super) fn logs_work() -> bool {
 }
 
 impl Call {
-    fn new(row: &'static Row) -> Self {
+    fn new(row: Row) -> Self {
         Self {
             row,
             api: if row.layer == Layer::Hip { Api::Hip } else { Api::Cuda },
             start: 0,
             dur: 0,
             status: None,
-            stream: RawStream::DEFAULT.normalised(row.per_thread),
+            stream: Stream::LEGACY,
             blocking: false,
             timer: None,
             site: None,
@@ -167,7 +153,8 @@ impl Call {
     }
 
     pub(super) fn normalise(&self, stream: RawStream) -> Stream {
-        stream.normalised(self.row.per_thread)
+        let is_twin = ["_ptsz", "_ptds", "_spt"].iter().any(|end| self.row.name.ends_with(end));
+        stream.normalised(is_twin)
     }
 
     /// Says that this call is the event, so that a runtime call around it is none.

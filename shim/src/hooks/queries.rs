@@ -34,9 +34,10 @@ macro_rules! queries {
                     Self::Cuda => function!($cuda),
                     Self::Hip => function!($hip),
                 };
+                let address = address.ok_or(CUDA_ERROR_NOT_FOUND)?;
                 type Query = unsafe extern "C" fn($($type),*) -> u32;
                 // SAFETY: the test of the headers checks the type.
-                let query = unsafe { transmute::<usize, Query>(address.ok_or(CUDA_ERROR_NOT_FOUND)?) };
+                let query = unsafe { transmute::<usize, Query>(address) };
                 // SAFETY: pointers are references, and handles are ones that the API has accepted.
                 self.ask(|| unsafe { query($($arg),*) })
             }
@@ -64,7 +65,8 @@ queries! {
 
     device_name(name: &mut [u8; 256], room: u32, dev: u32) = cuDeviceGetName | hipDeviceGetName;
     device_uuid(uuid: &mut [u8; 16], dev: u32) = cuDeviceGetUuid_v2 | hipDeviceGetUuid;
-    device_pci(id: &mut [u8; 256], room: u32, dev: u32) = cuDeviceGetPCIBusId | hipDeviceGetPCIBusId;
+    device_pci(id: &mut [u8; 256], room: u32, dev: u32)
+        = cuDeviceGetPCIBusId | hipDeviceGetPCIBusId;
     device_total(bytes: &mut u64, dev: u32) = cuDeviceTotalMem_v2 | hipDeviceTotalMem;
     device_attribute(value: &mut u32, which: u32, dev: u32)
         = cuDeviceGetAttribute | hipDeviceGetAttribute;
@@ -112,7 +114,8 @@ queries! {
         = cuGraphKernelNodeGetParams_v2 | _;
     copy_node(node: Handle, params: &mut CUDA_MEMCPY3D) = cuGraphMemcpyNodeGetParams | _;
     set_node(node: Handle, params: &mut CUDA_MEMSET_NODE_PARAMS) = cuGraphMemsetNodeGetParams | _;
-    hip_kernel_node(node: Handle, params: &mut hipKernelNodeParams) = _ | hipGraphKernelNodeGetParams;
+    hip_kernel_node(node: Handle, params: &mut hipKernelNodeParams)
+        = _ | hipGraphKernelNodeGetParams;
     hip_copy_node(node: Handle, params: &mut hipMemcpy3DParms) = _ | hipGraphMemcpyNodeGetParams;
     hip_set_node(node: Handle, params: &mut hipMemsetParams) = _ | hipGraphMemsetNodeGetParams;
 

@@ -8,7 +8,7 @@ use crate::loader;
 
 /// A symbol of any loaded object but the shim. One that follows the shim is preferred, since an
 /// earlier one may be another tool's wrapper around ours.
-pub(crate) fn find(name: &CStr) -> Option<usize> {
+fn find(name: &CStr) -> Option<usize> {
     let mut earlier = None;
     let later = objects::find_map(|object| {
         let address = object.definition(name).filter(|_| !object.is_shim())?.address;

@@ -16,6 +16,11 @@ const CALLERS: usize = 16;
 pub(crate) struct Hook {
     name: &'static CStr,
     wrappers: [*const (); WAYS],
+    state: &'static State,
+}
+
+/// Kept apart and all zeros, so that loading the shim touches none of it.
+pub(crate) struct State {
     reals: [AtomicUsize; WAYS],
     callers: [AtomicU64; CALLERS],
     /// The count of unloads at which `callers` was last emptied.
@@ -25,15 +30,28 @@ pub(crate) struct Hook {
 // SAFETY: the only pointers are those of functions.
 unsafe impl Sync for Hook {}
 
-impl Hook {
-    pub(crate) const fn new(name: &'static str, wrappers: [*const (); WAYS]) -> Self {
+impl State {
+    pub(crate) const fn new() -> Self {
         Self {
-            name: super::c_name(name),
-            wrappers,
             reals: [const { AtomicUsize::new(0) }; WAYS],
             callers: [const { AtomicU64::new(0) }; CALLERS],
             unloads: AtomicU64::new(0),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn real(&self, way: usize) -> usize {
+        self.reals[way].load(Acquire)
+    }
+}
+
+impl Hook {
+    pub(crate) const fn new(
+        name: &'static str,
+        wrappers: [*const (); WAYS],
+        state: &'static State,
+    ) -> Self {
+        Self { name: super::c_name(name), wrappers, state }
     }
 
     fn all() -> &'static [Self] {
@@ -53,15 +71,10 @@ impl Hook {
         may_be_ours.then(|| Self::all().iter().find(|hook| hook.name == name))?
     }
 
-    #[inline(always)]
-    pub(crate) fn real(&self, way: usize) -> usize {
-        self.reals[way].load(Acquire)
-    }
-
     /// Where a call to the export goes.
     pub(crate) extern "C" fn route(&self, caller: usize) -> usize {
-        if self.unloads.load(Acquire) == loader::unloads() {
-            let known = self.callers.iter().map(|entry| Caller(entry.load(Acquire)));
+        if self.state.unloads.load(Acquire) == loader::unloads() {
+            let known = self.state.callers.iter().map(|entry| Caller(entry.load(Acquire)));
             if let Some(way) = known.take_while(Caller::is_set).find_map(|entry| entry.way(caller))
             {
                 return self.wrappers[way] as usize;
@@ -73,17 +86,17 @@ impl Hook {
     #[cold]
     fn route_new_caller(&self, caller: usize) -> usize {
         let unloads = loader::unloads();
-        if self.unloads.load(Acquire) != unloads {
-            self.callers.iter().for_each(|entry| entry.store(0, Relaxed));
-            self.unloads.store(unloads, Release);
+        if self.state.unloads.load(Acquire) != unloads {
+            self.state.callers.iter().for_each(|entry| entry.store(0, Relaxed));
+            self.state.unloads.store(unloads, Release);
         }
         let Some(real) = self.real_for(caller) else { return absent as *const () as usize };
         let Some(way) = self.bind(real) else { return real };
         let code = objects::find_map(|object| object.segment(caller));
         if let Some(Caller(entry)) = Caller::new(code.unwrap_or(caller..caller + 1), way) {
             let claim = |slot: &AtomicU64| slot.compare_exchange(0, entry, AcqRel, Relaxed).is_ok();
-            if !self.callers.iter().any(claim) {
-                self.callers[(caller >> 4) % CALLERS].store(entry, Release);
+            if !self.state.callers.iter().any(claim) {
+                self.state.callers[(caller >> 4) % CALLERS].store(entry, Release);
             }
         }
         self.wrappers[way] as usize
@@ -118,8 +131,8 @@ impl Hook {
             objects::at(address, |object| object.definition(self.name).map(|found| found.address))
                 == Some(Some(address))
         };
-        self.reals.iter().position(|slot| take(slot, 0)).or_else(|| {
-            self.reals.iter().position(|slot| {
+        self.state.reals.iter().position(|slot| take(slot, 0)).or_else(|| {
+            self.state.reals.iter().position(|slot| {
                 let old = slot.load(Acquire);
                 !is_loaded(old) && take(slot, old)
             })

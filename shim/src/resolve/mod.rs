@@ -11,7 +11,7 @@ mod hook;
 mod objects;
 
 pub(crate) use function::Function;
-pub(crate) use hook::{Hook, wrap_by_address};
+pub(crate) use hook::{Hook, State, wrap_by_address};
 pub(crate) use objects::shim_path;
 
 /// For a name that a macro has put together, NUL included.
@@ -30,11 +30,14 @@ macro_rules! interpose {
     };
     ([$symbol:expr]($($arg:ident: $type:ty),* $(,)?) -> $result:ty = |$real:ident| $body:expr) => {
         const _: () = {
+            static STATE: $crate::resolve::State = $crate::resolve::State::new();
+
             #[used]
             #[unsafe(link_section = "memtrace_hooks")]
             static HOOK: $crate::resolve::Hook = $crate::resolve::Hook::new(
                 concat!($symbol, "\0"),
                 [wrapper::<0> as *const (), wrapper::<1> as *const (), wrapper::<2> as *const ()],
+                &STATE,
             );
 
             #[unsafe(naked)]
@@ -46,7 +49,7 @@ macro_rules! interpose {
             extern "C-unwind" fn wrapper<const WAY: usize>($($arg: $type),*) -> $result {
                 type Real = unsafe extern "C-unwind" fn($($type),*) -> $result;
                 // SAFETY: a wrapper is handed out only once it is bound to a function of this name.
-                let $real = unsafe { std::mem::transmute::<usize, Real>(HOOK.real(WAY)) };
+                let $real = unsafe { std::mem::transmute::<usize, Real>(STATE.real(WAY)) };
                 $body
             }
         };

@@ -60,7 +60,9 @@ structs! {
         sharedMemBytes: u32, hStream: RawStream, kernelParams: Params,
     }
 
-    CUDA_KERNEL_NODE_PARAMS_v1 { func: Handle, _shape: [u32; 7], kernelParams: Params, extra: Extra }
+    CUDA_KERNEL_NODE_PARAMS_v1 {
+        func: Handle, _shape: [u32; 7], kernelParams: Params, extra: Extra,
+    }
 
     CUDA_KERNEL_NODE_PARAMS_v2 {
         func: Handle, _shape: [u32; 7], kernelParams: Params, extra: Extra, kern: Handle, _ctx: u64,

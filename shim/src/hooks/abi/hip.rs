@@ -58,7 +58,8 @@ structs! {
     }
 
     hipLaunchParams {
-        func: Handle, gridDim: dim3, blockDim: dim3, args: Params, sharedMem: u64, stream: RawStream,
+        func: Handle, gridDim: dim3, blockDim: dim3, args: Params, sharedMem: u64,
+        stream: RawStream,
     }
 
     hipLaunchConfig_t {

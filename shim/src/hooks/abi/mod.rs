@@ -1,5 +1,5 @@
-//! The vendors' types, under the vendors' names so that a test can check each against their headers.
-//! A field whose name starts with `_` stands for whatever the shim does not read.
+//! The vendors' types, under the vendors' names so that a test can check each against their
+//! headers. A field whose name starts with `_` stands for whatever the shim does not read.
 //!
 //! The pointer types are only ever made by a caller of the API. They are read after the call has
 //! succeeded, or where the API would have read them itself, and that is what makes them safe.

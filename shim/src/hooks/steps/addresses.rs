@@ -1,7 +1,8 @@
 //! Which words could be addresses of GPU memory.
 //!
 //! The log must not hold a program's other arguments, and the hot path must not search a table of
-//! live blocks. So this is coarse and never forgets, and the analyzer matches what passes to blocks.
+//! live blocks. So this is coarse and never forgets, and the analyzer matches what passes to
+//! blocks.
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,7 +1,7 @@
 //! Stream capture, and the gate that keeps the shim's own calls away from it.
 //!
-//! While a capture is open, an event query or a memory reading from any thread may invalidate it. So
-//! those need a `Pass`, and a capture begins only once every pass has been given back.
+//! While a capture is open, an event query or a memory reading from any thread may invalidate it.
+//! So those need a `Pass`, and a capture begins only once every pass has been given back.
 
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU32, Ordering::SeqCst};

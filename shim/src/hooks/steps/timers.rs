@@ -1,4 +1,5 @@
-//! `MEMTRACE_GPU_TIME`: a pair of events around each piece of work, read once the device is past it.
+//! `MEMTRACE_GPU_TIME`: a pair of events around each piece of work, read once the device is past
+//! it.
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
@@ -51,7 +52,8 @@ struct Pending {
 /// An event that has happened, and when on the log's clock.
 ///
 /// Nothing reads the device's clock without waiting. But no work starts before it is submitted, and
-/// work on an idle device starts at once, so the latest time that this forces on the anchor is close.
+/// work on an idle device starts at once, so the latest time that this forces on the anchor is
+/// close.
 struct Anchor {
     event: Handle,
     t: Nanos,

@@ -1,26 +1,41 @@
 //! One table for each API, and one row for each function.
 //!
 //! A row is `name | twin(arguments) { steps }`. Each step is a method of `Call`, after a keyword
-//! from `When`. The row gives the export, and the wrapper that `dlsym` and the vendors' lookups hand
-//! out. A test compiles each row against the vendors' headers.
+//! from `When`. The row gives the export, and the wrapper that `dlsym` and the vendors' lookups
+//! hand out. A test compiles each row against the vendors' headers.
+
+use memtrace_format::Direction::{ByAddress, OnDevice, ToDevice, ToHost};
+use memtrace_format::Memory::{Array, Device, Imported, Managed, Physical, Pinned, Registered};
+use memtrace_format::Ordering::{DeviceSync, EventDestroy, EventRecord, EventSync};
+use memtrace_format::Ordering::{StreamSync, StreamWait};
+use memtrace_format::{Address, Handle};
+
+use super::abi::*;
+use super::call::{Layer, Row, When, intercept};
+use super::steps::{ARRAY, ArrayShape, Kernel, Launching, NO_EVENT, Transfer, direction};
+
+const DEFAULT: RawStream = RawStream::DEFAULT;
+
+/// A HIP variable's device address is not among the arguments.
+const SYMBOL: Address = Address(0);
 
 macro_rules! hooks {
     (layer $layer:ident; $($($name:ident)|+ ($($args:tt)*) $steps:tt)*) => {
-        use crate::hooks::call::{Layer, Row, When, intercept};
-
         $(const _: () = {
-            hooks!(@steps ($($args)*) $steps);
-            hooks!(@exports $layer [$($name)+] ($($args)*));
+            hooks!(@steps $layer ($($args)*) $steps);
+            hooks!(@exports [$($name)+] ($($args)*));
         };)*
     };
-    (@steps ($($arg:ident: $type:ty),*) { $($when:ident $step:ident($($value:expr),*));* }) => {
-        const SEES_FAILURE: bool = false $(|| matches!(When::$when, When::always))*;
+    (@steps $layer:ident ($($arg:ident: $type:ty),*) {
+        $($when:ident $step:ident($($value:expr),*));*
+    }) => {
+        type Real = unsafe extern "C-unwind" fn($($type),*) -> u32;
 
         #[inline(never)]
         #[allow(clippy::too_many_arguments)]
-        fn traced(
-            $($arg: $type,)* real: unsafe extern "C-unwind" fn($($type),*) -> u32, row: &'static Row,
-        ) -> u32 {
+        fn traced($($arg: $type,)* real: Real, name: &'static str) -> u32 {
+            let sees_failure = false $(|| matches!(When::$when, When::always))*;
+            let row = Row { name, layer: Layer::$layer, sees_failure };
             // SAFETY: these are the program's own arguments, for the function that it called.
             intercept(row, &|| unsafe { real($($arg),*) }, &|_call| {
                 $(if _call.is(When::$when) {
@@ -29,14 +44,13 @@ macro_rules! hooks {
             })
         }
     };
-    (@exports $layer:ident [$($name:ident)+] $args:tt) => {
-        $(hooks!(@export $layer $name $args);)+
+    (@exports [$($name:ident)+] $args:tt) => {
+        $(hooks!(@export $name $args);)+
     };
-    (@export $layer:ident $name:ident ($($arg:ident: $type:ty),*)) => {
+    (@export $name:ident ($($arg:ident: $type:ty),*)) => {
         crate::resolve::interpose! {
             [stringify!($name)]($($arg: $type),*) -> u32 = |real| {
-                static ROW: Row = Row::new(stringify!($name), Layer::$layer, SEES_FAILURE);
-                traced($($arg,)* real, &ROW)
+                traced($($arg,)* real, stringify!($name))
             }
         }
     };
@@ -44,5 +58,4 @@ macro_rules! hooks {
 
 mod driver;
 mod hip;
-mod hip_registration;
 mod runtime;

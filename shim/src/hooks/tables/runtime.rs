@@ -1,19 +1,16 @@
-//! The CUDA runtime. Programs that use it are seen through the driver, so this is only a safety net,
-//! of functions whose signatures are the same in runtimes 11, 12 and 13.
+//! The CUDA runtime. Programs that use it are seen through the driver, so this is only a safety
+//! net, of functions whose signatures are the same in runtimes 11, 12 and 13.
 
-use memtrace_format::{Address, Handle, Memory};
-
-use crate::hooks::abi::*;
-use crate::hooks::steps::{Kernel, Launching, Transfer, direction};
+use super::*;
 
 hooks! {
     layer Runtime;
 
-    cudaMalloc(ptr: Out<Address>, size: u64) { always allocate(Memory::Device, ptr, size) }
-    cudaFree(ptr: Address) { always free(Memory::Device, ptr) }
+    cudaMalloc(ptr: Out<Address>, size: u64) { always allocate(Device, ptr, size) }
+    cudaFree(ptr: Address) { always free(Device, ptr) }
 
     cudaMemcpy | cudaMemcpy_ptds(dst: Address, src: Address, size: u64, kind: u32) {
-        before submit_blocking(RawStream::DEFAULT);
+        before submit_blocking(DEFAULT);
         after copy(Transfer::new(direction(kind), dst, src, size))
     }
     cudaMemcpyAsync | cudaMemcpyAsync_ptsz(

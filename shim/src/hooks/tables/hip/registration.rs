@@ -31,11 +31,11 @@ interpose! {
 
 interpose! {
     "__hipRegisterFunction"(
-        binary: Handle, stub: Handle, function: Address, name: *const c_char, thread_limit: u32,
-        thread: Address, block: Address, block_size: Address, grid_size: Address, warp: Address,
+        binary: Handle, stub: Handle, function: Address, name: *const c_char, limit: u32,
+        thread: Address, block: Address, threads: Address, blocks: Address, warp: Address,
     ) -> () = |real| {
         // SAFETY: the program's own call.
-        unsafe { real(binary, stub, function, name, thread_limit, thread, block, block_size, grid_size, warp) };
+        unsafe { real(binary, stub, function, name, limit, thread, block, threads, blocks, warp) };
         if !name.is_null() {
             // SAFETY: a constant of the code that is registering, which unregisters before it goes.
             let name = Cow::Borrowed(unsafe { CStr::from_ptr(name) });

@@ -1,0 +1,30 @@
+//! Lookups, contexts and code.
+
+use crate::hooks::tables::*;
+
+hooks! {
+    layer Hip;
+
+    // Lookup
+    hipGetProcAddress(
+        name: Text, function: Out<usize>, version: u32, flags: u64, status: Out<u32>
+    ) { after hand_out(name, function) }
+    hipGetDriverEntryPoint | hipGetDriverEntryPoint_spt(
+        name: Text, function: Out<usize>, flags: u64, status: Out<u32>
+    ) { after hand_out(name, function) }
+
+    // Devices and code
+    hipDeviceReset() { before prepare_context_end(); always reset_primary(None) }
+    hipModuleLoad(module: Out<Handle>, path: Text) { after load_file(module, path) }
+    hipModuleLoadData | hipModuleLoadFatBinary(module: Out<Handle>, image: Address) {
+        after load_image(module, image)
+    }
+    hipModuleLoadDataEx(
+        module: Out<Handle>, image: Address, count: u32, options: In<u8>, values: In<u8>
+    ) { after load_image(module, image) }
+    hipModuleGetFunction(function: Out<Handle>, module: Handle, name: Text) {
+        after name_function(function, module, name)
+    }
+    hipGetFuncBySymbol(function: Out<Handle>, stub: Handle) { after alias_function(function, stub) }
+    hipModuleUnload(module: Handle) { before unload(module) }
+}
