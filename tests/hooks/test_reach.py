@@ -103,3 +103,9 @@ def test_each_answer_of_nvidias_own_lookup_gets_the_right_wrapper():
     assert [name for name, _, same in answers if same != "same"] == []
     wrapped = {name for name, owner, _ in answers if owner == shim().name}
     assert wrapped == {name for name, _, _ in answers} & hooked
+
+
+def test_a_library_that_exports_the_drivers_names_is_not_taken_for_it():
+    result = load(compile_c(SOURCES / "same_names.c", "-shared", "-Wl,-Bsymbolic"))
+    assert (result.stdout, sizes(result)) == ("0\n", [1001])
+    assert of_type(result, "device")[0]["name"]

@@ -63,6 +63,16 @@ struct Thread {
     claimed: Cell<bool>,
 }
 
+/// Ends a call even if an exception does, or the thread would never be traced again.
+struct Leaving<'a>(&'a Thread);
+
+impl Drop for Leaving<'_> {
+    fn drop(&mut self) {
+        self.0.inside.set(false);
+        lane::done();
+    }
+}
+
 thread_local! {
     static THREAD: Thread =
         const { Thread { inside: Cell::new(false), claimed: Cell::new(false) } };
@@ -75,6 +85,7 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
         if thread.inside.replace(true) {
             return real();
         }
+        let _leaving = Leaving(thread);
         let mut call = Call::new(row);
         unnoticed(|| {
             // HIP may not be asked anything after a failure.
@@ -98,8 +109,6 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
             0 => unnoticed(|| steps(&mut call)),
             _ => call.api.keeping_error(|| unnoticed(|| call.fail(steps))),
         }
-        thread.inside.set(false);
-        lane::done();
         status
     })
 }

@@ -8,7 +8,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use memtrace_format::{Address, Handle, Stream};
 
 use super::abi::*;
-use crate::resolve::Function;
+use crate::resolve::{Function, c_name};
+
+const DRIVER: &str = "libcuda.so";
+const HIP: &str = "libamdhip64";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Api {
@@ -31,8 +34,8 @@ macro_rules! queries {
             #[inline]
             pub(super) fn $name(self, $($arg: $type),*) -> Answer {
                 let address = match self {
-                    Self::Cuda => function!($cuda),
-                    Self::Hip => function!($hip),
+                    Self::Cuda => function!(DRIVER, $cuda),
+                    Self::Hip => function!(HIP, $hip),
                 };
                 let address = address.ok_or(CUDA_ERROR_NOT_FOUND)?;
                 type Query = unsafe extern "C" fn($($type),*) -> u32;
@@ -46,12 +49,12 @@ macro_rules! queries {
 }
 
 macro_rules! function {
-    (_) => {
+    ($library:expr, _) => {
         None::<usize>
     };
-    ($name:ident) => {{
+    ($library:expr, $name:ident) => {{
         static FUNCTION: Function =
-            Function::new(crate::resolve::c_name(concat!(stringify!($name), "\0")));
+            Function::in_library($library, c_name(concat!(stringify!($name), "\0")));
         FUNCTION.address()
     }};
 }
@@ -147,10 +150,10 @@ impl Api {
             Self::Cuda => query(),
             Self::Hip if !self.may_ask() => CUDA_ERROR_ILLEGAL_STATE,
             Self::Hip => {
-                let was_clear = hip_error(function!(hipPeekAtLastError)) == Some(0);
+                let was_clear = hip_error(function!(HIP, hipPeekAtLastError)) == Some(0);
                 let status = query();
                 if status != 0 && was_clear {
-                    hip_error(function!(hipGetLastError));
+                    hip_error(function!(HIP, hipGetLastError));
                 }
                 status
             }
@@ -185,14 +188,14 @@ impl Api {
     pub(super) fn hip_function_name(function: Handle) -> Option<Text> {
         type Query = unsafe extern "C" fn(Handle) -> Text;
         // SAFETY: that is its type, and a launch has accepted the handle.
-        Some(unsafe { transmute::<usize, Query>(function!(hipKernelNameRef)?)(function) })
+        Some(unsafe { transmute::<usize, Query>(function!(HIP, hipKernelNameRef)?)(function) })
     }
 
     /// HIP's own name for a kernel's host stub.
     pub(super) fn hip_stub_name(stub: Handle) -> Option<Text> {
         type Query = unsafe extern "C" fn(Handle, Stream) -> Text;
         // SAFETY: that is its type, and a launch has accepted the stub.
-        let query = unsafe { transmute::<usize, Query>(function!(hipKernelNameRefByPtr)?) };
+        let query = unsafe { transmute::<usize, Query>(function!(HIP, hipKernelNameRefByPtr)?) };
         // SAFETY: as above.
         Some(unsafe { query(stub, Stream::LEGACY) })
     }

@@ -45,7 +45,7 @@ extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: usize) -
     // SAFETY: `choose` has read the same string.
     let name = unsafe { CStr::from_ptr(name) };
     let mut found = call(next_dlsym(), handle, name);
-    if found.is_some_and(|address| objects::at(address, |object| object.is_shim()) == Some(true)) {
+    if found.is_some_and(|found| objects::is_in_shim(found) && objects::is_export(found, name)) {
         // A program that probes for a GPU must not find one in the shim. The last try is there to
         // leave its failure in `dlerror`.
         found = keeping_errno(|| {
@@ -54,7 +54,10 @@ extern "C" fn look_up(handle: *mut c_void, name: *const c_char, caller: usize) -
                 .or_else(|| symbol(RTLD_NEXT, name))
         });
     }
-    found.map_or(0, |real| Hook::named(name).map_or(real, |hook| hook.wrap(real)))
+    // Not a variable of the same name, nor a wrapper of ours that another tool has handed on.
+    let is_function = |real| objects::at(real, |o| o.is_code(real) && !o.is_shim()) == Some(true);
+    let wrap = |real| Hook::named(name).filter(|_| is_function(real)).map(|hook| hook.wrap(real));
+    found.map_or(0, |real| wrap(real).unwrap_or(real))
 }
 
 /// The definition after the shim's that the loader binds the caller's reference to: from the global
@@ -89,7 +92,7 @@ fn among_dependencies(caller: usize, name: &CStr) -> Option<usize> {
     let found = symbol(library, name);
     // SAFETY: gives back the reference taken above.
     unsafe { close(library) };
-    found.filter(|&address| objects::at(address, |object| object.is_shim()) == Some(false))
+    found.filter(|&address| !objects::is_in_shim(address))
 }
 
 /// Asks glibc itself, since another library's hook would take `RTLD_NEXT` to mean after that one.

@@ -3,32 +3,33 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use super::objects;
+use super::objects::{self, Object};
 use crate::loader;
 
-/// A symbol of any loaded object but the shim. One that follows the shim is preferred, since an
-/// earlier one may be another tool's wrapper around ours.
-fn find(name: &CStr) -> Option<usize> {
-    let mut earlier = None;
-    let later = objects::find_map(|object| {
-        let address = object.definition(name).filter(|_| !object.is_shim())?.address;
-        earlier = earlier.or(Some(address));
-        object.follows_shim.then_some(address)
-    });
-    later.or(earlier)
-}
-
-/// What `find` gave, kept until a library is unloaded. Absence is kept too, so ask only once the
-/// library is known to be loaded.
+/// A function's address, kept until a library is unloaded. Absence is kept too, so ask only once
+/// its library is loaded.
 pub(crate) struct Function {
+    library: Option<&'static str>,
     name: &'static CStr,
     address: AtomicUsize,
     unloads: AtomicU64,
 }
 
 impl Function {
+    /// The first definition after the shim's.
     pub(crate) const fn new(name: &'static CStr) -> Self {
-        Self { name, address: AtomicUsize::new(0), unloads: AtomicU64::new(u64::MAX) }
+        Self {
+            library: None,
+            name,
+            address: AtomicUsize::new(0),
+            unloads: AtomicU64::new(u64::MAX),
+        }
+    }
+
+    /// If a file whose name starts with `library` is loaded, only that is searched. Frameworks
+    /// export stubs under the vendors' names, which may abort when the library lacks the function.
+    pub(crate) const fn in_library(library: &'static str, name: &'static CStr) -> Self {
+        Self { library: Some(library), ..Self::new(name) }
     }
 
     #[inline]
@@ -42,7 +43,15 @@ impl Function {
 
     #[cold]
     fn refresh(&self, unloads: u64) {
-        self.address.store(find(self.name).unwrap_or(0), Ordering::Relaxed);
+        let define = |object: &Object| object.definition(self.name).map(|found| found.address);
+        let in_library = self.library.and_then(|library| {
+            let is_library = |object: &Object| object.file_name().starts_with(library.as_bytes());
+            objects::find_map(|object| is_library(object).then(|| define(object)))
+        });
+        let address = in_library.unwrap_or_else(|| {
+            objects::find_map(|object| define(object).filter(|_| object.follows_shim))
+        });
+        self.address.store(address.unwrap_or(0), Ordering::Relaxed);
         self.unloads.store(unloads, Ordering::Release);
     }
 }

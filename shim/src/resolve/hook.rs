@@ -127,14 +127,10 @@ impl Hook {
             Ok(_) => true,
             Err(current) => current == real,
         };
-        let is_loaded = |address| {
-            objects::at(address, |object| object.definition(self.name).map(|found| found.address))
-                == Some(Some(address))
-        };
         self.state.reals.iter().position(|slot| take(slot, 0)).or_else(|| {
             self.state.reals.iter().position(|slot| {
                 let old = slot.load(Acquire);
-                !is_loaded(old) && take(slot, old)
+                !objects::is_export(old, self.name) && take(slot, old)
             })
         })
     }

@@ -16,8 +16,7 @@ const DT_VERSYM: i64 = 0x6fff_fff0;
 const DT_VERNEED: i64 = 0x6fff_fffe;
 const HIDDEN_VERSION: u16 = 0x8000;
 const FIRST_NAMED_VERSION: u16 = 2;
-const STT_TLS: u8 = 6;
-const STT_GNU_IFUNC: u8 = 10;
+const STT_FUNC: u8 = 2;
 
 #[repr(C)]
 struct Dynamic {
@@ -72,6 +71,15 @@ pub(super) fn at<R>(address: usize, mut visit: impl FnMut(&Object) -> R) -> Opti
     find_map(|object| object.segment(address).map(|_| visit(object)))
 }
 
+/// Whether `address` is what some object exports as `name`.
+pub(super) fn is_export(address: usize, name: &CStr) -> bool {
+    at(address, |object| Some(object.definition(name)?.address)) == Some(Some(address))
+}
+
+pub(super) fn is_in_shim(address: usize) -> bool {
+    at(address, |object| object.is_shim()) == Some(true)
+}
+
 /// The shim's file, as the loader was given it.
 pub(crate) fn shim_path() -> Option<CString> {
     find_map(|object| object.is_shim().then(|| object.path().to_owned()))
@@ -89,18 +97,27 @@ impl Object<'_> {
         if name.is_null() { c"" } else { unsafe { CStr::from_ptr(name) } }
     }
 
-    /// The loaded segment that holds `address`.
-    pub(super) fn segment(&self, address: usize) -> Option<Range<usize>> {
-        self.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))
+    pub(super) fn file_name(&self) -> &[u8] {
+        self.path().to_bytes().rsplit(|&byte| byte == b'/').next().unwrap_or_default()
     }
 
-    /// The default version of a symbol that this object exports.
+    pub(super) fn is_code(&self, address: usize) -> bool {
+        self.segments(libc::PT_LOAD, libc::PF_X).any(|segment| segment.contains(&address))
+    }
+
+    /// The loaded segment that holds `address`.
+    pub(super) fn segment(&self, address: usize) -> Option<Range<usize>> {
+        self.segments(libc::PT_LOAD, 0).find(|segment| segment.contains(&address))
+    }
+
+    /// The default version of a function that this object exports.
     pub(super) fn definition(&self, name: &CStr) -> Option<Definition> {
         let symbols = self.symbols()?;
         let define = |index: u32| {
             let (symbol, version) = symbols.named(index, name)?;
-            let is_address = !matches!(symbol.st_info & 15, STT_TLS | STT_GNU_IFUNC);
-            (symbol.st_shndx != 0 && is_address && version & HIDDEN_VERSION == 0).then(|| {
+            // Some loaders keep each function's address in a variable of the same name.
+            let is_function = symbol.st_info & 15 == STT_FUNC;
+            (symbol.st_shndx != 0 && is_function && version & HIDDEN_VERSION == 0).then(|| {
                 Definition {
                     address: self.info.dlpi_addr.wrapping_add(symbol.st_value) as usize,
                     versioned: version >= FIRST_NAMED_VERSION,
@@ -140,20 +157,22 @@ impl Object<'_> {
         }
     }
 
-    fn segments(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
+    fn segments(&self, kind: u32, flags: u32) -> impl Iterator<Item = Range<usize>> {
         let headers: &[Elf64_Phdr] = match self.info.dlpi_phnum {
             0 => &[],
             // SAFETY: the loader describes this many program headers.
             count => unsafe { std::slice::from_raw_parts(self.info.dlpi_phdr, count.into()) },
         };
-        headers.iter().filter(move |header| header.p_type == kind).map(|header| {
+        let wanted =
+            move |header: &&Elf64_Phdr| header.p_type == kind && header.p_flags & flags == flags;
+        headers.iter().filter(wanted).map(|header| {
             let start = self.info.dlpi_addr.wrapping_add(header.p_vaddr) as usize;
             start..start + header.p_memsz as usize
         })
     }
 
     fn table<T>(&self, tag: i64) -> Option<*const T> {
-        let segment = self.segments(libc::PT_DYNAMIC).next()?;
+        let segment = self.segments(libc::PT_DYNAMIC, 0).next()?;
         let count = segment.len() / size_of::<Dynamic>();
         // SAFETY: the dynamic segment is mapped, and holds these entries.
         let entries = unsafe { std::slice::from_raw_parts(segment.start as *const Dynamic, count) };
