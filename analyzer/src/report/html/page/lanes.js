@@ -1,0 +1,218 @@
+// The timeline's rows under the memory. A row is `{label, height, draw, tip}`: `draw` gets a
+// painter, the scale and the row's top, and `tip` the times under the pointer and its height there.
+
+import { el, facts } from "./dom.js";
+import { bytes, capital, clock, count, counted, duration } from "./format.js";
+import { countUpTo, stepsAt, stepWords } from "./model.js";
+import { roundStep } from "./scale.js";
+
+const LANE = 18;
+
+/** `[left, width]` of a stretch, at least a pixel wide, or `null` if it is out of sight. */
+function extent(scale, from, until) {
+  if (until < scale.from || from > scale.until) return null;
+  const left = scale.x(Math.max(from, scale.from));
+  return [left, Math.max(1, scale.x(Math.min(until, scale.until)) - left)];
+}
+
+export function timeRow() {
+  return {
+    height: 24,
+    draw(painter, scale, top) {
+      for (const { t, precision } of scale.ticks(110)) {
+        const [x, words] = [Math.round(scale.x(t)), clock(t, precision)];
+        const rightmost = scale.left + scale.width - painter.measure(words) / 2;
+        painter.box("border", x, top - 5, 1, 5);
+        painter.text(words, Math.min(x, rightmost), top + 8, { align: "center" });
+      }
+    },
+  };
+}
+
+export function stepRow(view) {
+  const { steps } = view;
+  if (steps.length < 2) return null;
+  return {
+    label: "Steps",
+    height: LANE + 4,
+    draw(painter, scale, top) {
+      const inSight = steps.filter(([, t]) => t >= scale.from && t <= scale.until).length;
+      const room = painter.measure(String(steps.at(-1)[0])) + 10;
+      const group = roundStep(Math.max(1, (inSight * room * 1.3) / scale.width));
+      // Groups begin at round numbers.
+      const offset = steps[1][0] - steps[0][0] === 1 ? steps[0][0] % group : 0;
+      for (let index = -offset; index < steps.length - 1; index += group) {
+        const [first, next] = [steps[Math.max(0, index)], steps[index + group] ?? steps.at(-1)];
+        const place = extent(scale, first[1], next[1]);
+        if (!place) continue;
+        painter.box("lane", place[0], top, Math.max(1, place[1] - 1), LANE - 2);
+        const label = String(first[0]);
+        if (painter.measure(label) + 5 < place[1]) painter.text(label, place[0] + 3, top + 8.5);
+      }
+    },
+    tip(from) {
+      const found = stepsAt(view, from);
+      const index = steps.findIndex(([first]) => first === found?.[0]);
+      const length = found && duration(steps[index + 1][1] - steps[index][1]);
+      return found && [el("strong", capital(stepWords(found))), facts([["took", length]])];
+    },
+  };
+}
+
+/** The chosen site's blocks from birth to death, solid between their first and last use. */
+export function blockRow(view, site, colour) {
+  const ends = [];
+  const lives = (site?.lives ?? []).map(([size, born, first, last, died]) => {
+    const free = ends.findIndex((end) => end <= born);
+    const level = free < 0 ? ends.length : free;
+    ends[level] = died ?? Number.POSITIVE_INFINITY;
+    return { size, born, first, last, died, level, end: died ?? view.end };
+  });
+  if (!lives.length) return null;
+  const pitch = Math.min(14, 84 / ends.length);
+  const height = Math.max(LANE, Math.ceil(pitch * ends.length) + 6);
+  return {
+    label:
+      lives.length < site.allocated[1] ? `Its top ${count(lives.length)} blocks` : "Its blocks",
+    height,
+    draw(painter, scale, top) {
+      for (const { born, first, last, end, level } of lives) {
+        const [y, thick] = [top + level * pitch, pitch > 2.5 ? pitch - 1 : pitch];
+        const [life, use] = [
+          extent(scale, born, end),
+          first !== null && extent(scale, first, last),
+        ];
+        if (life) painter.box(colour, life[0], y, life[1], thick, 0.3);
+        if (use) painter.box(colour, use[0], y, Math.max(2, use[1]), thick);
+      }
+    },
+    tip(from, until, y) {
+      const isThere = (life) =>
+        Math.abs((life.level + 0.5) * pitch - y) <= Math.max(0.5, pitch / 2);
+      const life = lives.find((it) => isThere(it) && it.born <= until && it.end >= from);
+      if (!life) return null;
+      const when = (t, otherwise) => (t === null ? otherwise : clock(t, until - from));
+      const details = facts([
+        ["allocated", when(life.born)],
+        ["first used", when(life.first, "no use seen")],
+        ["last used", when(life.last, null)],
+        ["freed", when(life.died, "never")],
+      ]);
+      return [el("strong", `A block of ${bytes(life.size)}`), details];
+    },
+  };
+}
+
+function unpackSpans({ spans: numbers }, subjects) {
+  const spans = [];
+  for (let at = 0, start = 0; at < numbers.length; at += 5) {
+    const [wait, length, members, size, subject] = numbers.slice(at, at + 5);
+    start += wait;
+    spans.push({ start, end: start + length, members, size, subject: subjects[subject] });
+  }
+  return spans;
+}
+
+/** The longest span within two pixels of the pointer. */
+function spanAt(spans, from, until) {
+  const slack = 2 * (until - from);
+  const near = spans.filter((span) => span.start <= until + slack && span.end >= from - slack);
+  const isUnder = (span) => span.start <= until && span.end >= from;
+  const length = (span) => span.end - span.start;
+  return near.sort((a, b) => isUnder(b) - isUnder(a) || length(b) - length(a))[0];
+}
+
+function spanTip(span, lane, texts) {
+  if (!span) return null;
+  const { name, full_name, caller, shape, occupancy } = span.subject;
+  const isScope = lane.kind === "scope";
+  const time = isScope ? "took" : lane.timed ? "on the device" : "in the call";
+  const isOne = span.members === 1;
+  const details = facts([
+    [isOne ? time : `the longest of ${count(span.members)} in`, duration(span.end - span.start)],
+    [isScope ? "highest in use" : isOne ? "size" : "in all", span.size > 0 && bytes(span.size)],
+    ["grid", shape?.[0].join(" × ")],
+    ["block", shape?.[1].join(" × ")],
+    ["dynamic shared memory", shape?.[2] > 0 && bytes(shape[2])],
+    ["occupancy", occupancy && `${occupancy[0]}%, limited by ${occupancy[1]}`],
+    ["from", texts[caller]],
+  ]);
+  const fullName = full_name !== name && texts[full_name];
+  return [el("strong", texts[name]), fullName && el("code.full", fullName), details];
+}
+
+function spanRow(lane, spans, texts) {
+  return {
+    label: lane.label,
+    height: LANE,
+    draw(painter, scale, top) {
+      let reached = 0;
+      for (const { start, end, members, subject } of spans) {
+        const place = extent(scale, start, end);
+        if (!place || place[0] + place[1] < reached + 0.5) continue;
+        const [left, width] = place;
+        reached = left + width;
+        painter.box(lane.kind, left, top, width > 3 ? width - 1 : width, LANE - 3);
+        if (width < 30) continue;
+        const words =
+          members > 1
+            ? counted(members, lane.kind === "scope" ? "scope" : "call")
+            : texts[subject.name];
+        painter.text(words, left + 4, top + 8, { colour: "on-lane", room: width - 8 });
+      }
+    },
+    tip: (from, until) => spanTip(spanAt(spans, from, until), lane, texts),
+  };
+}
+
+function occupancyRow(lanes, texts) {
+  const timed = lanes.filter(({ lane }) => lane.kind === "kernel" && lane.timed);
+  const all = (timed.length ? timed : lanes).flatMap(({ spans }) => spans);
+  const spans = all.filter((span) => span.subject.occupancy);
+  if (!spans.length) return null;
+  return {
+    label: "Occupancy",
+    height: 30,
+    draw(painter, scale, top) {
+      painter.box("lane", scale.left, top + 1, scale.width, 26, 0.5);
+      for (const { start, end, subject } of spans) {
+        const place = extent(scale, start, end);
+        const y = top + 25 - 0.24 * subject.occupancy[0];
+        if (place) painter.box("kernel", place[0], y, Math.max(2, place[1]), 2);
+      }
+    },
+    tip: (from, until) => spanTip(spanAt(spans, from, until), { timed: timed.length > 0 }, texts),
+  };
+}
+
+function busyRow(label, series) {
+  if (!series) return null;
+  return {
+    label,
+    height: 30,
+    draw(painter, scale, top) {
+      const y = (moment) => top + 27 - 0.26 * Math.min(100, series.totals[moment] ?? 0);
+      painter.box("lane", scale.left, top + 1, scale.width, 26, 0.5);
+      painter.area("kernel", scale.left, Array.from(scale.columns(series), y), top + 27);
+    },
+    tip(_, until) {
+      const value = series.totals[countUpTo(series.times, until) - 1];
+      return value === undefined ? null : el("strong", `${label}: ${value}%`);
+    },
+  };
+}
+
+export function activityRows(view) {
+  const { subjects, texts } = view.activity;
+  // Where the device's own times follow, the lane before them has only the calls.
+  const lanes = view.activity.lanes.map((lane, index, all) => {
+    const label = all[index + 1]?.timed && !lane.timed ? `${lane.label}: calls` : lane.label;
+    return { lane: { ...lane, label }, spans: unpackSpans(lane, subjects) };
+  });
+  return [
+    ...lanes.map(({ lane, spans }) => spanRow(lane, spans, texts)),
+    occupancyRow(lanes, texts),
+    busyRow("GPU busy", view.busy),
+    busyRow("Host busy", view.host_busy),
+  ];
+}
