@@ -34,7 +34,7 @@ def test_the_json_report_has_the_documented_fields(leaky):
     assert [(k["name"], k["launches"], k["gpu_time_ns"]) for k in report["kernels"]] == [
         ("work", 80, None)
     ]
-    assert (report["summary"]["score"], report["summary"]["grade"]) == (90, "A")
+    assert (report["summary"]["score"], report["summary"]["grade"]) == (85, "B")
 
 
 def test_the_first_screen_has_the_peak_its_holders_and_the_fix(leaky):
@@ -71,7 +71,7 @@ def test_options_choose_what_is_shown_and_leave_the_score(leaky):
     }
     [leak] = leaky.report("--top", 1, "--max-stack-depth", 1)["findings"]
     assert [frame["function"] for frame in leak["stack"]] == ["main"]
-    assert leaky.report("--only", "dead_write")["summary"]["score"] == 90
+    assert leaky.report("--only", "dead_write")["summary"]["score"] == 85
     other = leaky.report("--device", 1)
     assert other["devices"] == findings(other, "leak") == []
 

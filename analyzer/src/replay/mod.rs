@@ -193,6 +193,7 @@ impl Replay {
         let least = if self.fold.is_some() { Point::in_fold(t).seq.min(1 << 62) } else { 0 };
         self.now = Point { seq: least.max(self.now.seq + 1), t: t.max(self.now.t) };
         self.tid = tid;
+        self.loops.saw_graph(record, self.now);
         match record {
             Record::Launch(launch) => self.launch(launch, record, audience),
             Record::Tensor(tensor) => self.tensor(tensor, record, audience),

@@ -102,9 +102,16 @@ impl FindingText<'_> {
         let Some(saving @ 1..) = *peak_saving_bytes else { return };
         let mut rows = self.report.devices.iter();
         let row = rows.find(|row| (&row.host, row.pid, Some(row.device)) == (host, *pid, *device));
-        let part = row.filter(|row| saving <= row.peak_in_use_bytes);
-        let part = part.map(|row| format!(" ({})", percent(share(saving, row.peak_in_use_bytes))));
-        let words = format!("Lowers the peak by {}{}.", Bytes(saving), part.unwrap_or_default());
+        // Fixing a pool leaves its tensors as they are.
+        let (what, whole) = match self.finding.kind.as_str() {
+            "fragmentation" | "pool_inefficiency" => {
+                ("the peak of reserved memory", row.map(|row| row.peak_bytes))
+            }
+            _ => ("the peak", row.map(|row| row.peak_in_use_bytes)),
+        };
+        let part = whole.filter(|&whole| saving <= whole);
+        let part = part.map(|whole| format!(" ({})", percent(share(saving, whole))));
+        let words = format!("Lowers {what} by {}{}.", Bytes(saving), part.unwrap_or_default());
         page.spans(&[(PLAIN, INDENT), (GOOD, &words)]);
     }
 }

@@ -64,8 +64,11 @@ impl Gate {
         let mut failures: Vec<_> = findings.chain(peaks).collect();
         let is_set = !self.conditions.is_empty() || self.max_peak.is_some();
         if is_set && report.summary.score.is_none() && !self.allow_incomplete {
-            let state =
-                if report.summary.complete { "holds no GPU event" } else { "is incomplete" };
+            let state = if report.summary.complete {
+                "has no history of GPU events"
+            } else {
+                "is incomplete"
+            };
             failures.push(format!(
                 "the log {state}, so it proves nothing; --allow-incomplete accepts that"
             ));

@@ -58,7 +58,9 @@ impl Report {
     fn summarise(&self) -> Summary {
         let (processes, devices) = (self.processes.iter(), self.devices.iter());
         let complete = processes.clone().all(|p| p.state == State::Finished && p.whole);
-        let score = (complete && self.has_events()).then(|| score(&self.findings));
+        // A snapshot with no history is one moment, in which nothing can be seen to go wrong.
+        let has_history = processes.clone().any(|p| p.until_ns > p.from_ns);
+        let score = (complete && has_history && self.has_events()).then(|| score(&self.findings));
         let utilisations: Vec<_> = devices.clone().filter_map(|d| d.utilisation).collect();
         let fixable = devices.clone().filter(|device| device.top_fixes.is_some());
         Summary {
@@ -92,11 +94,11 @@ fn total(values: impl Iterator<Item = u64>) -> u64 {
     values.fold(0, u64::saturating_add)
 }
 
-/// Info costs nothing, so that a healthy program scores 100.
+/// Info costs nothing, so that a healthy program scores 100; one warning costs the A.
 fn score(findings: &[Finding]) -> u32 {
     findings.iter().fold(100, |score: u32, finding| match finding.severity {
-        Severity::Critical => score.saturating_sub(20),
-        Severity::Warning => score.saturating_sub(10),
+        Severity::Critical => score.saturating_sub(30),
+        Severity::Warning => score.saturating_sub(15),
         Severity::Info => score,
     })
 }

@@ -66,7 +66,7 @@ impl Shown<'_> {
         let (style, verdict) = match (summary.grade, summary.score) {
             (Some(grade), Some(100)) => (GOOD, format!("grade {grade} (100)")),
             (Some(grade), Some(score)) => (WARNING, format!("grade {grade} ({score})")),
-            _ if summary.complete => (WARNING, "no GPU events".into()),
+            _ if summary.complete => (WARNING, "no grade: see \"Not measured\"".into()),
             _ if processes.iter().all(|p| p.state != State::Unfinished && p.whole) => {
                 (WARNING, "still running".into())
             }
@@ -212,7 +212,7 @@ impl Shown<'_> {
             page.heading("Hotspots");
             let row = |finding: &&Finding| {
                 let place = finding.site.as_ref().map_or("", |site| &site.label);
-                vec![shortened(place, 44), finding.title.clone()]
+                vec![shortened(place, 48), finding.title.clone()]
             };
             page.table(&["", ""], hotspots.into_iter().map(row));
         }

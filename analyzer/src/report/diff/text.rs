@@ -94,7 +94,7 @@ impl Diff {
 fn describe(side: &Side) -> String {
     let mut facts = vec![shortened(&side.program, 60)];
     facts.extend(side.summary.steps.map(|steps| counted(steps, "step")));
-    facts.push(side.summary.grade.map_or("incomplete".into(), |grade| format!("grade {grade}")));
+    facts.push(side.summary.grade.map_or("no grade".into(), |grade| format!("grade {grade}")));
     facts.join(", ")
 }
 
