@@ -9,6 +9,7 @@ RACY = {
     "wrong_stream_sync": 4096,
     "event_recorded_too_early": 4096,
     "non_blocking_through_default_stream": 4096,
+    "async_peer_copy": 4096,
     "overlapping_rows": 1,
     "marks": 96,
     "marks_that_name_streams": 96,
@@ -21,6 +22,7 @@ ORDERED = [
     "stream_query",
     "device_sync",
     "blocking_copy",
+    "peer_copy",
     "default_stream",
     "through_default_stream",
     "free_and_reuse",
@@ -32,7 +34,7 @@ ORDERED = [
 
 
 def report(api, form):
-    return trace(program("streams.c", api), form).report()
+    return trace(program("streams.c", api), form, env={"RIG_DEVICES": 2}).report()
 
 
 @pytest.mark.parametrize("form", RACY)

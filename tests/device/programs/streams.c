@@ -38,6 +38,14 @@ int main(int argc, char **argv) {
             OK(GPU(MemsetAsync)(scratch, 0, MIB, stream));
             OK(GPU(FreeAsync)(scratch, stream));
         }
+    } else if (IS("peer_copy") || IS("async_peer_copy")) {
+        OK(GPU(SetDevice)(1));
+        char *far = on_device(MIB);
+        OK(GPU(SetDevice)(0));
+        OK(IS("peer_copy") ? GPU(MemcpyPeer)(far, 1, buffer, 0, 4096)
+                           : GPU(MemcpyPeerAsync)(far, 1, buffer, 0, 4096, a));
+        OK(GPU(SetDevice)(1));
+        OK(GPU(Memcpy)(host, far, 4096, GPU(MemcpyDeviceToHost)));
     } else if (IS("interleaved_rows") || IS("overlapping_rows")) {
         OK(GPU(Memset2DAsync)(buffer, 512, 0, 256, 64, a));
         OK(GPU(Memset2DAsync)(buffer + (IS("interleaved_rows") ? 256 : 255), 512, 1, 256, 64, b));

@@ -76,9 +76,8 @@ pub(super) struct StreamRace {
 }
 
 impl StreamRace {
-    fn op(&mut self, op: &Op, replay: &Replay) {
+    fn gather_touches(&mut self, op: &Op, replay: &Replay) {
         let work = &op.work;
-        let queue = Queue::new(work.stream, work.dev, replay.tid);
         self.touches.clear();
         for access in op.accesses.iter().filter(|access| access.mode != Mode::Inferred) {
             let writes = access.mode == Mode::Write;
@@ -111,6 +110,26 @@ impl StreamRace {
             self.touches.extend(checked.map(|bytes| Touch { bytes, writes, tag: tag.clone() }));
             self.skipped_rows |= runs.next().is_some();
         }
+    }
+
+    fn op(&mut self, op: &Op, replay: &Replay) {
+        self.gather_touches(op, replay);
+        let (work, queue) = (&op.work, Queue::new(op.work.stream, op.work.dev, replay.tid));
+        let blocking = matches!(op.record, Record::Memcpy(copy) if copy.blocking);
+        let devices = match work.kind {
+            WorkKind::Copy { from: Side::Device(from), to: Side::Device(to), .. } => {
+                Some([from, to])
+            }
+            _ => None,
+        };
+        // The synchronous call returns early only when both ends are device memory.
+        let waits = blocking && devices.is_none();
+        // Without a stream of its own, a copy between two devices is serialised with both.
+        let is_barrier = devices.is_some_and(|[from, to]| from != to)
+            && (blocking || work.stream == Stream::LEGACY);
+        for dev in devices.filter(|_| is_barrier).into_iter().flatten() {
+            self.checker.order.host_waits_for_device(dev);
+        }
         if self.touches.is_empty() {
             self.checker.order.submit(queue);
         } else {
@@ -118,11 +137,7 @@ impl StreamRace {
                 |race: Race<Party>| note(&mut self.conflicts, &race, work.dev, replay.now.seq);
             self.checker.access(queue, &self.touches, note);
         }
-        // The synchronous call returns early only when both ends are device memory.
-        if let (Record::Memcpy(copy), WorkKind::Copy { from, to, .. }) = (op.record, work.kind)
-            && copy.blocking
-            && !matches!((from, to), (Side::Device(_), Side::Device(_)))
-        {
+        if is_barrier || waits {
             self.checker.order.host_waits_for_stream(queue);
         }
     }

@@ -86,10 +86,15 @@ impl Document for Hotspots {
     }
 }
 
+/// A name of this length fits the table whole.
+const SHORT_NAME: usize = 48;
 const UNNAMED: &str = "(unnamed)";
 
 /// A framework's kernels are a few templates, so the rarest word among the arguments goes first.
 fn name(kernel: &KernelRow, all: &[KernelRow]) -> String {
+    if (1..=SHORT_NAME).contains(&kernel.name.len()) {
+        return kernel.name.trim_start_matches("void ").into();
+    }
     let short = short_name(&kernel.name);
     let function = short.rsplit("::").next().unwrap_or_default();
     if all.iter().filter(|other| other.name.contains(&format!("{function}<"))).count() < 2 {
@@ -98,7 +103,8 @@ fn name(kernel: &KernelRow, all: &[KernelRow]) -> String {
     let arguments = kernel.name.split_once(&format!("{function}<")).unwrap_or_default().1;
     let words = arguments.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
     let uses = |word: &&str| all.iter().filter(|other| other.name.contains(word)).count();
-    let rarest = words.filter(|word| word.len() > 2).min_by_key(uses);
+    let rarest =
+        words.filter(|word| word.len() > 2 && !word.starts_with(char::is_numeric)).min_by_key(uses);
     rarest.map_or_else(|| short.clone(), |word| format!("{word} in {function}"))
 }
 
