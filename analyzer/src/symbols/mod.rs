@@ -6,6 +6,7 @@ mod elf;
 mod frame;
 mod names;
 mod origin;
+mod purpose;
 mod sites;
 mod stacks;
 mod stored;

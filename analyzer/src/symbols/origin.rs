@@ -21,146 +21,60 @@ pub(super) enum Role {
 const SYSTEM: &[&str] =
     &["c", "m", "dl", "rt", "pthread", "stdc++", "c++", "c++abi", "gcc_s", "gomp", "omp", "iomp5"];
 const API: &[&str] = &["cuda", "cudart", "amdhip64", "hsa", "nvToolsExt", "roctx64", "cupti"];
+#[rustfmt::skip]
 const COMPUTE: &[&str] = &[
-    "cublas",
-    "cudnn",
-    "cufft",
-    "cusparse",
-    "cusolver",
-    "curand",
-    "cutensor",
-    "cufile",
-    "cudss",
-    "npp",
-    "nvjpeg",
-    "nvinfer",
-    "nvrtc",
-    "nvcuvid",
-    "rocblas",
-    "hipblas",
-    "MIOpen",
-    "rocfft",
-    "hipfft",
-    "rocsparse",
-    "hipsparse",
-    "rocsolver",
-    "hipsolver",
-    "rocrand",
-    "hiprand",
-    "magma",
+    "cublas", "cudnn", "cufft", "cusparse", "cusolver", "curand", "cutensor", "cufile", "cudss",
+    "npp", "nvjpeg", "nvinfer", "nvrtc", "nvcuvid", "rocblas", "hipblas", "MIOpen", "rocfft",
+    "hipfft", "rocsparse", "hipsparse", "rocsolver", "hipsolver", "rocrand", "hiprand", "magma",
 ];
 const COMMUNICATION: &[&str] =
     &["nccl", "rccl", "nvshmem", "rocshmem", "mpi", "ucp", "uct", "ucm", "ucc", "fabric"];
 
 /// Python packages that stand between a program and the GPU.
+#[rustfmt::skip]
 const FRAMEWORKS: &[&str] = &[
-    "torch",
-    "functorch",
-    "triton",
-    "cuda",
-    "nvidia",
-    "cupy",
-    "cupyx",
-    "cupy_backends",
-    "jax",
-    "jaxlib",
-    "jax_plugins",
-    "tensorflow",
-    "numba",
-    "numba_cuda",
-    "pycuda",
-    "tinygrad",
-    "rmm",
-    "hip",
-    "memtrace",
+    "torch", "functorch", "triton", "cuda", "nvidia", "cupy", "cupyx", "cupy_backends", "jax",
+    "jaxlib", "jax_plugins", "tensorflow", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm",
+    "hip", "memtrace",
 ];
 
 /// PyTorch's own folders, which tell it where it is not installed but built in place.
+#[rustfmt::skip]
 const TORCH_FOLDERS: &[&str] = &[
-    "nn/",
-    "optim/",
-    "autograd/",
-    "cuda/",
-    "utils/",
-    "amp/",
-    "distributed/",
-    "fx/",
-    "lib/",
-    "_",
-    "functional.py",
-    "serialization.py",
-    "storage.py",
+    "nn/", "optim/", "autograd/", "cuda/", "utils/", "amp/", "distributed/", "fx/", "lib/", "_",
+    "functional.py", "serialization.py", "storage.py",
 ];
 
 /// Starts of the names of library code that is compiled or linked into a program.
+#[rustfmt::skip]
 const LIBRARY_FUNCTIONS: &[&str] = &[
-    "std::",
-    "__gnu_cxx::",
-    "thrust::",
-    "cub::",
-    "cuda::",
-    "rocprim::",
-    "hipcub::",
-    "rmm::",
-    "at::",
-    "c10::",
-    "c10d::",
-    "torch::",
-    "pybind11::",
-    "core::",
-    "alloc::",
-    "cudarc::",
-    "cust::",
-    "cudart::",
-    "__cudart",
-    "libcudart_static_",
-    "__cuda",
-    "__hip",
-    "__device_stub__",
-    "__wrapper__device_stub_",
-    "__libc_",
-    "__pthread_",
-    "pthread_once",
-    "__rust_",
+    "std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rocprim::", "hipcub::", "rmm::", "at::",
+    "c10::", "c10d::", "torch::", "pybind11::", "cudarc::", "cust::", "cudart::", "__cudart",
+    "libcudart_static_", "__cuda", "__hip", "__device_stub__", "__wrapper__device_stub_", "__libc_",
+    "__pthread_", "pthread_once", "__rust_",
+];
+
+/// The same for Rust's standard library. A bare `core::` is a common namespace in C++.
+#[rustfmt::skip]
+const RUST_FUNCTIONS: &[&str] = &[
+    "core::ops::", "core::ptr::", "core::iter::", "core::result::", "core::option::",
+    "alloc::vec::", "alloc::sync::",
 ];
 
 /// Starts of the names of the API's calls, where the runtime is linked in statically. A bare `cuda`
 /// would take a program's own `cudaWork` too.
+#[rustfmt::skip]
 const API_FUNCTIONS: &[&str] = &[
-    "Malloc",
-    "Free",
-    "Memcpy",
-    "Memset",
-    "MemPool",
-    "MemPrefetch",
-    "MemGetInfo",
-    "HostAlloc",
-    "HostMalloc",
-    "HostFree",
-    "HostRegister",
-    "HostUnregister",
-    "Launch",
-    "ModuleLaunch",
-    "Graph",
-    "Stream",
-    "Event",
-    "Device",
-    "SetDevice",
-    "Ipc",
+    "Malloc", "Free", "Memcpy", "Memset", "MemPool", "MemPrefetch", "MemGetInfo", "HostAlloc",
+    "HostMalloc", "HostFree", "HostRegister", "HostUnregister", "Launch", "ModuleLaunch", "Graph",
+    "Stream", "Event", "Device", "SetDevice", "Ipc",
 ];
 
 /// Parts of the paths of library code that is compiled into a program.
+#[rustfmt::skip]
 const LIBRARY_SOURCES: &[&str] = &[
-    "/include/c++/",
-    "/include/thrust/",
-    "/include/cub/",
-    "/include/cccl/",
-    "/include/hip/",
-    "/include/crt/",
-    "/cuda_runtime.h",
-    ".cudafe1.stub.c",
-    "/rustc/",
-    "/rustlib/",
+    "/include/c++/", "/include/thrust/", "/include/cub/", "/include/cccl/", "/include/hip/",
+    "/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c", "/rustc/", "/rustlib/",
 ];
 
 const GENERATED_PYTHON: &[&str] = &["<frozen ", "<eval_with_key>", "/torchinductor_", "/.triton/"];
@@ -248,8 +162,9 @@ fn is_python_library(frame: &Frame) -> bool {
     let in_torch = |(_, rest): (_, &str)| TORCH_FOLDERS.iter().any(|name| rest.starts_with(name));
     let in_python =
         |folder| file.split_once(folder).is_some_and(|(_, rest): (_, &str)| rest.starts_with('3'));
-    let is_standard =
-        in_python("/lib/python") || in_python("/lib64/python") || file.contains("/Lib/");
+    // A snapshot may come from Windows.
+    let in_windows_python = frame.file.as_deref().is_some_and(|file| file.contains("\\Lib\\"));
+    let is_standard = in_python("/lib/python") || in_python("/lib64/python") || in_windows_python;
     match within_packages(&file) {
         Some(_) => false,
         None => {
@@ -277,7 +192,7 @@ fn is_library_function(name: &str) -> bool {
     let call = name.strip_prefix("cuda").or_else(|| name.strip_prefix("hip"));
     name == "_start"
         || name.contains("__device_stub__")
-        || LIBRARY_FUNCTIONS.iter().any(|start| name.starts_with(start))
+        || LIBRARY_FUNCTIONS.iter().chain(RUST_FUNCTIONS).any(|start| name.starts_with(start))
         || call.is_some_and(|call| API_FUNCTIONS.iter().any(|start| call.starts_with(start)))
         || library_of_function(name).is_some()
 }

@@ -183,8 +183,12 @@ fn a_function_with_one_caller_is_a_wrapper_only_if_its_name_says_nothing_else() 
         &["/job/app+1 alloc_weights", "/job/app+10 main"],
         &["/job/app+2 my_alloc", "/job/app+20 main"],
         &["/job/app+3 checkedCudaMalloc", "/job/app+30 main"],
+        &["/job/app+4 xalloc", "/job/app+5 Buffer::Buffer", "/job/app+40 main"],
     ]);
-    assert_eq!(found, ["app.c:1 in alloc_weights", "app.c:20 in main", "app.c:30 in main"]);
+    assert_eq!(
+        found,
+        ["app.c:1 in alloc_weights", "app.c:20 in main", "app.c:30 in main", "app.c:40 in main"]
+    );
 }
 
 #[test]
@@ -201,6 +205,22 @@ fn a_function_that_does_more_is_no_wrapper_though_it_is_called_twice() {
 }
 
 #[test]
+fn a_constructor_that_also_clears_its_block_is_a_wrapper() {
+    let (stacks, ids) = define(
+        Options::default(),
+        &[
+            &["/job/app+1 core::Grid<float>::Grid", "/job/app+10 core::solve"],
+            &["/job/app+1 core::Grid<float>::Grid", "/job/app+20 core::solve"],
+            &["/job/app+2 core::Grid<float>::Grid", "/job/app+20 core::solve"],
+        ],
+    );
+    assert_eq!(
+        labels_of(&stacks, &ids[..2]),
+        ["app.c:10 in core::solve", "app.c:20 in core::solve"]
+    );
+}
+
+#[test]
 fn with_no_symbols_the_site_is_where_the_stacks_part() {
     // Offsets 1 and 2 are a static runtime, and 3 is the program's own wrapper.
     let found = labels(&[
@@ -212,6 +232,33 @@ fn with_no_symbols_the_site_is_where_the_stacks_part() {
 }
 
 #[test]
+fn with_no_symbols_a_function_that_does_much_more_is_no_wrapper() {
+    let (stacks, ids) = define(
+        Options::default(),
+        &[
+            &["/job/app+1", "/job/app+90"],
+            &["/job/app+1", "/job/app+97"],
+            &["/job/app+2", "/job/app+90"],
+            &["/job/app+2", "/job/app+97"],
+            &["/job/app+3", "/job/app+90"],
+            &["/job/app+3", "/job/app+97"],
+        ],
+    );
+    assert_eq!(labels_of(&stacks, &ids[..2]), ["app+0x1", "app+0x1"]);
+}
+
+#[test]
+fn with_no_lines_each_call_of_an_unrolled_loop_is_one_site() {
+    let turns = (0..12).flat_map(|turn| [256 + 50 * turn, 272 + 50 * turn]);
+    let calls: Vec<_> = [16].into_iter().chain(turns).map(|at| format!("/job/app+{at}")).collect();
+    let stacks: Vec<_> = calls.iter().map(|call| ["/job/app+1", call]).collect();
+    let found = labels(&stacks.iter().map(|stack| &stack[..]).collect::<Vec<_>>());
+
+    assert_eq!(found[0], "app+0x10");
+    assert_eq!(found[1..], ["app+0x100", "app+0x110"].repeat(12));
+}
+
+#[test]
 fn recursion_does_not_split_a_site_without_end() {
     let path =
         |bits: u32| (0..8).map(move |bit| ["/job/app+2", "/job/app+3"][(bits >> bit & 1) as usize]);
@@ -220,7 +267,7 @@ fn recursion_does_not_split_a_site_without_end() {
     let mut found = labels(&stacks.iter().map(Vec::as_slice).collect::<Vec<_>>());
     found.sort();
     found.dedup();
-    assert_eq!(found, ["app+0x2", "app+0x3"]);
+    assert_eq!(found, ["app+0x1"]);
 }
 
 #[test]
