@@ -6,6 +6,7 @@ import resource
 import subprocess
 
 import pytest
+
 from support import (
     PROGRAMS,
     analyze,

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 
 import pytest
+
 from support import PROGRAMS, analyze, compile_c, findings, new_folder, report_json, trace
 
 SOURCE = PROGRAMS / "sites/two_leaks.cpp"

@@ -2,10 +2,12 @@
 
 import html
 import pickle
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
 from support import ROOT, TESTS, analyzer, compile_cuda, new_folder, report_json, run, trace, venv
 
 PACKAGE = ROOT / "analyzer/python"
@@ -133,3 +135,15 @@ with LocalCluster(n_workers=2, host="127.0.0.1", dashboard_address=None) as clus
 print(report.summary.processes, [finding.ranks for finding in report.findings])
 """
     assert with_extras(script, *nodes).strip() == "2 [[0, 1]]"
+
+
+def test_the_examples_in_the_manual_run(log, nodes, monkeypatch, capsys):
+    monkeypatch.chdir(folder := new_folder())
+    for name, target in {"run.ndjson": log, "node0": nodes[0], "node1": nodes[1]}.items():
+        (folder / name).symlink_to(target)
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
+    names = {}
+    exec("\n".join(examples), names)
+
+    assert "leak python_api.cu:" in capsys.readouterr().out
+    assert names["report"].summary.processes == 2

@@ -53,7 +53,9 @@ def analyze(
     return Report.from_json(_binary.run("--format=json", *given, *paths))
 
 
-def analyze_many(paths: Iterable[StrPath], executor: Executor | None = None, **options: Any) -> Report:
+def analyze_many(
+    paths: Iterable[StrPath], executor: Executor | None = None, **options: Any
+) -> Report:
     """Runs `analyze` on each path, on the executor's workers if there is one, and merges them."""
     analyze_one = functools.partial(analyze, **options)
     absolute = [os.path.abspath(path) for path in _as_list(paths)]
@@ -90,7 +92,11 @@ def check_inefficient(
 
     What is left out has the default that `get_analyzer_config("inefficient")` gives.
     """
-    chosen = {"mem_size": mem_size, "inefficient_type": inefficient_type, "idle_threshold": idle_threshold}
+    chosen = {
+        "mem_size": mem_size,
+        "inefficient_type": inefficient_type,
+        "idle_threshold": idle_threshold,
+    }
     settings = {f"inefficient.{key}": value for key, value in chosen.items() if value is not None}
     return analyze(path, only=get_analyzer_config("inefficient").kinds, settings=settings).findings
 

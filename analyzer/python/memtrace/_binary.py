@@ -24,7 +24,9 @@ def _installed() -> Path | None:
 
     here = Path(__file__).parents[1]
     packages = metadata.distributions(name="gpu-memtrace", path=[str(here)])
-    recorded = [file.locate() for each in packages for file in each.files or [] if file.name == _NAME]
+    recorded = [
+        file.locate() for each in packages for file in each.files or [] if file.name == _NAME
+    ]
     # `pip install --target` moves the file after it has recorded its place.
     places = [here / "bin" / _NAME, *map(Path, recorded)]
     return next((place for place in places if place.is_file()), None)
@@ -34,7 +36,9 @@ def executable() -> str:
     """The analyzer that came with this package, even where its folder is not on PATH."""
     found = os.environ.get("MEMTRACE_ANALYZE") or _installed() or shutil.which(_NAME)
     if not found:
-        raise MemtraceError(f"{_NAME} is not on PATH: install gpu-memtrace, or set MEMTRACE_ANALYZE")
+        raise MemtraceError(
+            f"{_NAME} is not on PATH: install gpu-memtrace, or set MEMTRACE_ANALYZE"
+        )
     return str(found)
 
 

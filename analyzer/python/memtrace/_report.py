@@ -146,9 +146,9 @@ class Report:
 
     def _repr_html_(self) -> str:
         # A frame keeps the page's styles and scripts apart from the notebook's.
-        style = "width: 100%; height: 800px; border: 0"
+        frame = 'title="memtrace" sandbox="allow-scripts" style="width:100%;height:800px;border:0"'
         page = html.escape(self.to_html())
-        return f'<iframe title="memtrace report" sandbox="allow-scripts" style="{style}" srcdoc="{page}"></iframe>'
+        return f'<iframe {frame} srcdoc="{page}"></iframe>'
 
 
 def _build(part: type[_Part], data: dict[str, Any], **converted: object) -> _Part:
