@@ -21,6 +21,17 @@ pub(crate) fn note_fork() {
     FORKS.fetch_add(1, Ordering::Relaxed);
 }
 
+/// Keeps a pointer to memory that is never freed, or the program's leak checker would report it.
+pub(crate) fn keep_reachable<T>(memory: *const T) {
+    struct Link {
+        _memory: *const (),
+        next: *mut Link,
+    }
+    static FIRST: AtomicPtr<Link> = AtomicPtr::new(ptr::null_mut());
+    let link = Box::leak(Box::new(Link { _memory: memory.cast(), next: ptr::null_mut() }));
+    link.next = FIRST.swap(link, Ordering::Relaxed);
+}
+
 /// A value that is set once and never freed. Threads that race each compute it, and one wins.
 pub(crate) struct RaceCell<T>(AtomicPtr<T>, PhantomData<T>);
 
@@ -80,7 +91,10 @@ impl<T: Default + Send + Sync> Deref for PerProcess<T> {
         match self.0.get() {
             Some((born, value)) if *born == forks() => value,
             // The parent's value is leaked: its locks and invariants may be in any state.
-            inherited => &self.0.replace(inherited, (forks(), T::default())).1,
+            inherited => {
+                inherited.into_iter().for_each(|value| keep_reachable(value));
+                &self.0.replace(inherited, (forks(), T::default())).1
+            }
         }
     }
 }

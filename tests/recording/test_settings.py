@@ -95,6 +95,29 @@ def test_the_shim_may_be_loaded_and_closed_by_hand():
     assert run(sys.executable, "-c", script, gpu=False).stderr == ""
 
 
+FORKS_AND_SETS_VARIABLES = """
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+static int work(void) {
+    void *block;
+    return cudaMalloc(&block, 100) || cudaFree(block);
+}
+int main(void) {
+    int status = work() || setenv("NAME", "value", 1) || unsetenv("MEMTRACE_RUN");
+    if (status || !fork()) return status || work();
+    return wait(&status) < 0 || status;
+}
+"""
+
+
+def test_a_leak_checker_finds_nothing_of_the_shims():
+    checker = run("cc", "-print-file-name=libasan.so", gpu=False).stdout.strip()
+    done = run(compile_c(FORKS_AND_SETS_VARIABLES, "-fsanitize=address"), preload=[checker, shim()])
+    assert (len(done.logs), "Sanitizer" in done.stderr) == (2, False)
+
+
 def readelf(*options):
     return subprocess.run(
         ["readelf", "-W", *options, shim()], capture_output=True, text=True

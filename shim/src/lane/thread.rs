@@ -12,7 +12,7 @@ use memtrace_format::{Nanos, Teardown};
 use super::Lane;
 use crate::log::Stamp;
 use crate::stack::python;
-use crate::sync::{PerProcess, RaceCell, lock};
+use crate::sync::{PerProcess, RaceCell, keep_reachable, lock};
 use crate::{clock, host, log};
 
 /// Has no destructor, so that it still works while the program's own are running.
@@ -131,7 +131,9 @@ fn borrow(thread: &Thread) -> Option<()> {
         return None;
     }
     let idle = lock(&IDLE).pop();
-    let mut lane = idle.or_else(|| Lane::new(since).map(Box::new))?;
+    // A forked child has no other pointer to its parent's lanes.
+    let new = || Lane::new(since).map(Box::new).inspect(|lane| keep_reachable(&**lane));
+    let mut lane = idle.or_else(new)?;
     lane.change_thread();
     thread.stamp.set(Some(lane.log.stamp()));
     thread.lane.set(Box::into_raw(lane));

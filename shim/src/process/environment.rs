@@ -6,6 +6,8 @@ use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr;
 
+use crate::sync::keep_reachable;
+
 unsafe extern "C" {
     static mut environ: *mut *const c_char;
 }
@@ -13,6 +15,7 @@ unsafe extern "C" {
 pub(crate) fn set(name: &str, value: impl AsRef<OsStr>) {
     if std::env::var_os(name).as_deref() != Some(value.as_ref()) {
         let entry = [name.as_bytes(), b"=", value.as_ref().as_bytes(), b"\0"].concat();
+        keep_reachable(entry.as_ptr());
         replace(name, Some(entry.leak().as_ptr().cast()));
     }
 }
@@ -36,6 +39,7 @@ fn replace(name: &str, entry: Option<*const c_char>) {
             next = next.add(1);
         }
         entries.extend(entry.into_iter().chain([ptr::null()]));
+        keep_reachable(entries.as_ptr());
         environ = entries.leak().as_mut_ptr();
     }
 }
