@@ -31,7 +31,9 @@ def _fields(text: str) -> Fields:
 def hooks() -> list[Function]:
     """Every export of the tables."""
     found = []
-    for table in re.findall(r"^hooks! \{\s*layer \w+;(.*?)^\}", _text("tables/**/*.rs"), re.S | re.M):
+    for table in re.findall(
+        r"^hooks! \{\s*layer \w+;(.*?)^\}", _text("tables/**/*.rs"), re.S | re.M
+    ):
         while "{" in table:  # the steps, innermost braces first
             table = re.sub(r"\{[^{}]*\}", "", table)
         for names, parameters in re.findall(r"([\w\s|]+)\(([^()]*)\)", table):

@@ -50,11 +50,7 @@ def test_each_change_to_a_graph_is_logged_before_its_next_launch(cuda):
 
 def test_memory_that_a_graph_allocates_can_leak_at_the_line_that_added_its_node():
     run = traced("graph_memory.c")
-    report = run.report()
-    (device,) = report["devices"]
-    assert report["summary"]["complete"]
-    for total in ("allocations", "peak_bytes", "live_bytes"):
-        assert device[total] == run.ledger[total]
+    report = assert_equals_ledger(run)
     assert fields(run, "free", implied=False) == [(True,), (False,), (False,)]
 
     (leak,) = findings(report, "leak")

@@ -86,6 +86,27 @@ def test_imported_memory_is_not_owned():
     assert warnings(report) == []
 
 
+def test_shared_handles_and_external_buffers_are_not_owned():
+    run = traced("shared_handles.c")
+    assert_equals_ledger(run)
+    assert fields(run, "export", ptr=None) == [(shown(run, "own"),)]
+    assert fields(run, "alloc", kind=None, size=0, mappable=False) == [
+        ("physical", 2 * MIB, False),
+        ("imported", 0, True),
+        ("imported", 8192, False),
+    ]
+
+
+def test_calls_that_fail():
+    run = traced("refusals.c", RIG_CAPACITY_MB=800, MEMTRACE_GPU_TIME=1)
+    report = assert_equals_ledger(run)
+    assert fields(run, "free", status=0) == [(0,), (1,)]
+    assert len(findings(report, "invalid_free")) == 1
+    assert fields(run, "call_oom", call="") == [("cuGraphLaunch",)]
+    assert fields(run, "capture", open=False) == [(True,), (False,)] * 2
+    assert fields(run, "gpu_time", dur=0) == [(1000,)], "timing resumes after a failed capture"
+
+
 def test_a_block_that_nothing_uses_is_a_warning():
     report = trace(compile_c(SOURCES / "used_unseen.c"), "never").report()
     assert [(f["severity"], f["bytes"]) for f in findings(report, "unused_allocation")] == [

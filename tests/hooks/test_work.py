@@ -117,6 +117,14 @@ def test_each_timer_gets_the_devices_time():
     assert_equals_ledger(run)
 
 
+def test_work_that_is_still_running_is_asked_about_again_and_never_waited_for():
+    run = traced("timed_work.c", MEMTRACE_GPU_TIME=1, RIG_PENDING_QUERIES=1000)
+    (wait,) = [order for order in of_type(run, "order") if "op" not in order]
+    times = of_type(run, "gpu_time")
+    assert [time["dur"] for time in times] == [10**8, 1000, 50_000]
+    assert all(time["t"] >= wait["t"] for time in times)
+
+
 def test_nothing_is_timed_unless_asked():
     run = traced("timed_work.c")
     assert not any("timer" in record for record in run.records())

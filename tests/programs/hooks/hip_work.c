@@ -61,6 +61,10 @@ static void graph(hipFunction_t kernel) {
     CHECK(hipModuleLaunchKernel(kernel, 4, 1, 1, 64, 1, 1, 0, stream, (void *[]){&a}, NULL));
     CHECK(hipMemcpyAsync(a, b, 100, hipMemcpyDeviceToDevice, stream));
     CHECK(hipMemsetAsync(b, 0, 100, stream));
+#if HIP_VERSION_MAJOR >= 6
+    void *scratch;
+    CHECK(hipMallocAsync(&scratch, 3 * MIB, stream) || hipFreeAsync(scratch, stream));
+#endif
     CHECK(hipStreamEndCapture(stream, &graph));
     CHECK(hipGraphInstantiate(&exec, graph, NULL, NULL, 0));
     CHECK(hipGraphLaunch(exec, stream) || hipGraphLaunch(exec, stream));

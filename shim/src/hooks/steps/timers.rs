@@ -24,7 +24,9 @@ const LONGEST_SPAN: Nanos = 1_000_000_000;
 const DRIFT: u64 = 10_000;
 
 /// Events belong to a context, so each has its own.
-static ALL: PerProcess<Mutex<FxHashMap<(Api, Site), Arc<Timers>>>> = PerProcess::new();
+type ByContext = FxHashMap<(Api, Site), Arc<Timers>>;
+
+static ALL: PerProcess<Mutex<ByContext>> = PerProcess::new();
 static LAST_ID: PerProcess<AtomicU32> = PerProcess::new();
 
 /// No driver call is made under `spare` or `pending`, so one that blocks holds up no other thread.
