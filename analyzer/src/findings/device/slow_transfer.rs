@@ -94,7 +94,8 @@ impl SlowTransfer {
                 per_second(rate),
                 percent(share(time, length).min(1.0)),
             ),
-            _ => format!(
+            (Some(_), None) => format!("The calls take {}.", Duration(flow.times.api_ns)),
+            (None, _) => format!(
                 "The calls take {}, with any wait for earlier work. MEMTRACE_GPU_TIME=1 measures the copies alone.",
                 Duration(flow.times.api_ns),
             ),

@@ -138,8 +138,8 @@ fn intensive(trace: &Trace, scopes: &Scopes, config: &Config) -> Vec<Draft> {
             confidence: 0.75,
             title: format!("{name} allocates {size} a call, in {}", Duration(calls.own.mean_y() as u64)),
             bytes: Some(size.0),
-            evidence: vec![format!("That is {} a second, outside inner scopes. The median of the other scopes is {}.", bytes(rate), bytes(median))],
-            suggestions: vec!["It makes much memory for the time that it takes. Write into buffers that exist, or fuse its element-wise steps.".into()],
+            evidence: vec![format!("That is {} a second, outside inner scopes. The median of the other scopes is {} a second.", bytes(rate), bytes(median))],
+            suggestions: vec!["Write into buffers that already exist, or fuse its element-wise steps so that they need no intermediates.".into()],
             ..draft
         })
     };

@@ -102,13 +102,13 @@ impl Subject {
                 "Its time follows the size of its grid. If inputs vary in size, batch those of like size together."
             }
             (true, false) => {
-                "Its grid does not explain it. Look for branches that depend on the data, or for other work that shares the device."
+                "It does not clearly follow its grid. Look for branches that depend on the data, or for other work that shares the device."
             }
             (false, true) => {
                 "Its time follows the memory that it allocates. If inputs vary in size, batch those of like size together."
             }
             (false, false) => {
-                "Its memory does not explain it. Look for what only some calls do: a wait for data or the device, compilation, a checkpoint."
+                "It does not clearly follow the memory allocated. Look for what only some calls do: a wait for data or the device, compilation, a checkpoint."
             }
         };
         let title = format!("{} takes {}, give or take {}", self.name, time(mean), time(deviation));
