@@ -7,6 +7,7 @@ import pytest
 
 from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown
 from support import compile_hip, compile_hipcc, trace
+from support import run as run_plain
 
 TWINS = "-DHIP_API_PER_THREAD_DEFAULT_STREAM"
 
@@ -88,3 +89,11 @@ def test_argument_layouts_come_from_real_code_objects(tmp_path):
 def test_registering_kernels_makes_no_log():
     run = trace(compile_hipcc(SOURCES / "hip_kernels.hip"))
     assert (run.logs, run.stderr) == ([], "")
+
+
+def test_amds_own_runtime_answers_as_it_does_without_the_shim():
+    compile_hipcc(SOURCES / "hip_kernels.hip")  # installs that runtime, which finds no device here
+    program = compile_hip(SOURCES / "hip_no_device.c", hip=5)
+    plain = run_plain(program, gpu=False)
+    assert len(plain.stdout.splitlines()) == 9
+    assert trace(program, gpu=False, env={"MEMTRACE_GPU_TIME": 1}).stdout == plain.stdout
