@@ -40,7 +40,8 @@ def test_a_history_gives_its_leak_and_its_failure(case):
 
 
 def test_what_if_reads_a_snapshot(case):
-    assert report_json("what-if", written(case, ".pickle"), "--capacity", "4G")["model_error"] >= 0
+    answer = report_json("what-if", written(case, ".pickle"), "--capacity", "4G")
+    assert answer["model_error"] <= 0.05 and answer["fits"] is True
 
 
 def test_with_no_history_the_totals_hold_and_the_rest_is_not_measured(case):

@@ -7,7 +7,7 @@ import pytest
 from pools.cases import PROGRAM, run_cases
 from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
 
-NAMES = ["random_batches", "feature_cache", "decoding", "two_streams", "graphs"]
+NAMES = ["random_batches", "feature_cache", "decoding", "two_streams", "a_stream_that_lags", "graphs"]
 CARDS = [1400, 1700, 8192]
 SETTINGS = [
     "expandable_segments:True",
@@ -80,6 +80,11 @@ def test_another_card(fragmented, roomy):
     assert report_json("what-if", fragmented.log, "--capacity", "4G")["fits"] is True
     small = roomy["feature_cache"].what_if("--capacity", "512M")
     assert small["fits"] is False and small["devices"][0]["failed_step"] > 1
+
+
+def test_a_stretch_starts_from_the_recorded_layout(fragmented):
+    answer = report_json("what-if", fragmented.log, "--from", "step:60")
+    assert (answer["model_error"], answer["fits"]) == (0, False)
 
 
 def test_a_caught_failure_does_not_count_against_a_fit(tight):

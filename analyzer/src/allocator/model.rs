@@ -1,5 +1,8 @@
 //! The rules of PyTorch's caching allocator, for one device.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
 use rustc_hash::FxHashSet;
 
 use super::addresses::{Addresses, Recorded};
@@ -59,6 +62,8 @@ pub(crate) struct Model {
     addresses: Addresses,
     /// Private pools whose graphs are gone, so that a flush may release their segments.
     abandoned: FxHashSet<u32>,
+    /// Freed blocks that another stream still uses, by when it is done.
+    awaiting: BinaryHeap<Reverse<(u64, BlockId)>>,
     /// Device memory that the process holds outside the pool.
     outside: u64,
     stats: Stats,
@@ -74,6 +79,7 @@ impl Model {
             blocks: Blocks::default(),
             addresses: Addresses::new(card.descending),
             abandoned: FxHashSet::default(),
+            awaiting: BinaryHeap::new(),
             outside: 0,
             stats: Stats::default(),
         }
@@ -93,15 +99,61 @@ impl Model {
         let found = self.best_fit(pool, size).or_else(|| self.miss(pool, size, request))?;
         let whole = self.blocks[found].size;
         let taken = if self.settings.splits(whole, size) { size } else { whole };
-        self.stats.allocated += taken;
+        Some(self.occupy(found, 0, taken))
+    }
+
+    /// Whether a pool of whole segments with this many bytes could have arisen here.
+    pub fn could_hold(&self, reserved: u64) -> bool {
+        let is_allowed = self.card.limit.is_none_or(|limit| reserved <= limit);
+        !self.settings.expandable && is_allowed && self.device_has(reserved)
+    }
+
+    /// Takes over a segment from before the replay, with its blocks as rising offsets and sizes.
+    /// Returns their ids, up to the first that does not lie in what is left of it.
+    pub fn adopt(
+        &mut self,
+        segment: Recorded,
+        key: PoolKey,
+        blocks: &[(u64, u64)],
+    ) -> Vec<BlockId> {
+        let Some(()) = self.reserve(segment.size) else { return Vec::new() };
+        let (pool, address) =
+            (self.blocks.pool(key), self.addresses.take(segment.size, Some(segment)));
+        let mut rest = Some(self.blocks.add_segment(pool, address, segment.size, State::Free));
+        let place = |&(offset, size): &(u64, u64)| {
+            let free = rest?;
+            let skip = offset.checked_sub(self.blocks[free].offset)?;
+            self.blocks[free].size.checked_sub(skip)?.checked_sub(size).filter(|_| size > 0)?;
+            let id = self.occupy(free, skip, size);
+            rest = self.blocks[id].next;
+            Some(id)
+        };
+        blocks.iter().map_while(place).collect()
+    }
+
+    fn occupy(&mut self, free: BlockId, skip: u64, size: u64) -> BlockId {
+        self.stats.allocated += size;
         self.stats.peak_allocated = self.stats.peak_allocated.max(self.stats.allocated);
-        Some(self.blocks.turn(found, 0, taken, State::Used))
+        self.blocks.turn(free, skip, size, State::Used)
     }
 
     pub fn free(&mut self, id: BlockId) {
         let size = self.blocks[id].size;
         self.stats.allocated -= size;
         self.blocks.turn(id, 0, size, State::Free);
+    }
+
+    /// A free after `record_stream`: the block serves again from `time`, or after a flush.
+    pub fn free_at(&mut self, id: BlockId, time: u64) {
+        self.stats.allocated -= self.blocks[id].size;
+        self.awaiting.push(Reverse((time, id)));
+    }
+
+    pub fn advance(&mut self, now: u64) {
+        while let Some(&Reverse((_, id))) = self.awaiting.peek().filter(|next| next.0.0 <= now) {
+            self.awaiting.pop();
+            self.blocks.turn(id, 0, self.blocks[id].size, State::Free);
+        }
     }
 
     /// Returns whether the device has room. Nothing flushes the cache for another library's sake.
@@ -117,6 +169,7 @@ impl Model {
 
     /// `torch.cuda.empty_cache()`.
     pub fn flush(&mut self) {
+        self.advance(u64::MAX);
         let releasable = |key: PoolKey| key.private == 0 || self.abandoned.contains(&key.private);
         for id in self.blocks.free_in(releasable) {
             if self.settings.expandable {

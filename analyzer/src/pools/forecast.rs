@@ -113,11 +113,9 @@ impl Forecast {
         let model_error = (pool.peak_reserved > 0).then(|| share(distance, pool.peak_reserved));
         let doubt = match (&parsed, model_error, check.failure, fatal) {
             (Err(why), ..) => Some(format!("The model cannot follow the recorded settings: {why}")),
-            (_, Some(error), ..) if error > MAX_ERROR => Some(format!(
-                "On the recorded settings the model is {} off, which is over {}",
-                percent(error),
-                percent(MAX_ERROR)
-            )),
+            (_, Some(error), ..) if error > MAX_ERROR => {
+                Some(format!("The model's error is over {}", percent(MAX_ERROR)))
+            }
             (_, _, Some(_), None) => Some(
                 "On the recorded settings the model runs out of memory and the run did not".into(),
             ),
@@ -174,8 +172,9 @@ impl Forecast {
             self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
             (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
+            (trace.start.seq > 0).then(|| "The replay starts from the pool as it was when the history or stretch began, so other settings may do better over a whole run.".into()),
             card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity for a verdict on anything that needs more than the run had.".into()),
-            is_snapshot(&trace.health).then(|| "A snapshot shows neither the order of requests before its history, nor the context's memory or other libraries'.".into()),
+            is_snapshot(&trace.health).then(|| "A snapshot shows neither the context's memory nor other libraries'.".into()),
             (!is_snapshot(&trace.health) && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),
             card.limit.map(|limit| format!("The program limited its pool, as set_per_process_memory_fraction does. The model keeps a limit of {}, the most that the pool reached.", Bytes(limit))),
             (asked.gc_threshold.is_some() && !has_limit).then(|| "garbage_collection_threshold does nothing without a per_process_memory_fraction below 1.".into()),

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use memtrace_format::{Alloc, DriverPool, Memory, Nanos, OUT_OF_MEMORY, Record, StackId};
 use serde::Serialize;
 
+use super::deferrals::Deferrals;
 use super::failures::Failures;
 use super::is_snapshot;
 use crate::allocator::Settings;
@@ -17,6 +18,7 @@ const PRESSURE: f64 = 0.85;
 #[derive(Default)]
 pub(crate) struct Incidents {
     pub failures: Failures,
+    pub(super) deferrals: Deferrals,
     devices: BTreeMap<u32, DeviceIncidents>,
     /// The record at which each stream capture began.
     pub captures: Vec<u64>,
@@ -94,7 +96,7 @@ impl Incidents {
                 _ => self.failures.worked(op.work.dev, replay),
             },
             Event::Allocated { block, .. } => self.allocated(block, replay),
-            Event::Freed { block, .. } if block.has(Flag::Tensor) => {}
+            Event::Freed { block, .. } if block.has(Flag::Tensor) => self.deferrals.freed(block),
             Event::Freed { block, record } => self.freed(block, record, replay),
             _ => {}
         }
@@ -160,6 +162,7 @@ impl Incidents {
                 self.failures.read(reading.dev, unrecorded, replay);
             }
             _ if !replay.in_stretch() => {}
+            Record::Order(order) => self.deferrals.ordered(order, replay.now.seq),
             Record::Alloc(alloc) if alloc.status == OUT_OF_MEMORY => self.refused(alloc, replay),
             Record::TensorOom(oom) => {
                 let device_free = self.device_free.take();

@@ -1,5 +1,6 @@
 //! A framework's pool as the log shows it, and as it would be under other settings.
 
+mod deferrals;
 mod failures;
 mod figures;
 mod forecast;

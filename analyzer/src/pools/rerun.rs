@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::deferrals::Deferrals;
 use super::survey::is_usable_segment;
-use super::{Failure, Incidents};
-use crate::allocator::{BlockId, Model, Recorded, Request, Stats};
+use super::{Failure, Incidents, Moment, SegmentKind};
+use crate::allocator::{BlockId, Model, PoolKey, Recorded, Request, Stats};
 use crate::replay::{Account, Block, Flag, Observer, Topics, Trace};
 
 /// How one model fared.
@@ -33,10 +34,14 @@ pub(super) fn rerun(
         dev,
         runners: models.into_iter().map(runner).collect(),
         interludes,
+        deferrals: &incidents.deferrals,
         private_pools: PrivatePools::find(trace, dev, &incidents.captures)?,
         segment: None,
         outside: 0,
     };
+    if trace.start.seq > 0 {
+        rerun.adopt(&Moment::at(trace, dev, trace.start)?);
+    }
     trace.sweep(&mut [&mut rerun])?;
     rerun.catch_up(u64::MAX);
     let outcome = |it: &Runner| Outcome { stats: it.model.stats(), failure: it.failure };
@@ -61,6 +66,7 @@ struct Rerun<'a> {
     runners: Vec<Runner>,
     /// The next one is last.
     interludes: Vec<(u64, Interlude<'a>)>,
+    deferrals: &'a Deferrals,
     private_pools: PrivatePools<'a>,
     /// The segment that the recorded run has just taken.
     segment: Option<Recorded>,
@@ -68,9 +74,35 @@ struct Rerun<'a> {
 }
 
 impl Rerun<'_> {
+    /// Gives the models the layout that earlier requests left. One that could not have it starts
+    /// empty, and is asked for the live tensors like any others.
+    fn adopt(&mut self, start: &Moment) {
+        if start.segments.iter().any(|segment| segment.expandable) {
+            return;
+        }
+        let reserved = start.split().reserved_bytes;
+        for runner in self.runners.iter_mut().filter(|it| it.model.could_hold(reserved)) {
+            for segment in &start.segments {
+                let (first, is_private) =
+                    (segment.tensors.first(), segment.kind == SegmentKind::Graph);
+                let key = PoolKey {
+                    stream: first.map_or(0, |tensor| tensor.stream().0),
+                    private: if is_private { u32::MAX } else { 0 },
+                    small: segment.kind == SegmentKind::Small,
+                };
+                let place = |tensor: &Block| (tensor.ptr().0 - segment.address, tensor.size);
+                let places: Vec<_> = segment.tensors.iter().map(place).collect();
+                let recorded = Recorded { address: segment.address, size: segment.size };
+                let ids = runner.model.adopt(recorded, key, &places);
+                runner.live.extend(segment.tensors.iter().map(|tensor| tensor.born.seq).zip(ids));
+            }
+        }
+    }
+
     /// Applies a step to each model that is still going. One that returns false has failed.
     fn each(&mut self, seq: u64, size: u64, step: impl Fn(&mut Runner) -> bool) {
         for runner in self.runners.iter_mut().filter(|runner| runner.failure.is_none()) {
+            runner.model.advance(seq);
             if !step(runner) {
                 runner.failure = Some((seq, size));
             }
@@ -117,7 +149,7 @@ impl Observer for Rerun<'_> {
         Topics::SWEEP
     }
 
-    fn born(&mut self, block: &Block, _: &Trace) {
+    fn born(&mut self, block: &Block, trace: &Trace) {
         if Account::of(block.kind(), block.dev) != Some(Account::Device(self.dev)) {
             return;
         }
@@ -131,7 +163,13 @@ impl Observer for Rerun<'_> {
             let request =
                 Request { size, stream: block.stream().0, private, recorded: self.segment.take() };
             self.each(seq, size, |runner| {
-                runner.model.allocate(&request).map(|id| runner.live.insert(seq, id)).is_some()
+                let is_adopted = seq <= trace.start.seq && runner.live.contains_key(&seq);
+                is_adopted
+                    || runner
+                        .model
+                        .allocate(&request)
+                        .map(|id| runner.live.insert(seq, id))
+                        .is_some()
             });
         } else {
             self.set_outside(seq, size, self.outside.saturating_add(block.size));
@@ -145,8 +183,12 @@ impl Observer for Rerun<'_> {
         let seq = block.died.seq;
         self.catch_up(seq);
         if block.has(Flag::Tensor) {
+            let release = self.deferrals.release_of(block);
             for Runner { model, live, .. } in &mut self.runners {
-                live.remove(&block.born.seq).into_iter().for_each(|id| model.free(id));
+                live.remove(&block.born.seq).into_iter().for_each(|id| match release {
+                    Some(release) => model.free_at(id, release),
+                    None => model.free(id),
+                });
             }
         } else if !block.has(Flag::Segment) {
             self.set_outside(seq, 0, self.outside.saturating_sub(block.size));

@@ -76,6 +76,13 @@ def two_streams() -> None:
             torch.cuda.empty_cache()
 
 
+def a_stream_that_lags() -> None:
+    os.environ["RIG_PENDING_QUERIES"] = "6"
+    side = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    for _ in range(200):
+        block(random.uniform(20, 120)).record_stream(side)
+
+
 def graphs() -> None:
     model, optimizer = mlp()
     pool, captured = torch.cuda.graph_pool_handle(), []

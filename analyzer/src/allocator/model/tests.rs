@@ -126,6 +126,17 @@ fn an_expandable_segment_grows_in_place_and_gives_back_whole_pages() {
 }
 
 #[test]
+fn a_block_that_another_stream_uses_serves_only_once_that_is_done() {
+    let mut model = model("", 1000);
+    let block = model.take(40);
+    model.free_at(block, 10);
+    model.advance(9);
+    assert_ne!(model.take(40), block);
+    model.advance(10);
+    assert_eq!(model.take(40), block);
+}
+
+#[test]
 fn memory_outside_the_pool_takes_capacity() {
     let mut model = model("", 100);
     assert!(model.set_outside(50 * MIB));

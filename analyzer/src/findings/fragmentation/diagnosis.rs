@@ -144,8 +144,7 @@ impl Diagnosis {
         // A part is to blame if it would have made room, and is no mere last straw.
         let matters =
             |bytes: u64| bytes >= short && bytes as f64 >= config.critical_share * used as f64;
-        let is_fragmented = split.fragment_bytes >= failure.size.unwrap_or(0).max(1)
-            && split.ratio() >= config.critical_share;
+        let is_fragmented = split.fragment_bytes >= short && split.ratio() >= config.critical_share;
         let strangers = self.free.and(self.unrecorded()).unwrap_or_else(|| {
             self.unrecorded().unwrap_or(0).saturating_sub(failure.size.unwrap_or(u64::MAX))
         });

@@ -43,7 +43,7 @@ pub(super) fn draft(
         .max_by_key(|it| (!it.failure.survived, it.failure.at))
         .map(failed);
     let case = match failure {
-        Some(fatal) if fatal.severity == Severity::Critical => Some(fatal),
+        Some(fatal) if fatal.severity > Severity::Info => Some(fatal),
         survived => match retried(dev, config, adviser)?.or(survived) {
             None => outgrown(dev, config, adviser)?,
             found => found,
@@ -56,12 +56,22 @@ fn failed(diagnosis: &Diagnosis) -> Case {
     let Diagnosis { failure, split, .. } = diagnosis;
     let request =
         failure.size.map_or("a call".into(), |size| format!("a request for {}", Bytes(size)));
+    let is_enough = split.fragment_bytes >= failure.size.unwrap_or(0);
+    let besides = diagnosis
+        .free
+        .filter(|_| !is_enough)
+        .map(|free| format!(" and {} on the device", Bytes(free)));
     Case {
         class: "failure",
-        severity: if failure.survived { Severity::Info } else { Severity::Critical },
+        severity: match (failure.survived, is_enough) {
+            (true, _) => Severity::Info,
+            (false, false) => Severity::Warning,
+            (false, true) => Severity::Critical,
+        },
         title: format!(
-            "{} were free between tensors, yet {request} failed",
-            Bytes(split.fragment_bytes)
+            "{} were free between tensors{}, yet {request} failed",
+            Bytes(split.fragment_bytes),
+            besides.unwrap_or_default()
         ),
         bytes: split.fragment_bytes,
         request: failure.size,

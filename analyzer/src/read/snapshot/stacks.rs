@@ -98,11 +98,14 @@ impl Stacks {
     }
 }
 
-/// A snapshot does not say which language a frame is in, and a Python file may have any name.
+/// A snapshot does not say which language a frame is in, and a script may have any name. With
+/// `TORCH_SYMBOLIZE_MODE=dladdr`, a native frame has its binary's name and an offset as its line.
 fn is_python(function: &str, file: &str, line: u64) -> bool {
     const NATIVE: [&str; 9] = ["c", "cc", "cpp", "cxx", "cu", "cuh", "h", "hpp", "S"];
-    let extension = file.rsplit_once('.').map_or("", |(_, extension)| extension);
-    let is_native =
-        matches!(file, "" | "??") || function.contains("::") || NATIVE.contains(&extension);
-    extension == "py" || (line > 0 && !is_native && !file.contains(".so"))
+    let (folder, name) = file.rsplit_once(['/', '\\']).unwrap_or(("", file));
+    let extension = name.rsplit_once('.').map_or("", |(_, extension)| extension);
+    let is_binary = name.contains(".so") || name.starts_with("python");
+    let is_native = is_binary || function.contains("::") || NATIVE.contains(&extension);
+    let is_script = line > 0 && !folder.is_empty() && !is_native;
+    extension == "py" || is_script || (file.starts_with('<') && line > 0)
 }

@@ -103,6 +103,7 @@ fn native_frames_stay_only_below_the_innermost_python_frame() {
         ("at::empty(long)", "Empty.cpp", 12),
         ("forward", "<cell 3>", 7),
         ("_PyEval_EvalFrameDefault", "/usr/src/ceval.c", 99),
+        ("_start", "python3.11", 4224),
         ("torch::autograd::call()", "", 0),
         ("<module>", "train.py", 30),
     ];

@@ -114,10 +114,14 @@ fn draw_forecast(forecast: &Forecast, page: &mut Page) {
             settings,
         ]
     };
+    // Settings are there to be copied, so they are never cut.
+    let width = std::mem::replace(&mut page.width, 400);
     page.table(
         &["Fits", ">Reserved", ">In use", ">Retries", "Settings"],
         forecast.scenarios.iter().map(row),
     );
+
+    page.width = width;
 
     page.blank();
     match forecast.recommended.as_deref() {
