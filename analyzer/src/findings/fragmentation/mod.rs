@@ -6,6 +6,8 @@ mod fragments;
 mod granularity;
 pub(crate) mod inefficiency;
 mod out_of_memory;
+#[cfg(test)]
+mod tests;
 
 use anyhow::Result;
 

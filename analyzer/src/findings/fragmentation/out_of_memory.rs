@@ -138,6 +138,10 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<String>
             .filter_map(|part| Some((part.bytes.filter(|&bytes| bytes > 0)?, part.words)));
         lines.extend(shown.map(|(bytes, words)| row(bytes, words)));
     }
+    if diagnosis.cause == Cause::Fragmentation {
+        let largest = Bytes(diagnosis.split.largest_free_block_bytes);
+        lines.push(format!("The largest free block in the pool was {largest}."));
+    }
     if !diagnosis.holders.is_empty() {
         lines.push("Held by:".into());
     }
@@ -164,11 +168,7 @@ fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<Strin
                 None => format!("Every step left memory behind, {bytes} in all and most of it from {site}. Find what keeps it, such as a list of outputs or a loss that is not detached."),
             }
         }
-        Cause::Fragmentation => format!(
-            "{} were free, but in pieces of at most {}: see the `fragmentation` finding.",
-            Bytes(split.fragment_bytes),
-            Bytes(split.largest_free_block_bytes)
-        ),
+        Cause::Fragmentation => "Change the lines that the `fragmentation` finding names.".into(),
         Cause::Cache if failure.in_capture => "The pool cannot release its cache during a graph capture. Call `torch.cuda.empty_cache()` just before the capture.".into(),
         Cause::Cache => format!(
             "The pool releases its cache only for its own requests. Call `torch.cuda.empty_cache()` before this line, or make this call earlier: {} lay idle.",
