@@ -12,6 +12,8 @@ PLANTED = ROOT / "tests/programs/planted.cu"
 FRAMEWORKS = ROOT / "tests/programs/frameworks"
 WORKLOADS = ROOT / "tests/workloads"
 
+TIMED = {"MEMTRACE_GPU_TIME": "1"}
+
 Json = dict[str, Any]
 
 
@@ -31,7 +33,7 @@ class Case:
     faults: dict[str, str] = field(default_factory=dict)
     # How far the report's figures may be from the program's, where the two measure differently.
     tolerance: float = 0
-    # Run by `memtrace-analyze record`, which samples the device.
+    # Run by `memtrace-analyze record`, which samples the device. Its views are checked too.
     sampled: bool = False
 
 
@@ -69,9 +71,9 @@ CASES = {
     "torch-attention": torch("attend"),
     "torch-ddp": torch("distribute"),
     # The program's two events span the gaps between its kernels too.
-    "device-time": torch("time_products", env={"MEMTRACE_GPU_TIME": "1"}, tolerance=0.15),
+    "device-time": torch("time_products", env=TIMED, tolerance=0.15),
     # NVML and cuMemGetInfo differ by what the driver keeps for itself.
-    "sampling": torch("hold_memory", sampled=True, tolerance=0.25),
+    "sampling": torch("hold_memory", env=TIMED, sampled=True, tolerance=0.25),
     "cupy": Case(FRAMEWORKS / "cupy_loop.py", optional="cupy"),
     # XLA takes a little memory outside its pool.
     "jax": Case(
@@ -89,7 +91,7 @@ def figures_of(report: Json) -> Json:
     """The report's side of each comparison. Those of a device are rank 0's."""
     summary = report["summary"]
     devices = [device for device in report["devices"] if not device["rank"]]
-    device = max(devices, key=lambda device: device["peak_bytes"], default={})
+    device: Json = max(devices, key=lambda device: device["peak_bytes"], default={})
     pool = device.get("pool") or {}
     times = [kernel["gpu_time_ns"] for kernel in report["kernels"] if kernel["gpu_time_ns"]]
     return {
@@ -121,3 +123,20 @@ def complaints(case: Case, own: Json, report: Json) -> Iterator[str]:
             yield f"no {kind} warning at `{words}`"
     if not case.faults:
         yield from (f"false {warning['kind']}: {warning['title']}" for warning in warnings)
+
+
+def view_complaints(hotspots: Json, transfers: Json) -> Iterator[str]:
+    """Each thing that the views of a timed and sampled run lack."""
+    if not any(device["card"] for device in hotspots["devices"]):
+        yield "no sampled card was matched to the device"
+    if not any(host["resident_bytes"] for host in hotspots["hosts"]):
+        yield "the host was not sampled"
+    for kernel in hotspots["kernels"]:
+        if kernel["timed_calls"] != kernel["launches"]:
+            yield f"{kernel['timed_calls']} of {kernel['launches']} launches were timed"
+        if not kernel["occupancy"]:
+            yield "a kernel has no occupancy"
+    timed = {row["memory"] for row in transfers["directions"] if row["bytes_per_second"]}
+    yield from (
+        f"no speed for {kind} copies" for kind in ("pageable", "pinned") if kind not in timed
+    )

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cases import Case, Json, complaints
+from .cases import Case, Json, complaints, view_complaints
 
 # So that one hang does not use up the time of the cases after it.
 SHARE_OF_TIME_FOR_A_COMMAND = 0.3
@@ -105,6 +105,11 @@ class Runner:
             raise Failure(f"the {step} step ended with {status}: {last_words[:200]}")
         return stdout.read_text(errors="replace")
 
+    def analyze(self, folder: Path, step: str, *command: str) -> Json:
+        output = self.call(folder, step, self.analyzer, *command, "run.ndjson", "--format", "json")
+        result: Json = json.loads(output)
+        return result
+
     def has_module(self, folder: Path, module: str) -> bool:
         script = f"import importlib.util; print(bool(importlib.util.find_spec('{module}')))"
         return "True" in self.call(folder, "probe", program(self.options.python), "-c", script)
@@ -140,12 +145,11 @@ class Runner:
         if (seconds := own.pop("loop_seconds", None)) and plain.get("loop_seconds"):
             row.overhead = seconds / plain["loop_seconds"]
         row.named, row.with_layout = launch_shares(folder)
-        analysis = [self.analyzer, "run.ndjson"]
-        report = json.loads(self.call(folder, "report", *analysis, "--format", "json"))
 
-        wrong = list(complaints(case, own, report))
-        if case.sampled and not any(record["e"] == "device_sample" for record in records(folder)):
-            wrong.append("the device was not sampled")
+        wrong = list(complaints(case, own, self.analyze(folder, "report")))
+        if case.sampled:
+            views = [self.analyze(folder, view, "show", view) for view in ("hotspots", "transfers")]
+            wrong += view_complaints(*views)
         how = f"within {case.tolerance:.0%}" if case.tolerance else "equal"
         agreed = [f"{how}: {', '.join(own)}"] if own else []
         verdict = f"found {', '.join(case.faults)}" if case.faults else "no warning"

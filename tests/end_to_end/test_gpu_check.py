@@ -13,6 +13,7 @@ from support import (
     simulator,
     torch_python,
 )
+from support.running import TORCH_ENV
 
 
 def gpu_check(*cases, env=None, status=0):
@@ -24,8 +25,7 @@ def gpu_check(*cases, env=None, status=0):
         *("--minutes", 30, *cases),
         gpu=gpu,
         env={
-            "TORCH_CUDNN_V8_API_DISABLED": 1,
-            "OMP_NUM_THREADS": 1,
+            **TORCH_ENV,
             "RIG_CONTEXT_MB": 500,
             "RIG_STATE": new_folder() / "state",
             **(env or {}),

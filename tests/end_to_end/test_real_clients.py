@@ -1,7 +1,6 @@
 """Software that no one here wrote, each with counts equal to the simulator's ledger."""
 
 import json
-import sys
 
 import pytest
 
@@ -13,9 +12,9 @@ from support import (
     cuda_headers,
     cuda_toolkit,
     findings,
-    pip_target,
     run,
     trace,
+    venv,
     warnings,
 )
 from support.cache import call
@@ -42,9 +41,8 @@ def test_cudarc():
 
 
 def test_cuda_bindings():
-    packages = pip_target("cuda-bindings==13.5.1", "cuda-pathfinder==1.10.2")
-    script = CLIENTS / "cuda_bindings_loop.py"
-    traced = trace(sys.executable, script, env={"PYTHONPATH": packages})
+    python = venv("cuda-bindings==13.5.1", "cuda-pathfinder==1.10.2")
+    traced = trace(python, CLIENTS / "cuda_bindings_loop.py")
     report = assert_equals_ledger(traced)
     assert report["summary"]["frees"] == traced.ledger["frees"]
     (leak,) = findings(report, "leak")
@@ -53,8 +51,8 @@ def test_cuda_bindings():
 
 
 def test_tinygrad_with_its_jit():
-    env = {"PYTHONPATH": pip_target("tinygrad==0.14.0"), "DEV": "CUDA:PTX", "CACHELEVEL": 0}
-    traced = trace(sys.executable, CLIENTS / "tinygrad_jit.py", env=env)
+    env = {"DEV": "CUDA:PTX", "CACHELEVEL": 0}
+    traced = trace(venv("tinygrad==0.14.0"), CLIENTS / "tinygrad_jit.py", env=env)
     report = assert_equals_ledger(traced)
     assert any("graph_launch" in record.values() for record in traced.records())
     assert warnings(report) == []

@@ -24,8 +24,8 @@ def test_rule(rule):
 def test_driver_12_2_has_no_kernel_names_or_layouts(driver, expected):
     probe = """
 import ctypes
-cuda, found = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-cuda.cuGetProcAddress_v2(b"cuKernelGetParamInfo", ctypes.byref(found), 13000, ctypes.c_uint64(0), None)
+cuda, found, flags = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_uint64(0)
+cuda.cuGetProcAddress_v2(b"cuKernelGetParamInfo", ctypes.byref(found), 13000, flags, None)
 print(hasattr(cuda, "cuFuncGetName"), bool(found))
 """
     assert run(sys.executable, "-c", probe, driver=driver).stdout.strip() == expected

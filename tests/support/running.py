@@ -21,6 +21,13 @@ from .vendors import torch_python
 # What the developer's shell has set must not change a test's result.
 _NOT_INHERITED = ("MEMTRACE_", "RIG_", "LD_", "PYTORCH_", "CUDA_", "NVTX_", "SLURM_", "PYTHONPATH")
 
+# The simulated cuDNN has only the legacy convolution API.
+TORCH_ENV = {
+    "TORCH_CUDNN_V8_API_DISABLED": 1,
+    "TORCH_CUDNN_SDPA_DEPRIORITIZED": 1,
+    "OMP_NUM_THREADS": 1,
+}
+
 
 @dataclass
 class Run:
@@ -161,8 +168,7 @@ def trace(*command: object, **options: Any) -> Run:
 def run_torch(*arguments: object, python: Path | None = None, **options: Any) -> Run:
     """`run` for `python ARGUMENTS`, with real PyTorch."""
     python = python or torch_python()
-    # The simulated cuDNN has only the legacy convolution API.
-    env = {"TORCH_CUDNN_V8_API_DISABLED": 1, "OMP_NUM_THREADS": 1, **options.pop("env", {})}
+    env = {**TORCH_ENV, **options.pop("env", {})}
     return run(python, *arguments, gpu=simulator(python), env=env, **options)
 
 

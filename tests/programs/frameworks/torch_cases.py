@@ -92,7 +92,11 @@ def replay_graph():
 def run_rank(rank, ranks, store):
     torch.cuda.set_device(rank)
     torch.distributed.init_process_group("nccl", f"file://{store}", rank=rank, world_size=ranks)
-    model = nn.parallel.DistributedDataParallel(perceptron(), [rank])
+    # With these options DDP need not read values back from the device, so the simulator runs it.
+    torch.manual_seed(0)
+    model = nn.parallel.DistributedDataParallel(
+        perceptron(), [rank], init_sync=False, find_unused_parameters=True
+    )
     seconds = timed(training_step(model, (1024, 512)))
     torch.distributed.destroy_process_group()
     if rank == 0:
@@ -118,7 +122,7 @@ def distribute():
 
 def time_products():
     """Products so large that the device is never idle between them."""
-    matrix = torch.ones(4096, 4096, device="cuda")
+    matrix = torch.empty(4096, 4096, device="cuda")
     product = matrix @ matrix  # loads cuBLAS, which takes far longer than a product
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     start.record()
@@ -131,6 +135,9 @@ def time_products():
 
 def hold_memory():
     block = torch.zeros(2 << 30, dtype=torch.uint8, device="cuda")
+    pageable = torch.zeros(16 << 20, dtype=torch.uint8)
+    for host in (pageable, pageable.pin_memory()):
+        block[: len(host)].copy_(host)
     for _ in range(15):
         block.add_(1)
         time.sleep(0.1)
