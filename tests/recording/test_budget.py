@@ -7,7 +7,17 @@ import time
 
 import pytest
 
-from support import PROGRAMS, compile_c, findings, new_folder, start, trace
+from support import (
+    PROGRAMS,
+    WORKLOADS,
+    compile_c,
+    findings,
+    new_folder,
+    start,
+    trace,
+    trace_torch,
+    warnings,
+)
 
 BUDGET = 1 << 20
 STEPS = 7000
@@ -79,6 +89,22 @@ def test_threads_that_free_each_others_blocks_are_folded_in_order(io):
     assert done.log.stat().st_size <= BUDGET
     assert report["summary"]["allocations"] == report["summary"]["frees"] == 64_004
     assert (report["summary"]["complete"], report["devices"][0]["live_bytes"]) == (True, 0)
+
+
+def test_folding_changes_no_total_of_a_pytorch_run():
+    whole, folded = (
+        trace_torch(WORKLOADS / "clean_loop.py", env={"MEMTRACE_MAX_SIZE": size})
+        for size in ("1G", "1M")
+    )
+    assert whole.log.stat().st_size > 2 * BUDGET >= 2 * folded.log.stat().st_size
+
+    def totals(report):
+        counts = ["allocations", "frees", "launches", "copies", "steps", "complete"]
+        [device] = report["devices"]
+        memory = [device[name] for name in ("peak_bytes", "live_bytes", "pool")]
+        return [report["summary"][name] for name in counts], memory, warnings(report)
+
+    assert totals(folded.report()) == totals(whole.report())
 
 
 HOARDER = """

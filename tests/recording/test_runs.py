@@ -10,6 +10,7 @@ from support import (
     PROGRAMS,
     compile_c,
     debian_program,
+    findings,
     new_folder,
     report_json,
     shim,
@@ -153,26 +154,47 @@ def test_an_abandoned_lock_only_delays_the_start(program):
     assert list(folder.iterdir()) == [done.log]
 
 
-def test_torchrun_gives_one_run_for_each_attempt(program):
+def torchrun(count, *command, **options):
+    launcher = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    return trace_torch(*launcher, f"--nproc-per-node={count}", "--no-python", *command, **options)
+
+
+def mpirun(count):
+    launcher = [debian_program("mpirun.openmpi", "openmpi-bin"), "--allow-run-as-root"]
+    return [*launcher, "--oversubscribe", "--mca", "plm_rsh_agent", "false", "-n", count]
+
+
+def test_an_elastic_restart_is_a_new_run(program):
     # Rank 1 may be ended before it has allocated, once rank 0 has failed.
-    done = trace_torch(
-        *("-m", "torch.distributed.run", "--nproc-per-node=2", "--max-restarts=1"),
-        *("--standalone", "--local-addr=127.0.0.1", "--no-python", program, 100),
-        env={"FAIL_ON_RESTART": 0},
-    )
+    done = torchrun(2, "--max-restarts=1", program, 100, env={"FAIL_ON_RESTART": 0})
     assert peaks(done.log) == ranks(2, 100)
     first = done.records(done.folder / "run-old1.ndjson")[0]
     assert ["TORCHELASTIC_RESTART_COUNT", "0"] in first["env"]
 
 
-@pytest.mark.parametrize("preloaded", ["launcher", "ranks"])
-def test_mpirun_gives_one_run(program, preloaded):
-    mpirun = [debian_program("mpirun.openmpi", "openmpi-bin"), "--allow-run-as-root"]
-    mpirun += ["--oversubscribe", "--mca", "plm_rsh_agent", "false", "-n", 3]
+def test_ranks_that_mpirun_starts_apart_are_one_run(program):
     folder = new_folder()
     for size in (100, 200):
-        if preloaded == "launcher":
-            trace(*mpirun, program, size, folder=folder)
-        else:
-            run_plain(*mpirun, "-x", f"LD_PRELOAD={shim()}", program, size, folder=folder)
+        run_plain(*mpirun(3), "-x", f"LD_PRELOAD={shim()}", program, size, folder=folder)
     assert peaks(folder / "run.ndjson") == ranks(3, 200)
+
+
+ALL_LEAK_AND_ONE_HOARDS = """
+#include <cuda_runtime_api.h>
+#include <stdlib.h>
+int main(void) {
+    void *block;
+    int rank = atoi(getenv("RANK") ? getenv("RANK") : getenv("OMPI_COMM_WORLD_RANK"));
+    cudaMalloc(&block, rank == 2 ? 2000 << 20 : 100 << 20);
+    for (int step = 0; step < 30; step++) cudaMalloc(&block, 4 << 20);
+}
+"""
+
+
+@pytest.mark.parametrize("launcher", ["torchrun", "mpirun"])
+def test_a_shared_finding_is_shown_once_and_the_odd_rank_named(launcher):
+    job = compile_c(ALL_LEAK_AND_ONE_HOARDS)
+    done = torchrun(4, job) if launcher == "torchrun" else trace(*mpirun(4), job)
+    report = done.report()
+    assert [leak["ranks"] for leak in findings(report, "leak")] == [[0, 1, 2, 3]]
+    assert [odd["ranks"] for odd in findings(report, "rank_outlier")] == [[2]]

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::appender::{Appender, CHUNK_LINE, OVERHEAD};
 use super::failure::Failure;
-use super::folding::Folding;
+use super::folding::{self, Folding};
 use super::shared::{Log, Stamp};
 use super::space::Request;
 use crate::host;
@@ -33,8 +33,8 @@ pub(crate) struct Writer {
     thread_changed: bool,
     /// The bytes of all the lane's extents so far.
     taken: usize,
-    /// It has taken an extent, and not yet done its share of the folding.
-    owes_work: bool,
+    /// What is left of its share of the folding.
+    slices_owed: usize,
     check_at: Nanos,
     /// When the flushes so far would have been due at their average rate.
     flushes_due: Nanos,
@@ -53,7 +53,7 @@ impl Writer {
             last: since,
             thread_changed: true,
             taken: 0,
-            owes_work: false,
+            slices_owed: 0,
             check_at: 0,
             flushes_due: 0,
         }
@@ -136,7 +136,8 @@ impl Writer {
         let request = Request { lane, least, taken: self.taken, leave: 0 };
         let extent = FOLDING.take(self.log, self.stamp, request)?;
         self.taken += extent.length;
-        (self.thread_changed, self.owes_work) = (false, true);
+        self.thread_changed = false;
+        self.slices_owed = folding::slices_per_extent(self.log);
         self.out.start(extent, self.last, &self.log.file, self.log.maps)
     }
 
@@ -144,9 +145,15 @@ impl Writer {
     #[inline]
     pub(crate) fn finish(&mut self) {
         self.stamp.clear();
-        if std::mem::take(&mut self.owes_work) {
-            FOLDING.keep_up(self.log).unwrap_or_else(|failure| self.log.stop(failure));
+        if self.slices_owed > 0 {
+            self.fold_a_slice();
         }
+    }
+
+    #[cold]
+    fn fold_a_slice(&mut self) {
+        let has_more = FOLDING.keep_up(self.log).map_err(|failure| self.log.stop(failure));
+        self.slices_owed = if has_more == Ok(true) { self.slices_owed - 1 } else { 0 };
     }
 
     /// Says that something was not measured, once in the process for each `what`.

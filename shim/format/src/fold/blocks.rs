@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::accounts::{Account, Accounts, Asker};
 use super::lives::{Lives, Moment, Serial};
@@ -94,7 +94,8 @@ impl Blocks {
 
     pub(super) fn end_context(&mut self, end: &Context, lives: &mut Lives, to: &mut Accounts) {
         let ended = self.ledger.end_context(end.dev, end.ctx);
-        let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| ended.contains(&life));
+        let gone: FxHashSet<_> = ended.iter().collect();
+        let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| gone.contains(&life));
         let mut tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
         tensors.sort_unstable();
         let mut books = Books { blocks: self, lives, accounts: to };

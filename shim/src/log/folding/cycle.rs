@@ -13,11 +13,21 @@ use crate::log::failure::Failure;
 use crate::log::shared::Log;
 use crate::log::space::{Extent, SMALLEST_EXTENT};
 
-/// A slice of either kind takes about a millisecond.
-const RECORDS_PER_SLICE: usize = 4096;
+/// A slice of either kind takes a few tenths of a millisecond.
+const RECORDS_PER_SLICE: usize = 1024;
+const LARGEST_SLICE: usize = 64 << 10;
 
 /// A round frees this fraction of the budget, and starts when as little is left.
 const ROUNDS_PER_BUDGET: u64 = 8;
+
+fn slice_bytes(log: &Log) -> usize {
+    LARGEST_SLICE.min(log.space.largest_extent())
+}
+
+/// The slices that pay for an extent: twice its worth, so that the folding gains on the writers.
+pub(in crate::log) fn slices_per_extent(log: &Log) -> usize {
+    2 * log.space.largest_extent().div_ceil(slice_bytes(log))
+}
 
 #[derive(Default)]
 enum Phase {
@@ -95,8 +105,7 @@ impl Cycle {
     fn fold(&mut self, log: &Log, horizon: Horizon, is_urgent: bool) -> Result<Progress, Failure> {
         self.phase = Phase::Folding;
         let kept = self.kept.get_or_insert_with(|| Output::new(log, Role::Kept, 0));
-        // Twice what a writer takes, so that the folding gains on it.
-        let slice = 2 * log.space.largest_extent();
+        let slice = slice_bytes(log);
         let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record| {
             if record.time().is_none() {
                 return kept.write(log, 0, &record);

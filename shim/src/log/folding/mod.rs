@@ -1,5 +1,5 @@
-//! Keeps the log within its budget. A thread that takes an extent also does a slice of the folding,
-//! so that no hook stalls for long: it may hold PyTorch's allocator, with other ranks waiting.
+//! Keeps the log within its budget. A thread that takes an extent pays with a slice of the folding in
+//! each of its next few hooks, so that none stalls for long: it may hold PyTorch's allocator, with other ranks waiting.
 
 mod cycle;
 mod output;
@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use memtrace_format::Nanos;
 
+pub(super) use self::cycle::slices_per_extent;
 use self::cycle::{Cycle, Horizon, Progress};
 use super::failure::Failure;
 use super::shared::{Log, Stamp};
@@ -49,15 +50,18 @@ impl Folding {
     }
 
     /// Does a slice of the folding, or waits for it if the writers have outrun it. The thread must
-    /// have written its records, or the folding could be waiting for them.
-    pub(super) fn keep_up(&self, log: &Log) -> Result<(), Failure> {
-        if let Ok(mut cycle) = self.cycle.try_lock()
-            && cycle.is_due(log)
-        {
-            self.advance(&mut cycle, log, false)?;
-        }
+    /// have written its records, or the folding could be waiting for them. Returns whether there
+    /// may be more to do.
+    pub(super) fn keep_up(&self, log: &Log) -> Result<bool, Failure> {
+        let has_more = match self.cycle.try_lock() {
+            Ok(mut cycle) if cycle.is_due(log) => {
+                matches!(self.advance(&mut cycle, log, false)?, Progress::Some)
+            }
+            _ => false,
+        };
         let has_room = || (log.space.free() >= self.reserve() + log.margin()).then_some(());
-        has_room().map_or_else(|| self.fold_until(log, has_room), Ok)
+        has_room().map_or_else(|| self.fold_until(log, has_room), Ok)?;
+        Ok(has_more)
     }
 
     fn reserve(&self) -> u64 {
