@@ -10,7 +10,7 @@ from support import simulator, start, torch_python
 from . import PROGRAMS, Row, differences, interleaved, ratios
 
 ROUNDS = 5
-STEPS_A_TURN = 3
+STEPS_A_TURN = 10
 WARM_UP_STEPS = 12
 
 
@@ -41,7 +41,7 @@ def trainer(
 
 
 def measure(scale: float) -> Iterator[Row]:
-    turns = max(2, int(30 * scale))
+    turns = max(2, int(12 * scale))
     with ExitStack() as cleanup:
         trainers = [
             trainer(cleanup),

@@ -123,8 +123,11 @@ impl Pile {
         };
         let hook = "This module has hooks. If a forward hook stores its output, store \
                     `output.detach().cpu()`, clear the store each step, or `remove()` the hook.";
-        let is_hooked = self.made_by == Maker::HookedModule;
-        is_hooked.then(|| hook.into()).into_iter().chain([advice]).collect()
+        match self.made_by {
+            Maker::HookedModule if company.is_in_graph => vec![advice, hook.into()],
+            Maker::HookedModule => vec![hook.into(), advice],
+            _ => vec![advice],
+        }
     }
 
     /// With `follows_input`, the blocks of other sites get larger too.
