@@ -10,6 +10,7 @@ mod step_totals;
 mod steps;
 mod steps_text;
 
+use memtrace_format::{Header, Nanos};
 use serde::Serialize;
 
 pub(crate) use categories::Categories;
@@ -20,7 +21,7 @@ pub(crate) use steps::StepsView;
 
 use crate::replay::{Study, Trace};
 use crate::report::page::{Page, process_name};
-use crate::units::{Bytes, counted};
+use crate::units::{Bytes, Duration, counted};
 
 /// Text shows this many devices or processes. JSON has them all.
 const MAX_SHOWN: usize = 4;
@@ -30,11 +31,24 @@ struct Process {
     host: String,
     pid: u32,
     rank: Option<u32>,
+    /// Set when the log outgrew its budget, and has full detail only from this time on.
+    detail_from_ns: Option<Nanos>,
 }
 
 impl Process {
     fn of(trace: &Trace) -> Self {
-        Self { host: trace.header.host.clone(), pid: trace.header.pid, rank: trace.header.rank }
+        let Header { host, pid, rank, .. } = &trace.header;
+        let detail_from_ns = trace.fold.as_ref().map(|fold| fold.end().t);
+        Self { host: host.clone(), pid: *pid, rank: *rank, detail_from_ns }
+    }
+
+    /// `subject` is what leaves out the folded part of the log, with its verb.
+    fn say_if_folded(&self, subject: &str, page: &mut Page) {
+        if let Some(from) = self.detail_from_ns.map(Duration) {
+            page.say(format!(
+                "The log outgrew MEMTRACE_MAX_SIZE, so {subject} only the run from {from} on."
+            ));
+        }
     }
 
     fn name(&self) -> String {

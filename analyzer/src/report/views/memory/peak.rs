@@ -99,7 +99,9 @@ impl PeakView {
     pub fn build(study: &Study, step: Option<u64>, top: Option<usize>) -> Result<Self> {
         let processes = study.map(|log| {
             let (mut highs, mut steps) = (Highs::default(), StepTotals::default());
-            let trace = study.replay(log, &mut [&mut highs, &mut steps])?;
+            let mut trace = study.replay(log, &mut [&mut highs, &mut steps])?;
+            // The folded part of a log keeps the blocks that were live at its peak.
+            trace.start = trace.origin();
             let mut devices = Vec::new();
             for dev in shown_devices(&trace, study) {
                 let at = match step {
@@ -217,11 +219,13 @@ impl Peak {
         let in_use_bytes = sum(bytes.values().copied());
         add(&mut bytes, Category::PoolCache, reserved.bytes.saturating_sub(tensors.bytes));
 
+        let bytes_of = |category| bytes.get(&category).copied().unwrap_or(0);
         let categories = Category::ALL.map(|category| Share {
             category,
-            bytes: bytes.get(&category).copied().unwrap_or(0),
+            bytes: bytes_of(category),
             highest_bytes: (!matches!(category, Category::Rounding | Category::PoolCache))
-                .then(|| highs.levels.get(&(dev, category)).map_or(0, |&(_, highest)| highest)),
+                .then(|| highs.levels.get(&(dev, category)).map_or(0, |&(_, highest)| highest))
+                .map(|highest| highest.max(bytes_of(category))),
         });
         let mut libraries: Vec<_> =
             libraries.into_iter().map(|(library, bytes)| Library { library, bytes }).collect();

@@ -44,6 +44,7 @@ impl Peak {
         let has_categories = self.categories.iter().any(is_pytorchs);
         if has_categories {
             self.draw_categories(page);
+            self.process.say_if_folded("`highest` covers the peak and", page);
         } else if self.libraries.iter().any(|one| one.library.is_some()) {
             page.heading("By library");
             page.table(&["", ">", ">"], self.library_rows(""));

@@ -203,6 +203,7 @@ impl ProcessScopes {
             "Figures are totals over all calls, with the scopes inside. `kept` is what was added to \
              memory in use, and `rise` is the most that one call added for a moment.",
         );
+        self.process.say_if_folded("they cover", page);
         table(page, &[">calls", ">time", ">allocated", ">kept", ">rise", "scope"], Scope::memory);
         if self.scopes.iter().any(|scope| scope.launches > Some(0)) {
             let headers = [">launches", ">launching", ">on device", ">mean wait", "scope"];

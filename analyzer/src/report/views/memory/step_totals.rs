@@ -37,7 +37,7 @@ impl Observer for StepTotals {
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        self.spans = trace.steps.spans().collect();
+        self.spans = in_detail(trace).collect();
     }
 
     fn born(&mut self, block: &Block, _: &Trace) {
@@ -105,14 +105,20 @@ pub(super) fn find(totals: &[StepTotal], step: u64) -> Option<&StepTotal> {
 pub(super) fn no_such_step(step: u64, ranges: impl Iterator<Item = (u64, u64)>) -> anyhow::Error {
     match ranges.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1))) {
         Some((first, last)) => {
-            anyhow::anyhow!("there is no step {step}: the steps are {first} to {last}")
+            anyhow::anyhow!("there is no step {step}: the log has steps {first} to {last}")
         }
         None => anyhow::anyhow!("there is no step {step}: {NO_STEPS}"),
     }
 }
 
 pub(super) fn range_of(trace: &Trace) -> Option<(u64, u64)> {
-    trace.steps.spans().next().map(|span| (span.first, trace.steps.last))
+    in_detail(trace).next().map(|span| (span.first, trace.steps.last))
+}
+
+/// The steps whose blocks are all in the log.
+fn in_detail(trace: &Trace) -> impl Iterator<Item = StepSpan> {
+    let from = trace.fold.as_ref().map_or(0, |fold| fold.end().seq + 1);
+    trace.steps.spans().filter(move |span| span.start.seq >= from)
 }
 
 pub(super) const NO_STEPS: &str = "no loop was found. Steps come from `optimizer.step()`, \

@@ -30,7 +30,7 @@ impl DeviceSteps {
         let (device, process) = (self.device, self.process.name());
         page.heading(format!("Device {device} of {process}: {}", counted(count, "step")));
         let meaning = match &self.step_source {
-            StepSource::Annotation(name) => format!("A step begins at the annotation `{name}`."),
+            StepSource::Annotation(name) => format!("Steps follow `{name}`."),
             StepSource::Allocation(site) => format!("A step begins at the allocation in {site}."),
             StepSource::Optimizer => {
                 "A step ends with `optimizer.step()`, so step 1 includes the set-up.".into()
@@ -38,6 +38,7 @@ impl DeviceSteps {
             _ => "A step ends at `memtrace.step()`, so step 1 includes the set-up.".into(),
         };
         page.say(format!("{meaning} Only `from driver` counts a pool's cache."));
+        self.process.say_if_folded("these steps are", page);
         page.blank();
 
         let chosen = choose(&self.steps, limit);
