@@ -65,7 +65,9 @@ def measure(scale: float) -> Iterator[Row]:
         ("The same with `MEMTRACE_EVENTS=memory`", memory, 0.3),
         ("The same with `MEMTRACE_GPU_TIME=1`", timed, None),
     ]:
-        measured = f"{median(ours):.2f} ms; {median(history):.2f} ms; a step is {median(bare):.1f} ms"
+        measured = (
+            f"{median(ours):.2f} ms; {median(history):.2f} ms; a step is {median(bare):.1f} ms"
+        )
         unit = "× `_record_memory_history()`"
         yield Row(work, ratios(ours, history), unit, at_most=target, measured=measured)
 

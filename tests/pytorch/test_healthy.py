@@ -18,6 +18,8 @@ from support import findings, warnings
         ("gan", 14),
         ("kv_cache", 10),
         ("mixed_precision", 16),
+        ("one_pass", 1),
+        ("own_update", 12),
         ("rising_batches", 19),
         ("varying_batches", 40),
     ],

@@ -94,7 +94,8 @@ def test_backward_has_its_callers_line_and_ends_after_an_exception(traced):
 def test_a_process_that_stays_on_the_cpu_leaves_nothing():
     script = (
         "import torch\n"
-        "with torch.profiler.record_function('s'), torch.profiler.profile(profile_memory=True):\n"
+        "from torch.autograd.profiler import profile, record_function\n"
+        "with record_function('step'), profile(profile_memory=True):\n"
         "    torch.ones(9, requires_grad=True).sum().backward()\n"
     )
     run = trace_torch("-c", script)

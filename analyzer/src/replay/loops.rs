@@ -1,4 +1,5 @@
-//! Finds the main loop: from explicit marks, else optimizers, else annotations, else allocations.
+//! Finds the main loop: from explicit marks, else optimizers, else annotations, else backward
+//! passes, else allocations.
 
 use std::io;
 
@@ -9,8 +10,10 @@ use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
 use super::{Flag, Fold, Point, Usage};
-use crate::symbols::{Sites, Stacks};
+use crate::symbols::{Frame, Origin, Sites, Stacks};
 
+/// The name of a backward pass's scope.
+const BACKWARD: &str = "backward";
 const MAX_ANNOTATIONS: usize = 256;
 /// An allocation must recur this often to stand for the loop.
 const MIN_RECURRENCES: u64 = 5;
@@ -21,6 +24,9 @@ pub(super) struct LoopFinder {
     optimizers: Turns,
     annotations: FxHashMap<String, Annotation>,
     graphs: SteppingGraphs,
+    /// The outermost backward passes, and how many passes are open: checkpointing nests them.
+    passes: Steps,
+    open_passes: u32,
 }
 
 /// An optimizer step that is captured does not run. Each launch of its graph does.
@@ -78,6 +84,7 @@ impl LoopFinder {
             (_, ScopeOp::Pop | ScopeOp::End) => {}
             (ScopeSource::User, ScopeOp::Mark) => self.explicit.finish_one(now),
             (ScopeSource::Backward, _) => {
+                self.open_passes += 1;
                 self.optimizers.sees_backward = true;
                 self.optimizers.backward_since_step = true;
             }
@@ -97,6 +104,11 @@ impl LoopFinder {
             self.graphs.is_waiting = self.graphs.open_captures > 0;
             if !self.graphs.is_waiting {
                 self.optimizers.stepped((node.name.clone(), call.stack), call.end);
+            }
+        } else if node.source == ScopeSource::Backward {
+            self.open_passes = self.open_passes.saturating_sub(1);
+            if self.open_passes == 0 {
+                self.passes.finish_one(call.end);
             }
         } else if let Some(annotation) = self.annotations.get_mut(&without_numbers(&node.name)) {
             annotation.steps.end = call.end;
@@ -143,18 +155,24 @@ impl LoopFinder {
             steps.last > 1 && (covers || names_a_step(name))
         });
         // Of nested loops the outer one recurs least, but a handful of epochs says too little.
-        let (name, annotation) = recurring.min_by_key(|(name, Annotation { steps, .. })| {
+        let annotated = recurring.min_by_key(|(name, Annotation { steps, .. })| {
             (!names_a_step(name), steps.last < MIN_RECURRENCES, steps.last, steps.start())
-        })?;
-        Some((StepSource::Annotation(name.clone()), &annotation.steps))
+        });
+        if let Some((name, annotation)) = annotated {
+            return Some((StepSource::Annotation(name.clone()), &annotation.steps));
+        }
+        let trains = self.passes.last > 0 && covers_half(first, self.passes.end, first, last);
+        trains.then(|| (StepSource::Annotation(BACKWARD.into()), &self.passes))
     }
 
     pub fn finish(self, run: &Allocations) -> io::Result<Steps> {
         let Some((source, steps)) = self.stated(run.first, run.last) else { return run.infer() };
         let mut steps = steps.clone();
-        if let StepSource::Annotation(name) = &source {
+        if let StepSource::Annotation(name) = &source
+            && let Some(annotation) = self.annotations.get(name)
+        {
             let unclosed = steps.spans().next_back().is_some_and(|span| span.start == span.end);
-            if !self.annotations[name].is_range || unclosed {
+            if !annotation.is_range || unclosed {
                 steps.end = run.end.max(steps.end);
             }
         }
@@ -253,7 +271,9 @@ impl Allocations<'_> {
             }
             let mut index = recurrences.len();
             let is_python = self.stacks.has_python(usage.stack);
-            if is_python || merge_native {
+            if is_python && self.stacks.frames(usage.stack).iter().any(copies_weights) {
+                continue;
+            } else if is_python || merge_native {
                 let mut frames = self.stacks.frames(usage.stack).to_vec();
                 for frame in frames.iter_mut().filter(|frame| !is_python && frame.line.is_some()) {
                     frame.offset = None;
@@ -271,6 +291,13 @@ impl Allocations<'_> {
         }
         recurrences
     }
+}
+
+/// PyTorch's own loops over a model's parameters are not the program's.
+fn copies_weights(frame: &Frame) -> bool {
+    let functions = ["_apply", "load_state_dict", "__deepcopy__"];
+    frame.origin == Origin::Library
+        && frame.function.as_deref().is_some_and(|function| functions.contains(&function))
 }
 
 fn covers_half(from: Point, to: Point, first: Point, last: Point) -> bool {

@@ -123,7 +123,13 @@ impl Pile {
         };
         let hook = "This module has hooks. If a forward hook stores its output, store \
                     `output.detach().cpu()`, clear the store each step, or `remove()` the hook.";
+        let view = "A slice such as `x[0]` keeps the whole of `x`: `.clone()` it.";
         match self.made_by {
+            Maker::Module | Maker::Unknown
+                if !company.is_in_graph && !self.looks_like_a_graph() =>
+            {
+                vec![advice, view.into()]
+            }
             Maker::HookedModule if company.is_in_graph => vec![advice, hook.into()],
             Maker::HookedModule => vec![hook.into(), advice],
             _ => vec![advice],

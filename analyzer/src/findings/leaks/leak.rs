@@ -72,7 +72,9 @@ impl Observer for Leaks {
         let (site, kept) = &mut self.rows[trace.usages.row_of(block)];
         self.sites[*site].track.born(block, windows);
         self.sites[*site].is_tensors |= block.has(Flag::Tensor);
-        if block.died.seq >= windows.end || block.has(Flag::Collected) {
+        // What the last step made may only be waiting for the next.
+        let is_recent = windows.starts.last().is_some_and(|last| block.born.seq >= last.at.seq);
+        if block.died.seq >= windows.end && !is_recent || block.has(Flag::Collected) {
             *kept = kept.saturating_add(block.size);
         }
     }
