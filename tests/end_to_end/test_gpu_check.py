@@ -22,7 +22,7 @@ def gpu_check(*cases, env=None, status=0):
         *(sys.executable, ROOT / "scripts/gpu-check", "--bin", analyzer().parent, "--out", "out"),
         *("--python", torch_python(), "--nvcc", toolkit / "bin/nvcc"),
         f"--nvcc-flags=-arch=sm_90 -L{gpu} -L{toolkit / 'lib'}",
-        *("--minutes", 30, *cases),
+        *("--minutes", 15, *cases),
         gpu=gpu,
         env={
             **TORCH_ENV,
@@ -31,7 +31,7 @@ def gpu_check(*cases, env=None, status=0):
             **(env or {}),
         },
         status=status,
-        timeout=1800,
+        timeout=1000,
     )
     rows = json.loads((done.folder / "out/results.json").read_text())
     return done, {row["case"]: row for row in rows}

@@ -1,4 +1,4 @@
-// cuBLAS and cuDNN, as far as PyTorch needs them: an operation is one launch through the driver.
+// cuBLAS, cuDNN and NCCL, as far as PyTorch needs them: an operation is one launch by the driver.
 // Their headers come only in packages of hundreds of megabytes, so no test compiles against them.
 // Handles and descriptors are `void *`, and enums `int`.
 #pragma once
