@@ -65,6 +65,7 @@ def test_the_vendors_headers_give_the_same_machine_code(api, exports_header, tmp
         "-Werror",
         "-Wno-deprecated-declarations",
         "-Wno-enum-conversion",
+        "-Wno-enum-compare",
         *declared,
         *(f"-D{name}" for name in EVERY_EXPORT),
     ]
