@@ -7,7 +7,14 @@ import pytest
 from pools.cases import PROGRAM, run_cases
 from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
 
-NAMES = ["random_batches", "feature_cache", "decoding", "two_streams", "a_stream_that_lags", "graphs"]
+NAMES = [
+    "random_batches",
+    "feature_cache",
+    "decoding",
+    "two_streams",
+    "a_stream_that_lags",
+    "graphs",
+]
 CARDS = [1400, 1700, 8192]
 SETTINGS = [
     "expandable_segments:True",
