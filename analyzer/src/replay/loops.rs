@@ -75,8 +75,10 @@ impl Turns {
 
 impl LoopFinder {
     /// The step that is under way, as far as the log so far can tell.
-    pub fn steps_so_far(&self, now: Point) -> Option<u64> {
-        self.stated(Point::default(), now).map(|(_, steps)| steps.last)
+    pub fn steps_so_far(&self, now: Point, fold: Option<&Fold>) -> Option<u64> {
+        let (source, steps) = self.stated(Point::default(), now)?;
+        let folded = fold.into_iter().flat_map(|fold| folded_steps(fold, &source));
+        Some(folded.fold(steps.last, |sum, (count, ..)| sum.saturating_add(count)))
     }
 
     pub fn saw(&mut self, record: &Scope, now: Point) {

@@ -161,7 +161,7 @@ impl Replay {
 
     /// Steps so far, where the program states them.
     pub fn stated_steps(&self) -> Option<u64> {
-        self.loops.steps_so_far(self.now)
+        self.loops.steps_so_far(self.now, self.fold.as_ref())
     }
 
     /// The process has begun to exit, so the driver may refuse anything.
