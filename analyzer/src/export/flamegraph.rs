@@ -10,7 +10,7 @@ use super::Notes;
 use super::destination::Destination;
 use crate::findings::{self, Finding, Settings};
 use crate::replay::{Account, Study, Trace};
-use crate::report::html::{Measure, leaks_at, maker};
+use crate::report::html::{Measure, frame_label, leaks_at, maker};
 use crate::report::page::{printable, process_name};
 use crate::symbols::Origin;
 use crate::units::Bytes;
@@ -92,7 +92,7 @@ impl Flame {
             let frames = trace.stacks.frames(usage.stack);
             let shown =
                 frames.iter().filter(|it| self.library_frames || it.origin != Origin::Library);
-            let mut names: Vec<_> = shown.rev().map(ToString::to_string).collect();
+            let mut names: Vec<_> = shown.rev().map(frame_label).collect();
             if names.is_empty() {
                 names.push(site.label.clone());
             } else if !self.library_frames {

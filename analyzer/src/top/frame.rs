@@ -134,7 +134,7 @@ impl DeviceRow {
 
     pub fn outlook(&self) -> String {
         match (self.bytes_per_second, self.time_left()) {
-            (None, _) => "Too few steps to tell whether memory grows.".into(),
+            (None, _) => "Too early to tell whether memory grows.".into(),
             (Some(0.0), _) => "Memory is not growing.".into(),
             (_, None) => format!("Growing by {}.", self.pace()),
             (_, Some(left)) => {

@@ -7,7 +7,6 @@ use super::screen;
 use super::watcher::Process;
 use crate::replay::Selection;
 use crate::replay::testing::Program;
-use crate::report::page::Page;
 use crate::symbols::Stacks;
 use crate::units::{GIB, MIB};
 
@@ -80,7 +79,8 @@ fn any_size_of_terminal_can_be_drawn() {
     for (width, height) in [(0, 0), (1, 1), (12, 5), (80, 24), (200, 60)] {
         let mut terminal = Terminal::new(TestBackend::new(width, height)).unwrap();
         terminal.draw(|canvas| screen::draw(canvas, Some(&frame), 0)).unwrap();
-        let shown = terminal.backend().to_string();
+        let cells = terminal.backend().buffer().content().iter();
+        let shown: String = cells.map(|cell| cell.symbol()).collect();
         assert_eq!(shown.contains("16.0 MiB a step    640 MiB"), width >= 80, "{shown}");
     }
 }

@@ -12,10 +12,13 @@ const MAX_WINDOWS: usize = 24;
 /// With the first dropped as warm-up, these give the four rises that growth needs.
 const MIN_WINDOWS: usize = 6;
 
+/// With no steps, so that a program's first few calls are not taken for its course.
+const RECORDS_IN_A_TICK: u64 = 4;
+
 #[derive(Clone, Default)]
 struct Window {
     t: Nanos,
-    /// Steps, or else records, before it began.
+    /// Steps, or else ticks, before it began.
     clock: u64,
     /// For each row of the replay's usages. A later row had no bytes.
     floors: Vec<u64>,
@@ -31,7 +34,7 @@ pub(super) struct Rate {
 pub(super) struct Trend {
     closed: Vec<Window>,
     open: Window,
-    /// A window is 2 to this power steps or records long.
+    /// A window is 2 to this power steps or ticks long.
     scale: u32,
     records: u64,
     /// `None` until the program states a step.
@@ -67,7 +70,7 @@ impl Trend {
             }
             self.steps = steps.or(self.steps);
         }
-        let clock = self.steps.unwrap_or(self.records);
+        let clock = self.steps.unwrap_or(self.records / RECORDS_IN_A_TICK);
         if clock.saturating_sub(self.open.clock) >> self.scale == 0 {
             return;
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::findings::Finding;
 use crate::replay::{Account, Amount, Trace, Usage};
-use crate::symbols::{Frame, Site};
+use crate::symbols::{Frame, Origin, Site, short_name};
 use crate::units::share;
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,6 +56,14 @@ pub(crate) fn leaks_at(finding: &Finding, account: Account, site: &str) -> bool 
     ["leak", "range_leak", "growth_trend"].contains(&finding.kind.as_str())
         && finding.site.as_ref().is_some_and(|leaking| leaking.label == site)
         && is_here
+}
+
+/// A narrow box has room for little, so a function with no source line is only its name.
+pub(crate) fn frame_label(frame: &Frame) -> String {
+    match (&frame.function, frame.line) {
+        (Some(function), None) if frame.origin == Origin::Library => short_name(function),
+        _ => frame.to_string(),
+    }
 }
 
 /// What stands for a stack's library frames where they are hidden.

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::budget::NAME_LETTERS;
+use super::flame::frame_label;
 use crate::report::page::shortened;
 use crate::symbols::{Frame, Language, Origin};
 
@@ -56,7 +57,7 @@ impl FrameTree {
             return number;
         }
         let short = |text: &str| shortened(text, NAME_LETTERS);
-        let label = short(&frame.to_string());
+        let label = short(&frame_label(frame));
         let function = frame.function.as_deref().filter(|_| frame.language == Language::Native);
         let function = function.filter(|name| !label.ends_with(name)).map(short);
         let path = frame.file.as_deref().or(frame.module.as_deref()).map(short);

@@ -21,7 +21,7 @@ pub(crate) use activity::copy_name;
 use budget::Budget;
 use drawings::Draughtsman;
 pub(crate) use drawings::Drawings;
-pub(crate) use flame::{Measure, leaks_at, maker};
+pub(crate) use flame::{Measure, frame_label, leaks_at, maker};
 
 pub(crate) fn build(study: &Study, settings: &Settings) -> Result<(Report, Drawings)> {
     let budget = Budget::for_one_of(study.processes().count());

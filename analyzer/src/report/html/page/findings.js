@@ -38,8 +38,8 @@ function evidenceOf({ evidence }) {
   const parts = [];
   for (const line of evidence) {
     if (!line.startsWith(" ")) parts.push(el("p", prose(line)));
-    else if (parts.at(-1)?.tagName === "PRE") parts.at(-1).append(`\n${line}`);
-    else parts.push(el("pre", line));
+    else if (parts.at(-1)?.tagName === "PRE") parts.at(-1).append(el("span", line.trim()));
+    else parts.push(el("pre", el("span", line.trim())));
   }
   return parts;
 }
@@ -117,10 +117,13 @@ function findingItem(finding, index, data, onChoose) {
 }
 
 function allClear({ summary }) {
-  const words = summary.complete
-    ? "Nothing here needs fixing."
-    : "No warning in what was recorded.";
-  return el(`p.clear${summary.complete ? ".good" : ""}`, words);
+  const isClear = summary.score === 100;
+  const words = isClear
+    ? "No warnings."
+    : summary.complete
+      ? "No warning among the findings shown."
+      : "No warning in what was recorded.";
+  return el(isClear ? "p.clear.good" : "p.clear", words);
 }
 
 /** `update(finding)` opens the chosen one and closes the others. */
@@ -128,7 +131,7 @@ export function findingsCard(data, onChoose) {
   const { findings, summary } = data.report;
   const urgent = findings.filter((finding) => finding.severity !== "info").length;
   const savers = findings.slice(urgent).filter((finding) => finding.peak_saving_bytes > 0).length;
-  const first = urgent + Math.min(savers, SAVERS);
+  const first = urgent + Math.min(savers, SAVERS) || Math.min(findings.length, SAVERS);
   const list = el("ol.findings");
   const items = [];
   const showUpTo = (end) => {

@@ -67,7 +67,13 @@ class ReportPage {
     view.groupings = groupings(view, warned);
     view.peakMoment = view.in_use?.totals.indexOf(view.in_use.highest) ?? -1;
     view.peakTime = view.row?.peak_ns ?? view.in_use?.times[view.peakMoment] ?? view.start;
-    Object.assign(this, { entry, view, moment: view.peakMoment, time: view.peakTime });
+    Object.assign(this, {
+      entry,
+      view,
+      grouping: "site",
+      moment: view.peakMoment,
+      time: view.peakTime,
+    });
     this.site = this.known(this.site);
     if (this.picker) this.picker.selectedIndex = this.entries.indexOf(entry);
     this.timeline = new Timeline(view, this);
@@ -98,6 +104,12 @@ class ReportPage {
     this.timeline.restack();
     this.pool?.update();
     if (reveal) this.timeline.node.scrollIntoView({ block: "nearest" });
+  }
+
+  chooseGrouping(grouping) {
+    this.grouping = grouping;
+    this.timeline.restack();
+    this.alive.update();
   }
 
   chooseMoment(moment, time = this.view.in_use?.times[moment] ?? this.view.start) {

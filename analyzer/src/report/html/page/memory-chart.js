@@ -118,7 +118,9 @@ export function memoryRow(view, bands, lines) {
         return size > 0 && [[swatch(colour), label], bytes(size)];
       };
       const line = ({ label, colour, shape, series }) => {
-        const total = series.totals[countUpTo(series.times, t) - 1];
+        const reach = shape === "dotted" ? 6 * (until - from) : 0;
+        const latest = countUpTo(series.times, t + reach) - 1;
+        const total = reach && series.times[latest] < t - reach ? undefined : series.totals[latest];
         return total !== undefined && [[swatch(colour, shape), label], bytes(total)];
       };
       const when = [clock(t, until - from), stepWords(stepsAt(view, t))].filter(Boolean).join(", ");

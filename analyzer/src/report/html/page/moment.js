@@ -8,10 +8,10 @@ import { meter, table } from "./table.js";
 
 const FOLDED = "The log outgrew MEMTRACE_MAX_SIZE, and kept only totals for this stretch.";
 
-function siteColumn(view, page) {
+function siteColumn(view, page, isColoured = true) {
   const show = (label) => {
     const onclick = () => page.chooseSite(page.site === label ? null : label, { reveal: true });
-    const content = [swatch(siteColour(view, label)), el("span", label)];
+    const content = [isColoured && swatch(siteColour(view, label)), el("span", label)];
     const isKnown = view.sites.some((site) => site.label === label);
     return isKnown ? el("button.site", { type: "button", onclick }, content) : label;
   };
@@ -60,12 +60,18 @@ export function momentCard(view, page) {
     const figure = el("data", { value: total, title: counted(total, "byte") }, words);
     fill(title, figure, el("small", when.filter(Boolean).join(", ")));
     toPeak.hidden = isPeak;
+    // The table is the chart's key, so it has the chart's colours.
+    const { colours } = view.groupings.category;
+    const bySite = page.grouping === "site";
+    const category = (word) =>
+      el("span.category", !bySite && swatch(colours.get(word) ?? "rest"), word);
     const columns = [
-      siteColumn(view, page),
-      view.groupings.category.colours.size > 1 && {
+      siteColumn(view, page, bySite),
+      colours.size > 1 && {
         title: "Category",
         kind: "word",
         value: (row) => row.category,
+        show: category,
       },
       { title: "Blocks", value: (row) => row.blocks, show: count },
       { title: "Bytes", value: (row) => row.size, show: bytes },

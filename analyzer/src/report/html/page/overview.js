@@ -58,9 +58,7 @@ export function tiles(report, view) {
   const sized = (id, label, size, note) => tile(id, label, bytes(size), note, { exact: size });
   const when = row?.peak_step ? `in step ${count(row.peak_step)}` : `at ${duration(view.peakTime)}`;
   const capacity = row?.capacity_bytes;
-  const ofCard = capacity
-    ? `${percent(row.peak_bytes, capacity)} of ${bytes(capacity)}`
-    : "at most";
+  const ofCard = capacity ? `${percent(row.peak_bytes, capacity)} of ${bytes(capacity)}` : "";
   const growth = row?.growth_bytes ?? null;
   const steps = process.steps === null ? "no steps found" : counted(process.steps, "step");
   const work =

@@ -27,9 +27,9 @@ function isMostlyIdle({ in_use, start, end, isDrawn }) {
 }
 
 export class Timeline {
-  /** `page` has the chosen `site` and `moment`, and `chooseSite` and `chooseMoment` to set them. */
+  /** `page` has the chosen `site`, `moment` and `grouping`, and methods to choose them. */
   constructor(view, page) {
-    Object.assign(this, { view, page, grouping: "site", lines: totalLines(view) });
+    Object.assign(this, { view, page, lines: totalLines(view) });
     this.scale = new Scale(view.start, view.end);
     this.axis = isMostlyIdle(view) ? "event" : "time";
     if (this.axis === "event") this.scale.space(view.in_use.times);
@@ -53,10 +53,7 @@ export class Timeline {
 
   tools() {
     const { view, scale } = this;
-    const stackBy = (grouping) => {
-      this.grouping = grouping;
-      this.restack();
-    };
+    const stackBy = (grouping) => this.page.chooseGrouping(grouping);
     const spaceBy = (axis) =>
       this.move(() => scale.space(axis === "event" ? view.in_use.times : null));
     const stackings = Object.entries({ site: "By site", category: "By category" });
@@ -75,7 +72,7 @@ export class Timeline {
 
   restack() {
     const { view, page, lines } = this;
-    const bands = stackBands(view, this.grouping, page.site);
+    const bands = stackBands(view, page.grouping, page.site);
     const site = view.sites.find((it) => it.label === page.site);
     const colour = bands[0]?.isChosen ? bands[0].colour : siteColour(view, page.site);
     const rows = [
