@@ -1,4 +1,4 @@
-"""A server shaped like vLLM, which SIGTERM ends. With `leak`, it keeps something of each request."""
+"""A server shaped like vLLM, which SIGTERM ends. With `leak`, each request leaves a tensor."""
 
 import json
 import os
