@@ -18,7 +18,6 @@ from support import findings, warnings
         ("gan", 14),
         ("kv_cache", 10),
         ("mixed_precision", 16),
-        ("one_pass", 1),
         ("own_update", 12),
         ("rising_batches", 19),
         ("varying_batches", 40),
@@ -31,6 +30,12 @@ def test_no_warning(run_case, script, steps):
     assert findings(case.report, "leak") == []
     summary = case.report["summary"]
     assert (summary["steps"], summary["processes"], summary["complete"]) == (steps, 1, True)
+
+
+def test_the_layers_of_one_pass_are_not_steps(run_case):
+    report = run_case("other/one_pass.py").report
+    assert report["summary"]["steps"] == 1
+    assert findings(report, "leak") == []
 
 
 def test_a_server_that_fills_the_card_and_is_ended_by_sigterm(run_case):

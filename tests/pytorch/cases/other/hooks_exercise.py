@@ -73,7 +73,8 @@ gc.collect()
 
 try:
     torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
-except torch.cuda.OutOfMemoryError:
+except RuntimeError:
+    # Not always its subclass `OutOfMemoryError`: 2.6 needs more of the driver to word that one.
     torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")
 after = torch.empty(1, device="cuda")
 
