@@ -1,4 +1,4 @@
-"""Puts the analyzer in a wheel's `bin` and the shim in its `lib`.
+"""Puts the analyzer and the shim in a wheel's `bin`.
 
 It builds them with cargo, unless `scripts/wheel` names binaries that it has built.
 """
@@ -20,8 +20,9 @@ class NativeParts(BuildHookInterface):  # type: ignore[misc]
         native = sysconfig.get_platform().replace("-", "_")
         build_data["pure_python"] = False
         build_data["tag"] = f"py3-none-{os.environ.get('MEMTRACE_WHEEL_PLATFORM') or native}"
-        build_data["shared_scripts"][str(built / "memtrace-analyze")] = "memtrace-analyze"
-        build_data["shared_data"][str(built / "libmemtrace.so")] = "lib/libmemtrace.so"
+        # The shim would belong in `lib`, but `pip install --target` drops that folder.
+        for name in "memtrace-analyze", "libmemtrace.so":
+            build_data["shared_scripts"][str(built / name)] = name
 
 
 def build(root: Path) -> Path:

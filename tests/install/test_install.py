@@ -77,17 +77,17 @@ def test_a_fresh_environment_traces_pytorch_and_finds_the_leak_from_python(wheel
     traced = run_torch("-c", record, *command, WORKLOADS / "leak_loss_list.py")
 
     found = run(prefix / "bin/python", "-c", FIND_THE_LEAK, folder=traced.folder)
-    assert found.stdout == f"leak_loss_list.py:23 in <module> {prefix}/lib/libmemtrace.so\n"
+    assert found.stdout == f"leak_loss_list.py:23 in <module> {prefix}/bin/libmemtrace.so\n"
 
 
 def test_a_target_folder_works_with_nothing_on_the_path(wheel):
     target = new_folder()
     pip_install("install", "--target", target, wheel)
-    traced = run(compile_c(PROGRAM), preload=[target / "lib/libmemtrace.so"])
+    traced = run(compile_c(PROGRAM), preload=[target / "bin/libmemtrace.so"])
 
     env = {"PYTHONPATH": target, "PATH": "/usr/bin:/bin"}
     found = run(sys.executable, "-c", FIND_THE_LEAK, folder=traced.folder, env=env)
-    assert found.stdout.endswith(f"in solver::forget {target}/lib/libmemtrace.so\n")
+    assert found.stdout.endswith(f"in solver::forget {target}/bin/libmemtrace.so\n")
 
 
 def test_the_install_script_prints_the_one_line_that_makes_the_short_commands_work(prebuilt):
