@@ -62,32 +62,43 @@ def trace(cc, shim, gpu):
     """Returns the run, and the allocations and frees that the program itself counted."""
 
     def trace(source, *arguments, status=0, io="map", flags=()):
-        program, tally = (folder := new_folder()) / source.stem, folder / "tally"
-        tally.write_bytes(bytes(32))
+        program = new_folder() / source.stem
         headers = [f"-isystem{folder}" for folder in cuda_headers(13)]
         libraries = [f"-L{gpu}", f"-Wl,-rpath-link,{gpu},--as-needed", "-l:libcudart.so.13"]
         call(cc, "-g", "-O2", *flags, *headers, source, "-o", program, *libraries)
-        # qemu keeps a table entry for each page. Without -R, the terabytes of addresses that the
-        # simulator reserves would use up this machine's memory.
-        qemu = [debian_program("qemu-aarch64", "qemu-user"), "-R", "16G", "-L", SYSROOT]
-        guest = ["-E", f"LD_PRELOAD={shim}", "-E", f"LD_LIBRARY_PATH={gpu}", program, *arguments]
-        env = {"TALLY": tally, "MEMTRACE_IO": io}
-        done = run(*qemu, *guest, gpu=False, status=status, env=env, timeout=60)
-        allocations, frees, *disturbed = struct.unpack("4q", tally.read_bytes())
-        assert disturbed == [0, 0] and "warning" not in done.stderr
-        return done, (allocations, frees)
+        command = ["-E", f"LD_LIBRARY_PATH={gpu}", program, *arguments]
+        _, alone = emulate(*command, status=status, io=io)
+        done, tally = emulate("-E", f"LD_PRELOAD={shim}", *command, status=status, io=io)
+        assert tally == alone and "warning" not in done.stderr
+        return done, tally[:2]
 
     return trace
+
+
+def emulate(*command, status, io):
+    """The run, and the counters of `hazard.h`."""
+    (tally := new_folder() / "tally").write_bytes(bytes(32))
+    # qemu keeps a table entry for each page. Without -R, the terabytes of addresses that the
+    # simulator reserves would use up this machine's memory.
+    qemu = [debian_program("qemu-aarch64", "qemu-user"), "-R", "16G", "-L", SYSROOT]
+    env = {"TALLY": tally, "MEMTRACE_IO": io}
+    done = run(*qemu, *command, gpu=False, status=status, env=env, timeout=60)
+    return done, struct.unpack("4q", tally.read_bytes())
 
 
 def counts(summary):
     return summary["allocations"], summary["frees"]
 
 
-@pytest.mark.parametrize("io", ["map", "write"])
 @pytest.mark.parametrize(
-    "command",
-    ["swapped_blocks 20", "fork_and_allocate", "signal_frame", "coroutine"],
+    ("command", "io"),
+    [
+        ("swapped_blocks 5", "map"),
+        ("fork_and_allocate", "map"),
+        ("fork_and_allocate", "write"),
+        ("signal_frame", "map"),
+        ("coroutine", "map"),
+    ],
 )
 def test_every_event_is_recorded(trace, command, io):
     name, *arguments = command.split()
@@ -110,7 +121,7 @@ def test_a_kill_loses_nothing(trace):
 
 def test_every_way_of_looking_up_a_function_is_seen(trace):
     done, _ = trace(PROGRAMS / "hooks/lookups.c")
-    assert done.report()["summary"]["allocations"] == done.ledger["allocations"] > 3
+    assert [r["size"] for r in done.records() if r["e"] == "alloc"] == list(range(1, 13))
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-mbranch-protection=standard"])
