@@ -19,7 +19,7 @@ BUILDS = {
     "nvcc -g": lambda: compile_cuda(SOURCE, "-g"),
     "nvcc stripped": lambda: compile_cuda(SOURCE, "-O2", strip=True),
     "nvcc static, stripped": lambda: compile_cuda(SOURCE, "-O2", static=True, strip=True),
-    "hipcc -g": lambda: compile_hipcc(SOURCE, "-g", "-fno-unroll-loops"),
+    "hipcc -g": lambda: compile_hipcc(SOURCE, "-g"),
     "hipcc stripped": lambda: compile_hipcc(SOURCE, "-fno-unroll-loops", strip=True),
 }
 
@@ -80,6 +80,11 @@ def test_stripped_each_has_a_place_of_its_own(build):
     assert len(sites) == 5
     assert all("planted+0x" in site for site in sites)
     assert "planted+0x" in run.text()
+
+
+def test_a_leak_is_found_in_a_stripped_loop_that_the_compiler_unrolled():
+    (leak,) = findings(trace(compile_hipcc(SOURCE, strip=True)).report(), "leak")
+    assert (leak["count"], leak["bytes"]) == (24, 24 * 8 * MIB)
 
 
 @pytest.mark.parametrize("timed", [0, 1])
