@@ -73,8 +73,7 @@ gc.collect()
 
 try:
     torch.empty(1 << 40, dtype=torch.uint8, device="cuda")
-except RuntimeError:
-    # Not always its subclass `OutOfMemoryError`: 2.6 needs more of the driver to word that one.
+except torch.cuda.OutOfMemoryError:
     torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")
 after = torch.empty(1, device="cuda")
 
