@@ -1,11 +1,14 @@
 //! Asking the dynamic loader what is loaded, safely across `fork` and `dlclose`.
 
-use std::ffi::{c_int, c_void};
+use std::ffi::{c_char, c_int, c_void};
+use std::mem::MaybeUninit;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 
-use libc::dl_phdr_info;
+use libc::{Elf64_Ehdr, Elf64_Phdr, PT_LOAD, dl_phdr_info};
 use memtrace_format::Nanos;
 
+use crate::sync::RaceCell;
 use crate::{clock, host};
 
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
@@ -79,4 +82,85 @@ pub(crate) fn search(mut visit: &mut dyn FnMut(&dl_phdr_info) -> bool) {
     }
     // SAFETY: the closure outlives the call.
     apart_from_fork(|| unsafe { libc::dl_iterate_phdr(Some(call), (&raw mut visit).cast()) });
+}
+
+pub(crate) fn headers(info: &dl_phdr_info) -> &[Elf64_Phdr] {
+    // SAFETY: the loader's own array, with its length.
+    unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) }
+}
+
+pub(crate) fn span(bias: usize, header: &Elf64_Phdr) -> Range<usize> {
+    let start = bias.wrapping_add(header.p_vaddr as usize);
+    start..start.wrapping_add(header.p_memsz as usize)
+}
+
+pub(crate) fn loads(bias: usize, headers: &[Elf64_Phdr], address: usize) -> bool {
+    headers.iter().any(|header| header.p_type == PT_LOAD && span(bias, header).contains(&address))
+}
+
+/// `struct dl_find_object`.
+#[repr(C)]
+struct Found {
+    flags: u64,
+    start: usize,
+    end: usize,
+    link_map: *const LinkMap,
+    rest: [u64; 8],
+}
+
+/// The public start of `struct link_map`.
+#[repr(C)]
+struct LinkMap {
+    bias: u64,
+    name: *const c_char,
+}
+
+type FindObject = unsafe extern "C" fn(usize, *mut Found) -> c_int;
+
+/// `_dl_find_object`, which glibc has from 2.35.
+static FIND_OBJECT: RaceCell<Option<FindObject>> = RaceCell::new();
+
+/// For the constructor, where no `dlerror` of the program's is waiting.
+pub(crate) fn start() {
+    // SAFETY: the name is a C string, and the type is that function's.
+    FIND_OBJECT.get_or_init(|| unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr());
+        libc::dlerror();
+        std::mem::transmute::<*mut c_void, Option<FindObject>>(address)
+    });
+}
+
+/// Calls `visit` with the binary, if any, that holds an address of code that this thread is in.
+///
+/// It avoids the loader's lock where it can. threadpoolctl holds that while it waits for Python's
+/// GIL, which the calling thread may have.
+pub(crate) fn holder_of(address: usize, visit: &mut dyn FnMut(&dl_phdr_info)) {
+    let holds = |info: &dl_phdr_info| loads(info.dlpi_addr as usize, headers(info), address);
+    if let Some(Some(find)) = FIND_OBJECT.get() {
+        let mut found = MaybeUninit::zeroed();
+        // SAFETY: `found` is valid for writing.
+        if unsafe { find(address, found.as_mut_ptr()) } != 0 {
+            return;
+        }
+        // SAFETY: it has been filled in, for a binary that stays loaded while this thread is in it.
+        if let Some(info) = unsafe { describe(found.assume_init_ref()) }.filter(holds) {
+            return visit(&info);
+        }
+    }
+    search(&mut |info| holds(info).then(|| visit(info)).is_some());
+}
+
+/// `None` unless the mapping starts with the ELF header and the program headers, as is usual.
+unsafe fn describe(found: &Found) -> Option<dl_phdr_info> {
+    // SAFETY: the caller vouches for the mapping and the link map, and all zeros is a valid `info`.
+    let (elf, map, mut info): (_, _, dl_phdr_info) =
+        unsafe { (&*(found.start as *const Elf64_Ehdr), &*found.link_map, std::mem::zeroed()) };
+    let table = usize::from(elf.e_phnum) * size_of::<Elf64_Phdr>();
+    let is_usual = elf.e_phoff == size_of::<Elf64_Ehdr>() as u64 && table <= 4000;
+    (elf.e_ident.starts_with(b"\x7fELF") && is_usual).then(|| {
+        (info.dlpi_addr, info.dlpi_name) = (map.bias, map.name);
+        (info.dlpi_phdr, info.dlpi_phnum) =
+            ((found.start + elf.e_phoff as usize) as _, elf.e_phnum);
+        info
+    })
 }

@@ -32,7 +32,7 @@ pub(crate) fn keep_reachable<T>(memory: *const T) {
     link.next = FIRST.swap(link, Ordering::Relaxed);
 }
 
-/// A value that is set once and never freed. Threads that race each compute it, and one wins.
+/// A value that is set once. Threads that race each compute it, and one wins.
 pub(crate) struct RaceCell<T>(AtomicPtr<T>, PhantomData<T>);
 
 impl<T: Send + Sync> RaceCell<T> {
@@ -42,7 +42,7 @@ impl<T: Send + Sync> RaceCell<T> {
 
     #[inline]
     pub(crate) fn get(&self) -> Option<&T> {
-        // SAFETY: the pointer is null or a box that is never freed.
+        // SAFETY: the pointer is null or a box that lives as long as the cell.
         unsafe { self.0.load(Ordering::Acquire).as_ref() }
     }
 
@@ -57,13 +57,22 @@ impl<T: Send + Sync> RaceCell<T> {
         let old = old.map_or(ptr::null_mut(), |old| ptr::from_ref(old).cast_mut());
         let new = Box::into_raw(Box::new(value));
         match self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire) {
-            // SAFETY: the box now belongs to the cell, which never frees it.
+            // SAFETY: the box now belongs to the cell.
             Ok(_) => unsafe { &*new },
-            // SAFETY: no other thread saw `new`, and the winner's box is never freed.
+            // SAFETY: no other thread saw `new`, and the winner's box lives as long as the cell.
             Err(winner) => unsafe {
                 drop(Box::from_raw(new));
                 &*winner
             },
+        }
+    }
+}
+
+impl<T> Drop for RaceCell<T> {
+    fn drop(&mut self) {
+        if !self.0.get_mut().is_null() {
+            // SAFETY: the box is the cell's, and nothing borrows the cell now.
+            drop(unsafe { Box::from_raw(*self.0.get_mut()) });
         }
     }
 }

@@ -108,6 +108,8 @@ def faulty_disk():
         ("late_frees", 1),
         ("swapped_blocks 100", 1),
         ("small_stack", 1),
+        ("bare_fiber", 1),
+        ("walks_libraries", 1),
         ("cancelled_thread", 1),
         ("reuses_descriptors", 1),
         ("closes_output", 1),
@@ -221,6 +223,13 @@ def test_a_read_only_folder(io, faulty_disk):
 )
 def test_someone_deletes_or_truncates_the_live_log(command, cause, io):
     assert_stops_with_one_warning(unharmed("meddles", command, io=io), f"the log was {cause}")
+
+
+def test_the_log_is_truncated_during_a_call_that_blocks(io):
+    outcome = unharmed(
+        "meddles", ":", io=io, preload=[compile_c(HAZARDS / "truncating_free.c", "-shared")]
+    )
+    assert_stops_with_one_warning(outcome, "the log was truncated")
 
 
 @pytest.mark.parametrize("network", [None, 1])

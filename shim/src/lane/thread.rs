@@ -53,7 +53,7 @@ pub(crate) fn now() -> Nanos {
     let stamp = this_thread().stamp.get().or_else(borrow_early);
     let t = clock::elapsed();
     if let Some(stamp) = stamp {
-        stamp.set_if_clear(t);
+        stamp.set(t);
     }
     t
 }

@@ -138,7 +138,8 @@ impl Appender {
         let void = Chunk { role: Role::State, length: extent.length as u64, ..Default::default() };
         let mut void_line = Vec::new();
         void.write(&mut void_line);
-        let (void, head) = (padded(&void_line), padded(&line));
+        let (mut void, head) = (padded(&void_line), padded(&line));
+        void[CHUNK_LINE - 1] = b'\n';
         let void = extent.recycled.then_some((start, &void[..]));
         // Writing every byte now is what takes the room on the disk.
         let spaces = (start + if void.is_some() { CHUNK_LINE as u64 } else { 0 }..last)

@@ -27,28 +27,38 @@ const ENDING_LENGTH: usize = 208;
 /// How often an active lane flushes the idle ones' buffers.
 const FLUSH_ALL_EVERY: Nanos = 250_000_000;
 
-/// The time that a lane's thread has taken for a record and not yet written.
+/// The times that a lane's thread has taken.
 #[derive(Default)]
 #[repr(align(128))]
-pub(crate) struct Stamp(AtomicU64);
+pub(crate) struct Stamp {
+    /// The first whose record is not yet written, or 0.
+    pending: AtomicU64,
+    latest: AtomicU64,
+}
 
 impl Stamp {
     /// Only the lane's thread sets or clears it.
     #[inline]
-    pub(crate) fn set_if_clear(&self, t: Nanos) {
+    pub(crate) fn set(&self, t: Nanos) {
+        self.latest.store(t, Ordering::Relaxed);
         if self.get().is_none() {
-            self.0.store(t, Ordering::Release);
+            self.pending.store(t, Ordering::Release);
         }
     }
 
     #[inline]
     pub(crate) fn clear(&self) {
-        self.0.store(0, Ordering::Release);
+        self.pending.store(0, Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn latest(&self) -> Nanos {
+        self.latest.load(Ordering::Relaxed)
     }
 
     #[inline]
     pub(super) fn get(&self) -> Option<Nanos> {
-        Some(self.0.load(Ordering::Acquire)).filter(|&t| t != 0)
+        Some(self.pending.load(Ordering::Acquire)).filter(|&t| t != 0)
     }
 }
 

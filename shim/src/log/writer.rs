@@ -86,7 +86,13 @@ impl Writer {
             }
         }
         // A definition has no time to go by.
-        self.commit(record.time().is_none() || self.last >= self.check_at);
+        self.commit(record.time().is_none() || self.now() >= self.check_at);
+    }
+
+    /// A record's own time may be from before a call that blocked.
+    #[inline]
+    fn now(&self) -> Nanos {
+        self.last.max(self.stamp.latest())
     }
 
     #[cold]
@@ -98,8 +104,12 @@ impl Writer {
         let is_ready = self.out.is_mapped() && !self.thread_changed && !check;
         if is_ready && self.out.fits(self.line.len()) {
             self.out.append(&self.line);
-        } else if !self.log.is_stopped() {
-            self.commit_with_care().unwrap_or_else(|failure| self.log.stop(failure));
+        } else if !self.log.is_stopped()
+            && let Err(failure) = self.commit_with_care()
+        {
+            // The hook's next record must not reach the mapping.
+            self.check_at = 0;
+            self.log.stop(failure);
         }
     }
 
@@ -110,22 +120,22 @@ impl Writer {
         } else if self.out.is_mapped() {
             self.log.file.check()?;
         }
-        self.check_at = self.last + CHECK_EVERY;
+        self.check_at = self.now() + CHECK_EVERY;
         if std::mem::take(&mut self.thread_changed) {
             self.out.restart(self.last);
         }
         self.out.append(&self.line);
         if !self.out.is_mapped() && (self.may_flush() || self.log.is_exiting()) {
             self.out.flush(&self.log.file)?;
-            self.log.flush_all_if_due(self.last)?;
+            self.log.flush_all_if_due(self.now())?;
         }
         Ok(())
     }
 
     fn may_flush(&mut self) -> bool {
-        let allowed = self.flushes_due <= self.last + FLUSH_BURST * FLUSH_EVERY;
+        let allowed = self.flushes_due <= self.now() + FLUSH_BURST * FLUSH_EVERY;
         if allowed {
-            self.flushes_due = self.flushes_due.max(self.last) + FLUSH_EVERY;
+            self.flushes_due = self.flushes_due.max(self.now()) + FLUSH_EVERY;
         }
         allowed
     }

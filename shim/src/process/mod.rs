@@ -27,6 +27,7 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
     host::keeping_errno(|| {
         clock::start();
         pass_on_run(shell::is_interactive((0..count as usize).map(argument)));
+        loader::start();
         interpose::find_next_definitions();
         // SAFETY: the handlers live as long as the process, since the shim is never unloaded.
         unsafe {

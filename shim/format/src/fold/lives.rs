@@ -110,7 +110,7 @@ impl Lives {
     }
 
     /// Adds a record that does not end the life. A block may be mapped and unmapped without end, so
-    /// in a long life the record instead takes away the last one, if `undoes` says that it may.
+    /// in a long life the record instead takes away an earlier one that it `undoes`.
     pub(super) fn extend(
         &mut self,
         life: Serial,
@@ -118,14 +118,17 @@ impl Lives {
         undoes: impl Fn(&Record) -> bool,
     ) {
         let Some(records) = self.lives.get(&life).map(|life| &life.records) else { return };
-        let last = records[records.len() - 1];
-        let cancels = records.len() > LONG_LIFE && undoes(&self.records[&last].record);
-        let added = (!cancels).then(|| self.keep(record));
+        let later = records.iter().enumerate().skip(LONG_LIFE).rev();
+        let undone = later
+            .map(|(index, serial)| (index, &*self.records[serial].record))
+            // Without a hold from before one that was given up, the block might end there.
+            .take_while(|(_, earlier)| !matches!(earlier, Record::Free(_) | Record::Unmap(_)))
+            .find_map(|(index, earlier)| undoes(earlier).then_some(index));
+        let added = undone.is_none().then(|| self.keep(record));
         if let Some(Life { records, .. }) = self.lives.get_mut(&life) {
             records.extend(added);
-            if cancels {
-                records.pop();
-                self.forget(last);
+            if let Some(serial) = undone.map(|index| records.remove(index)) {
+                self.forget(serial);
             }
         }
     }

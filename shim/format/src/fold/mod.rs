@@ -87,7 +87,15 @@ impl Folder {
         if self.teardown.is_empty() && !matches!(record, Record::Teardown(_)) {
             return self.apply(tid, t, record);
         }
-        let is_work = matches!(record, Record::Alloc(_) | Record::Tensor(_) | Record::Launch(_));
+        let is_work = matches!(
+            record,
+            Record::Alloc(_)
+                | Record::Tensor(_)
+                | Record::Launch(_)
+                | Record::GraphLaunch(_)
+                | Record::Memcpy(_)
+                | Record::Memset(_)
+        );
         self.work_in_teardown += u32::from(is_work);
         self.teardown.push((tid, record));
         if self.work_in_teardown > MOST_WORK_IN_TEARDOWN {

@@ -194,3 +194,18 @@ fn the_interpreters_teardown_frees_nothing() {
     assert_eq!((rows!(state, Tensor).count(), rows!(state, TensorFree).count()), (1, 0));
     assert_eq!(state.last(), Some(&Teardown { t: 2 }.into()));
 }
+
+#[test]
+fn a_block_that_is_mapped_again_and_again_stays_small() {
+    let (handle, size) = (Address(7), 4096);
+    let mut log =
+        vec![Alloc { kind: Memory::Physical, ptr: handle, size, ..Default::default() }.into()];
+    for t in 1..100 {
+        let places = [Address(1 << 20), Address(2 << 20)];
+        log.extend(places.map(|ptr| Map { t, ptr, size, handle, dur: 0 }.into()));
+        log.extend(places.map(|ptr| Unmap { t, ptr, size, dur: 0 }.into()));
+    }
+    let state = fold(&log);
+    assert!(state.len() < 20);
+    assert_eq!(replay(&state), replay(&log));
+}

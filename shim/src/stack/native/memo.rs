@@ -118,7 +118,9 @@ impl Memo {
             return *self = Self::default();
         }
         let (start, number) = (self.words.len(), self.walks.len() as u32);
-        self.words.extend(addresses.iter().map_while(|at| Word::new(at - stack.low(), stack)));
+        self.words.extend(
+            addresses.iter().map_while(|at| Word::new(at.checked_sub(stack.low())?, stack)),
+        );
         if self.words.len() - start < addresses.len() {
             return self.words.truncate(start);
         }

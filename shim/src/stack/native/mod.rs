@@ -1,8 +1,8 @@
 //! The native unwinder, in three tiers.
 //!
 //! A `memo` recognises a stack that it has seen. A new one is walked by a cache of frame rules, which
-//! is filled from `.eh_frame`. A stack with a frame that has no simple rule (a signal frame, JIT
-//! code, a coroutine's base) goes to the system's unwinder, which is fifty times slower than the memo.
+//! is filled from `.eh_frame`. A stack with a frame that has no simple rule, such as a signal frame,
+//! goes to libgcc. That is far slower, and checks no address before it reads it.
 
 mod arch;
 mod memo;
@@ -22,7 +22,7 @@ use self::memo::Memo;
 use self::modules::Modules;
 pub(super) use self::modules::own_range;
 use self::rule::{Kind, Rule};
-use self::thread_stack::ThreadStack;
+use self::thread_stack::{OtherStack, ThreadStack};
 use super::digest::Digest;
 use crate::loader;
 use crate::log::Writer;
@@ -75,6 +75,8 @@ pub(super) struct Unwinder {
 /// Where a walk starts. It lies on the stack, so that the memo can check `fp` like any saved one.
 struct Start(Registers);
 
+type Read<'a> = &'a mut dyn FnMut(usize) -> Option<usize>;
+
 impl Unwinder {
     pub(super) fn new(max_frames: usize, hidden: Range<usize>) -> Self {
         Self {
@@ -110,11 +112,12 @@ impl Unwinder {
         }
         let start = Start(Registers::here());
         let start = std::hint::black_box(&start);
-        let Some(stack) = self.stack_above(start) else { return self.walk_by_system().into() };
+        let stack = self.stack.get_or_insert_with(ThreadStack::current).above(start.0.sp);
+        let Some(stack) = stack else { return self.walk_any_stack(start).into() };
         match self.memo.find(&stack) {
             Ok(identity) => identity,
             Err(unknown) => {
-                let Some(digest) = self.walk_by_rules(start, &stack) else {
+                let Some(digest) = self.walk_by_rules(start, &mut |at| stack.read(at)) else {
                     return self.walk_by_system().into();
                 };
                 if !self.stale {
@@ -125,48 +128,52 @@ impl Unwinder {
         }
     }
 
-    #[inline(always)]
-    fn stack_above(&mut self, start: &Start) -> Option<ThreadStack> {
-        self.stack.get_or_insert_with(ThreadStack::current).above(start.0.sp)
-    }
-
     /// Fills in `frames`, which `identify` need not do.
     #[inline(never)]
     fn walk(&mut self) {
         let start = Start(Registers::here());
-        let by_rules = self.stack_above(&start).and_then(|it| self.walk_by_rules(&start, &it));
-        by_rules.unwrap_or_else(|| self.walk_by_system());
+        self.walk_any_stack(&start);
         // A tail call would take away the frame that the walk starts from.
         std::hint::black_box(&start);
     }
 
+    /// Suits any stack, at the cost of a system call for each page.
     #[inline(never)]
-    fn walk_by_rules(&mut self, start: &Start, stack: &ThreadStack) -> Option<Digest> {
+    fn walk_any_stack(&mut self, start: &Start) -> Digest {
+        let mut stack = OtherStack::default();
+        self.walk_by_rules(start, &mut |at| stack.read(at)).unwrap_or_else(|| self.walk_by_system())
+    }
+
+    /// `None` at a frame that needs libgcc. A word that `read` refuses ends the stack.
+    #[inline(never)]
+    fn walk_by_rules(&mut self, start: &Start, read: Read) -> Option<Digest> {
         self.frames.clear();
         self.deciding.clear();
-        let (mut at, mut fp_at) =
-            (Frame { pc: start.0.pc, sp: start.0.sp }, (&raw const start.0.fp).addr());
+        let mut at = Frame { pc: start.0.pc, sp: start.0.sp };
+        let mut fp_at = (&raw const start.0.fp).addr();
         while self.frames.len() < self.max_frames {
             let rule = self.rule(at.pc)?;
-            let base = match rule.kind {
-                Kind::Outermost => break,
-                Kind::FromSp => at.sp,
-                Kind::FromFp => self.decide(fp_at, stack)?,
-            };
-            let caller = rule.caller(base).filter(|caller| caller.sp > at.sp)?;
-            at = Frame { pc: self.decide(caller.pc_at, stack)? & arch::CODE_BITS, sp: caller.sp };
-            fp_at = caller.fp_at.unwrap_or(fp_at);
-            if at.pc == 0 {
-                break;
-            }
+            let Some(caller) = self.step(at, &mut fp_at, rule, read) else { break };
+            at = caller;
             self.frames.extend((!self.hidden.contains(&at.pc)).then_some(at));
         }
         Some(self.digest())
     }
 
-    fn decide(&mut self, address: usize, stack: &ThreadStack) -> Option<usize> {
-        self.deciding.push(address);
-        stack.read(address)
+    fn step(&mut self, at: Frame, fp_at: &mut usize, rule: Rule, read: Read) -> Option<Frame> {
+        let mut decide = |address| {
+            self.deciding.push(address);
+            read(address)
+        };
+        let base = match rule.kind {
+            Kind::Outermost => return None,
+            Kind::FromSp => at.sp,
+            Kind::FromFp => decide(*fp_at)?,
+        };
+        let caller = rule.caller(base).filter(|caller| caller.sp > at.sp)?;
+        *fp_at = caller.fp_at.unwrap_or(*fp_at);
+        let pc = decide(caller.pc_at)? & arch::CODE_BITS;
+        (pc != 0).then_some(Frame { pc, sp: caller.sp })
     }
 
     fn digest(&self) -> Digest {
@@ -180,9 +187,15 @@ impl Unwinder {
     #[cold]
     fn learn(&mut self, pc: usize) -> Option<Rule> {
         // The C library, and a library opened with `RTLD_DEEPBIND`, unload without our `dlclose`.
-        self.forget_unloaded();
-        let tables = self.modules.find(pc).and_then(|module| module.unwind_tables());
-        let rule = tables.and_then(|tables| Rule::for_return_address(pc, &tables));
+        if self.modules.is_out_of_date(pc) {
+            self.forget_unloaded();
+        }
+        let rule = match self.modules.find(pc) {
+            Some(module) => module.unwind_tables().and_then(|it| Rule::for_return_address(pc, &it)),
+            None if is_registered(pc) => None,
+            // At the base of a coroutine this may be no address at all, and libgcc would read it.
+            None => Some(Rule::OUTERMOST),
+        };
         self.rules.insert(pc, rule);
         rule
     }
@@ -223,4 +236,13 @@ impl Unwinder {
         };
         frames.iter().zip(tops).map(locate).collect()
     }
+}
+
+/// Whether a JIT compiler has given libgcc a table for this return address.
+fn is_registered(pc: usize) -> bool {
+    unsafe extern "C" {
+        fn _Unwind_Find_FDE(pc: usize, bases: *mut [usize; 3]) -> usize;
+    }
+    // SAFETY: it only searches tables for the address, and fills in the three bases.
+    loader::apart_from_fork(|| unsafe { _Unwind_Find_FDE(pc - 1, &mut [0; 3]) }) != 0
 }

@@ -9,6 +9,7 @@ use libc::{Elf64_Phdr, PF_R, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, dl_phdr_info};
 use memtrace_format::{CodeId, Place};
 
 use super::rule::Tables;
+use crate::loader::{headers, loads, span};
 use crate::log::{Writer, ids};
 use crate::sync::RaceCell;
 use crate::{host, loader};
@@ -47,23 +48,9 @@ impl Image {
     }
 }
 
-fn headers(info: &dl_phdr_info) -> &[Elf64_Phdr] {
-    // SAFETY: the loader's own array, with its length.
-    unsafe { std::slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()) }
-}
-
 fn name(info: &dl_phdr_info) -> &[u8] {
     // SAFETY: the loader gives every binary a name, which is empty for the program.
     unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes()
-}
-
-fn span(bias: usize, header: &Elf64_Phdr) -> Range<usize> {
-    let start = bias.wrapping_add(header.p_vaddr as usize);
-    start..start.wrapping_add(header.p_memsz as usize)
-}
-
-fn loads(bias: usize, headers: &[Elf64_Phdr], address: usize) -> bool {
-    headers.iter().any(|header| header.p_type == PT_LOAD && span(bias, header).contains(&address))
 }
 
 fn build_id_among(mut notes: &[u8]) -> Option<&[u8]> {
@@ -165,14 +152,20 @@ impl Modules {
         let index =
             self.known.iter().position(|module| module.contains(call)).unwrap_or_else(|| {
                 let index = self.known.len();
-                loader::search(&mut |info| {
-                    let found = loads(info.dlpi_addr as usize, headers(info), call);
-                    self.known.extend(found.then(|| Module::new(info)));
-                    found
-                });
+                loader::holder_of(call, &mut |info| self.known.push(Module::new(info)));
                 index
             });
         self.known.get_mut(index)
+    }
+
+    /// Whether a return address on this thread's stack is in another binary than was once there.
+    pub(super) fn is_out_of_date(&self, pc: usize) -> bool {
+        let call = pc.wrapping_sub(1);
+        self.known.iter().find(|module| module.contains(call)).is_some_and(|module| {
+            let mut is_same = false;
+            loader::holder_of(call, &mut |info| is_same = module.is(info));
+            !is_same
+        })
     }
 
     /// Returns whether any module has gone.

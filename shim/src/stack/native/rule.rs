@@ -49,6 +49,9 @@ impl UnwindContextStorage<usize> for SmallStorage {
 }
 
 impl Rule {
+    pub(super) const OUTERMOST: Self =
+        Self { kind: Kind::Outermost, top: 0, return_address: 0, fp: 0 };
+
     /// `base` is the register that `kind` names.
     pub(super) fn caller(&self, base: usize) -> Option<Caller> {
         let sp = base.checked_add(self.top as usize)?;
@@ -84,9 +87,7 @@ impl Rule {
         let below = |offset: i64| u32::try_from(offset.checked_neg()?).ok().filter(|&n| n > 0);
         let return_address = match row.register(link)? {
             RegisterRule::Offset(offset) => below(offset)?,
-            RegisterRule::Undefined => {
-                return Some(Self { kind: Kind::Outermost, top: 0, return_address: 0, fp: 0 });
-            }
+            RegisterRule::Undefined => return Some(Self::OUTERMOST),
             _ => return None,
         };
         let fp = match row.register(arch::FP) {

@@ -48,3 +48,29 @@ impl ThreadStack {
             .then(|| unsafe { (address as *const usize).read_unaligned() })
     }
 }
+
+/// A stack whose bounds are not known, such as a coroutine's. The kernel is asked about each page.
+#[derive(Default)]
+pub(super) struct OtherStack {
+    readable_page: Option<usize>,
+}
+
+impl OtherStack {
+    pub(super) fn read(&mut self, address: usize) -> Option<usize> {
+        const SMALLEST_PAGE: usize = 4096;
+        let page =
+            (address != 0 && address.is_multiple_of(WORD)).then_some(address / SMALLEST_PAGE)?;
+        if self.readable_page != Some(page) {
+            self.readable_page = Some(is_readable(address).then_some(page)?);
+        }
+        // SAFETY: the word is aligned, and its page is readable.
+        Some(unsafe { (address as *const usize).read_volatile() })
+    }
+}
+
+/// `rt_sigprocmask` reads its set before it refuses a bad operation, and no sandbox forbids it.
+fn is_readable(word: usize) -> bool {
+    // SAFETY: the operation is invalid, so the call changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, word, 0usize, WORD) };
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
+}
