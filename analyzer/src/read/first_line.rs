@@ -1,7 +1,7 @@
 //! Tells a log by its first line, and says what anything else is.
 
 use anyhow::{Result, bail};
-use memtrace_format::{FORMAT, Header, Record, VERSION};
+use memtrace_format::{FORMAT, Field, Header, Record, VERSION};
 use serde_json::Value;
 
 use super::window::{is_blank, line_end};
@@ -30,7 +30,7 @@ fn from_json(object: &Value, line: &[u8]) -> Result<Header> {
         bail!(describe_json(object));
     }
     // Checked before the other fields, which a newer version may have changed.
-    match object["version"].as_u64() {
+    match u64::from_json(&object["version"]) {
         Some(version) if version > VERSION.into() => bail!(
             "it has version {version} of the log format, and this memtrace-analyze reads up to \
              version {VERSION}: upgrade it"

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde_json::Value;
+
 use crate::field::Sink;
 use crate::values::Nanos;
 
@@ -23,6 +25,8 @@ pub enum Malformed {
     NotJson(String),
     /// JSON, but not an object with the record's type in `e`.
     NoType,
+    /// Its type is this one, misspelt.
+    Misspelt(&'static str),
     BadField {
         record: &'static str,
         field: &'static str,
@@ -34,12 +38,42 @@ impl fmt::Display for Malformed {
         match self {
             Self::NotJson(cause) => write!(f, "not JSON ({cause})"),
             Self::NoType => write!(f, "not an object with a record type in \"e\""),
+            Self::Misspelt(record) => write!(f, "the record type \"{record}\" is misspelt"),
             Self::BadField { record, field } => write!(f, "a bad \"{field}\" in \"{record}\""),
         }
     }
 }
 
 impl std::error::Error for Malformed {}
+
+impl Malformed {
+    /// Tells one of our own records, damaged, from one that a later version or another tool added.
+    /// Passing over the first kind would lose an event in silence.
+    pub(crate) fn of_unknown(line: &Value, schema: &[(&'static str, &[&str])]) -> Option<Self> {
+        let Some(object) = line.as_object() else { return Some(Self::NoType) };
+        if let Some(written) = line["e"].as_str() {
+            let meant = schema.iter().find(|(tag, _)| letters(tag).eq(letters(written)));
+            return meant.map(|(tag, _)| Self::Misspelt(tag));
+        }
+        let is_among = |key: &str, fields: &[&str]| letters(key).eq(['e']) || fields.contains(&key);
+        let is_ours =
+            schema.iter().any(|(_, fields)| object.keys().all(|key| is_among(key, fields)));
+        is_ours.then_some(Self::NoType)
+    }
+}
+
+/// A word's letters, whatever their case or width.
+fn letters(word: &str) -> impl Iterator<Item = char> {
+    const FULL_WIDTH: u32 = 'Ａ' as u32 - 'A' as u32;
+    let narrow = |letter| match letter {
+        'Ａ'..='ｚ' => char::from_u32(letter as u32 - FULL_WIDTH),
+        _ => Some(letter),
+    };
+    word.chars()
+        .filter_map(narrow)
+        .filter(|letter| letter.is_alphanumeric())
+        .map(|letter| letter.to_ascii_lowercase())
+}
 
 /// One row a record: `Name = "tag" [t] { field: Type, ... }`. `[t]` gives it a time, and `[]` makes it
 /// a definition. `in Box` keeps a large, rare record from widening `Record`.
@@ -113,10 +147,10 @@ macro_rules! records {
             pub fn parse_json(line: &[u8]) -> Result<Option<Self>, Malformed> {
                 let object: serde_json::Value = serde_json::from_slice(line)
                     .map_err(|error| Malformed::NotJson(error.to_string()))?;
-                Ok(match object["e"].as_str().ok_or(Malformed::NoType)? {
-                    $($tag => Some($name::from_object(&object)?.into()),)*
-                    _ => None,
-                })
+                match object["e"].as_str() {
+                    $(Some($tag) => Ok(Some($name::from_object(&object)?.into())),)*
+                    _ => Malformed::of_unknown(&object, Self::SCHEMA).map_or(Ok(None), Err),
+                }
             }
 
             /// Reads one line, by the fast reader where it can.

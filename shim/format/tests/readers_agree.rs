@@ -1,6 +1,6 @@
 //! The fast reader gives exactly what `serde_json` gives, or nothing.
 
-use memtrace_format::{Line, Record};
+use memtrace_format::{Line, Malformed, Record};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
@@ -94,5 +94,19 @@ fn they_agree_on_numbers_at_the_edges() {
         assert_agreement(format!(r#"{{"e":"alloc","size":{number}}}"#).as_bytes());
         assert_agreement(format!(r#"{{"e":"alloc","dev":{number}}}"#).as_bytes());
         assert_agreement(format!(r#"{{"e":"alloc","ptr":"0x{number}"}}"#).as_bytes());
+    }
+}
+
+#[test]
+fn a_damaged_record_is_not_taken_for_a_new_kind() {
+    for tag in ["Alloc", " alloc", "alloc.", "ａｌｌｏｃ"] {
+        let line = json!({"e": tag, "size": 1}).to_string();
+        assert_eq!(Record::parse(line.as_bytes()), Err(Malformed::Misspelt("alloc")));
+    }
+    for line in [r#"{"t":1,"size":1}"#, r#"{"E":"alloc"}"#, r#"{"e":7}"#, "{}", "[1]"] {
+        assert_eq!(Record::parse(line.as_bytes()), Err(Malformed::NoType), "{line}");
+    }
+    for line in [r#"{"e":"alloc2","size":1}"#, r#"{"added_by":"a tool","t":1}"#] {
+        assert_eq!(Record::parse(line.as_bytes()), Ok(None), "{line}");
     }
 }
