@@ -227,7 +227,7 @@ def test_someone_deletes_or_truncates_the_live_log(command, cause, io):
 
 def test_the_log_is_truncated_during_a_call_that_blocks(io):
     outcome = unharmed(
-        "meddles", ":", io=io, preload=[compile_c(HAZARDS / "truncating_free.c", "-shared")]
+        "driver_frees", io=io, preload=[compile_c(HAZARDS / "truncating_free.c", "-shared")]
     )
     assert_stops_with_one_warning(outcome, "the log was truncated")
 

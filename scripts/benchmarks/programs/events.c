@@ -70,7 +70,7 @@ static __attribute__((noipa)) void descend(int depth, long count, void (*leaf)(v
     unsigned long random = 1;
     for (long i = 0; i < count; i++) {
         random = random * 6364136223846793005UL + 1;
-        const unsigned short *chosen = path[(shuffled ? random >> 33 : i) % PATHS];
+        const unsigned short *chosen = steps[(shuffled ? random >> 33 : i) % PATHS];
         table[chosen[0]](chosen + 1, depth, leaf);
     }
 }
