@@ -51,7 +51,7 @@ impl Image {
         let (total, unpacked) = (size(8)? as usize, size(8 + width as u64)?);
         let header = 16 + 2 * width;
         let packed = self.bytes(header as u64, total.checked_sub(header)?)?;
-        let mut bundle = vec![0; unpacked as usize];
+        let mut bundle = zeroes(unpacked as usize)?;
         let mut decoder = Box::new(FrameDecoder::new());
         decoder.set_max_window_size(LARGEST_BUNDLE);
         decoder.decode_all(&packed, &mut bundle).ok()?;
@@ -92,7 +92,7 @@ impl Image {
     }
 
     fn bytes(&self, offset: u64, size: usize) -> Option<Vec<u8>> {
-        let mut bytes = vec![0; size];
+        let mut bytes = zeroes(size)?;
         match self {
             Self::Memory(start) => read_memory(start.0.checked_add(offset)?, &mut bytes).ok()?,
             Self::File(file) => file.read_exact_at(&mut bytes, offset).ok()?,
@@ -100,6 +100,14 @@ impl Image {
         }
         Some(bytes)
     }
+}
+
+/// `vec!` would abort the program where memory is limited.
+fn zeroes(size: usize) -> Option<Vec<u8>> {
+    let mut bytes = Vec::new();
+    bytes.try_reserve_exact(size).ok()?;
+    bytes.resize(size, 0);
+    Some(bytes)
 }
 
 fn little_endian(bytes: &[u8]) -> u64 {

@@ -174,7 +174,11 @@ impl Call {
         change(exec, |exec| match exec.positions.get(&node).and_then(|&i| exec.nodes.get_mut(i)) {
             Some(old) => *old = work,
             // A node of a child graph. What it used before stays, as if still in use.
-            None => exec.ptrs.extend(work.ptrs),
+            None => {
+                exec.ptrs.extend(work.ptrs);
+                exec.ptrs.sort_unstable();
+                exec.ptrs.dedup();
+            }
         });
     }
 

@@ -44,7 +44,12 @@ pub(super) struct Known {
 pub(super) struct Kernels {
     unloads: u64,
     known: FxHashMap<Handle, Known>,
+    /// Outlasts an unload, so that a job that unloads every step does not define all again.
+    ids: FxHashMap<Identity, KernelId>,
 }
+
+/// All that a `kernel` record says.
+type Identity = (String, [Option<u32>; 4]);
 
 impl Kernels {
     #[inline]
@@ -54,12 +59,18 @@ impl Kernels {
             self.known.clear();
         }
         let (Kernel::Handle(key) | Kernel::Stub(key) | Kernel::Either(key)) = kernel;
-        self.known.entry(key).or_insert_with(|| define(api, kernel, dev, lane))
+        self.known.entry(key).or_insert_with(|| define(api, kernel, dev, &mut self.ids, lane))
     }
 }
 
 #[cold]
-fn define(api: Api, kernel: Kernel, dev: u32, lane: &mut Lane) -> Known {
+fn define(
+    api: Api,
+    kernel: Kernel,
+    dev: u32,
+    defined: &mut FxHashMap<Identity, KernelId>,
+    lane: &mut Lane,
+) -> Known {
     let (mut record, layout) = match (api, kernel) {
         (Api::Cuda, Kernel::Handle(handle)) => ask_driver(handle, dev),
         (Api::Cuda, _) => Default::default(),
@@ -72,9 +83,14 @@ fn define(api: Api, kernel: Kernel, dev: u32, lane: &mut Lane) -> Known {
         };
         lane.note("kernel names", why);
     }
-    record.id = ids::kernel();
-    lane.write(&record);
-    Known { id: record.id, layout }
+    let attributes =
+        [record.registers, record.static_shared, record.local_bytes, record.constant_bytes];
+    let id = *defined.entry((record.name.clone(), attributes)).or_insert_with(|| {
+        record.id = ids::kernel();
+        lane.write(&record);
+        record.id
+    });
+    Known { id, layout }
 }
 
 /// For a launch whose arguments could not be read.
