@@ -35,7 +35,7 @@ def test_no_warning(run_case, script, steps):
 def test_the_layers_of_one_pass_are_not_steps(run_case):
     report = run_case("other/one_pass.py").report
     assert report["summary"]["steps"] == 1
-    assert findings(report, "leak") == []
+    assert warnings(report) == []
 
 
 def test_a_server_that_fills_the_card_and_is_ended_by_sigterm(run_case):

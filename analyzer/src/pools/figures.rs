@@ -107,7 +107,7 @@ impl Figures {
             rounding_bytes: Some(survey.peak.allocated.saturating_sub(survey.peak.requested)),
             retries: Some(incidents.retries.len() as u64),
             flushes: Some(incidents.flushes.len() as u64),
-            flush_time_ns: Some(incidents.flush_ns).filter(|_| !super::is_snapshot(&trace.health)),
+            flush_time_ns: Some(incidents.flush_ns).filter(|_| !trace.health.is_snapshot()),
             score: score(),
             warm_requests: warm.count,
             ..basics

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::incidents::recorded_conf;
 use super::rerun::{Outcome, rerun};
-use super::{PoolWatch, is_snapshot, step_at};
+use super::{PoolWatch, step_at};
 use crate::allocator::{Card, Model, Settings};
 use crate::replay::Trace;
 use crate::units::{Bytes, MIB, counted, percent, share};
@@ -174,8 +174,8 @@ impl Forecast {
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
             (trace.start.seq > 0).then(|| "The replay starts from the pool as it was when the history or stretch began, so other settings may do better over a whole run.".into()),
             card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity for a verdict on anything that needs more than the run had.".into()),
-            is_snapshot(&trace.health).then(|| "A snapshot shows neither the context's memory nor other libraries'.".into()),
-            (!is_snapshot(&trace.health) && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),
+            trace.health.is_snapshot().then(|| "A snapshot shows neither the context's memory nor other libraries'.".into()),
+            (!trace.health.is_snapshot() && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),
             card.limit.map(|limit| format!("The program limited its pool, as set_per_process_memory_fraction does. The model keeps a limit of {}, the most that the pool reached.", Bytes(limit))),
             (asked.gc_threshold.is_some() && !has_limit).then(|| "garbage_collection_threshold does nothing without a per_process_memory_fraction below 1.".into()),
         ];

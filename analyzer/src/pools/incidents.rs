@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use super::deferrals::Deferrals;
 use super::failures::Failures;
-use super::is_snapshot;
 use crate::allocator::Settings;
 use crate::read::snapshot::DEVICE_FREE;
 use crate::replay::{Account, Block, Event, Flag, Replay, Side, Trace, WorkKind};
@@ -174,7 +173,7 @@ impl Incidents {
                     device.hit_own_limit |=
                         free >= Settings::default().segment_for(oom.size).saturating_add(20 << 20);
                 } else {
-                    device.hit_own_limit |= !was_refused && !is_snapshot(&replay.health);
+                    device.hit_own_limit |= !was_refused && !replay.health.is_snapshot();
                 }
                 // A snapshot shows no refusals, but the flush before a failure was one's doing.
                 if std::mem::take(&mut device.is_flushing) && !was_refused {
@@ -242,7 +241,7 @@ impl Incidents {
                 })
             };
             let own: Vec<_> = device.flushes.extract_if(.., is_inside_a_request).collect();
-            device.hit_own_limit |= !own.is_empty() && !is_snapshot(&trace.health);
+            device.hit_own_limit |= !own.is_empty() && !trace.health.is_snapshot();
             if !collects_garbage {
                 device.retries.extend(own.iter().map(|(seq, _)| seq));
                 device.retries.sort_unstable();

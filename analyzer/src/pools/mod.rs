@@ -72,7 +72,3 @@ impl Observer for PoolWatch {
 pub(crate) fn step_at(trace: &Trace, seq: u64) -> Option<u64> {
     Some(trace.steps.of(seq)).filter(|&step| step > 0)
 }
-
-fn is_snapshot(health: &crate::replay::Health) -> bool {
-    health.facts.get("source").is_some_and(|source| source == "snapshot")
-}

@@ -45,8 +45,8 @@ impl ProcessLog {
     pub(super) fn load(path: &Path, input: Input) -> Result<Vec<Self>> {
         if input.is_snapshot() {
             let (header, records) = snapshot::read(&input.into_bytes()?)?;
-            let source = Source::Memory(records.into_iter().map(|record| (0, record)).collect());
-            return Ok(vec![Self { header, path: path.to_owned(), source }]);
+            let records = records.into_iter().map(|record| (0, record)).collect();
+            return Ok(vec![Self { path: path.to_owned(), ..Self::from_records(header, records) }]);
         }
         let was_live = Liveness::of(&input.header()?) != Liveness::Ended;
         let seekable = input.into_seekable()?;

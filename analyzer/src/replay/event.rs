@@ -40,7 +40,7 @@ pub(crate) struct Topics(u8);
 
 impl Topics {
     pub const NONE: Self = Self(0);
-    /// `Allocated`, `Freed` and `BecameSegment`, for memory from the driver.
+    /// `Allocated` and `Freed`, for memory from the driver.
     pub const DRIVER_BLOCKS: Self = Self(1);
     /// `Allocated` and `Freed`, for tensors.
     pub const TENSORS: Self = Self(2);
@@ -80,8 +80,6 @@ pub(crate) enum Event<'a> {
         block: &'a Block,
         record: &'a Record,
     },
-    /// A tensor is about to land in this driver block for the first time.
-    BecameSegment(&'a Block),
     /// The blocks that it touches still show their previous use.
     Op(&'a Op<'a>),
     /// The device's time for an earlier op.

@@ -30,6 +30,11 @@ pub(crate) struct Health {
 }
 
 impl Health {
+    /// The input is PyTorch's own account of its pool, not a log.
+    pub fn is_snapshot(&self) -> bool {
+        self.facts.get("source").is_some_and(|source| source == "snapshot")
+    }
+
     /// Events are missing from the stretch that the log covers.
     pub fn has_holes(&self) -> bool {
         self.lost.is_some()

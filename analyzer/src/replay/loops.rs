@@ -10,7 +10,7 @@ use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
 use super::{Flag, Fold, Point, Usage};
-use crate::symbols::{Frame, Origin, Sites, Stacks};
+use crate::symbols::{Frame, Sites, Stacks};
 
 /// The name of a backward pass's scope.
 const BACKWARD: &str = "backward";
@@ -273,7 +273,7 @@ impl Allocations<'_> {
             }
             let mut index = recurrences.len();
             let is_python = self.stacks.has_python(usage.stack);
-            if is_python && self.stacks.frames(usage.stack).iter().any(copies_weights) {
+            if is_python && self.stacks.frames(usage.stack).iter().any(Frame::copies_weights) {
                 continue;
             } else if is_python || merge_native {
                 let mut frames = self.stacks.frames(usage.stack).to_vec();
@@ -293,13 +293,6 @@ impl Allocations<'_> {
         }
         recurrences
     }
-}
-
-/// PyTorch's own loops over a model's parameters are not the program's.
-fn copies_weights(frame: &Frame) -> bool {
-    let functions = ["_apply", "load_state_dict", "__deepcopy__"];
-    frame.origin == Origin::Library
-        && frame.function.as_deref().is_some_and(|function| functions.contains(&function))
 }
 
 fn covers_half(from: Point, to: Point, first: Point, last: Point) -> bool {

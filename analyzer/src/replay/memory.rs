@@ -55,7 +55,7 @@ impl Replay {
         let event = Event::Allocated { block: &self.live[slot].block, record };
         audience.tell(Topics::DRIVER_BLOCKS, &event, self);
         if self.holds_only_segments {
-            self.make_segment(slot, audience);
+            self.make_segment(slot);
         }
     }
 
@@ -123,7 +123,7 @@ impl Replay {
         }
         let beneath = self.driver_ranges.overlapping(block.ptr(), block.end());
         let new: Vec<_> = beneath.filter(|&slot| !self.block(slot).has(Flag::Segment)).collect();
-        new.into_iter().rev().for_each(|slot| self.make_segment(slot, audience));
+        new.into_iter().rev().for_each(|slot| self.make_segment(slot));
 
         let slot = self.live.insert(LiveBlock { block, serial: 0, last_op: 0 });
         if let Some(older) = self.tensor_ranges.insert(tensor.ptr, tensor.size, slot) {
@@ -171,7 +171,7 @@ impl Replay {
         self.live[slot] = LiveBlock { block, serial, last_op: 0 };
     }
 
-    fn make_segment(&mut self, slot: Slot, audience: &mut Audience) {
+    fn make_segment(&mut self, slot: Slot) {
         let block = self.live[slot].block;
         let Some(account @ Account::Device(dev)) = block.account() else { return };
         self.live[slot].block.set(Flag::Segment, true);
@@ -187,7 +187,6 @@ impl Replay {
             let pool = self.pool(dev);
             pool.peak_reserved = pool.peak_reserved.max(pool.reserved);
         }
-        audience.tell(Topics::DRIVER_BLOCKS, &Event::BecameSegment(self.block(slot)), self);
     }
 
     fn bury(&mut self, slot: Slot, death: Death, audience: &mut Audience) {
@@ -197,7 +196,7 @@ impl Replay {
             && block.address().is_none()
             && self.health.facts.contains_key("torch_version")
         {
-            self.make_segment(slot, audience);
+            self.make_segment(slot);
         }
         let free_stack = self.whole_stack(death.stack);
         let block = &mut self.live[slot].block;

@@ -139,10 +139,6 @@ impl Replay {
         &self.live[slot].block
     }
 
-    pub fn live_blocks(&self) -> impl Iterator<Item = &Block> {
-        self.live.slots().map(|slot| self.block(slot)).filter(|block| !block.is_freed())
-    }
-
     /// During an op: the ops between this one and the block's previous use.
     pub fn idle_ops(&self, slot: Slot) -> Option<u64> {
         let live = &self.live[slot];

@@ -123,9 +123,7 @@ impl Trace {
 
     /// Launches and copies were recorded, if there were any.
     pub fn has_ops(&self) -> bool {
-        let is_snapshot =
-            self.health.facts.get("source").is_some_and(|source| source == "snapshot");
-        !is_snapshot && self.env("MEMTRACE_EVENTS") != Some("memory")
+        !self.health.is_snapshot() && self.env("MEMTRACE_EVENTS") != Some("memory")
     }
 
     pub fn by_site(&self) -> BTreeMap<(Account, SiteId), SiteUsage> {

@@ -21,4 +21,3 @@ pub use names::{demangle, short_name};
 pub use sites::{Site, SiteId, Sites};
 pub use stacks::Stacks;
 pub use symbolizer::{Options, Symbolizer};
-pub use traits::Traits;

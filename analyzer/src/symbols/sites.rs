@@ -11,7 +11,7 @@ use super::origin::Role;
 use super::stacks::Stacks;
 use super::wrappers::{self, Spot};
 
-/// A site's number in its process, below `Sites::len`.
+/// A site's number in its process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct SiteId(pub u32);
 
@@ -83,11 +83,6 @@ impl Sites {
 
     pub fn get(&self, id: SiteId) -> &Site {
         &self.sites[id.0 as usize]
-    }
-
-    #[expect(clippy::len_without_is_empty, reason = "the unknown site is always there")]
-    pub fn len(&self) -> usize {
-        self.sites.len()
     }
 }
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use memtrace_format::{Code, CodeId, Header, Module, Place, Stack, StackId, Symbol};
 
+use super::traits::Traits;
 use super::*;
 
 const TORCH: &str = "/env/lib/python3.11/site-packages/torch";

@@ -68,8 +68,8 @@ class Builder:
         objects = self.compile(driver_units())
         defined = {name for name in functions_in(objects) if name.startswith("cu")}
         missing = self.needed.pop("libcuda.so.1", Needed()).functions - defined
-        # PyTorch looks some up by a base name whose export has a suffix.
-        missing -= {proc_table.base_name(name) for name in defined}
+        # PyTorch looks some up by a base name whose export has a suffix. 2.6 needs this one itself.
+        missing -= {proc_table.base_name(name) for name in defined} - {"cuStreamWriteValue32"}
         stubs = self.stubs("libcuda.so.1", missing)
         for folder, version in DRIVER_VERSIONS.items():
             rows = [row for row in proc_table.rows_for(defined | missing) if row.since <= version]

@@ -19,6 +19,7 @@ use super::config::{SettingValue, split_list, unknown};
 use super::{Analysis, Draft, Entry, Findings, Worth, config};
 use crate::read::ProcessLog;
 use crate::replay::{Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
+use crate::symbols::Frame;
 use crate::units::{Bytes, MIB};
 use sites::{Cases, SiteFacts};
 
@@ -174,7 +175,13 @@ impl Analysis for Lifetimes {
             let is_settled = !cases.has_open_life
                 || trace.health.ending.is_some() && !trace.is_cut
                 || trace.steps.count() > 2;
+            // In so short a run, what every step of a model does looks like something done once.
+            let is_routine = trace.steps.count() <= config.warning_max_steps
+                && (traits.module_class.is_some()
+                    || trace.sites.get(site.id).node.is_some()
+                    || trace.stacks.frames(block.stack()).iter().any(Frame::copies_weights));
             let warns = may_warn
+                && !is_routine
                 && is_settled
                 && unseen.is_none()
                 && site.steps <= config.warning_max_steps;
