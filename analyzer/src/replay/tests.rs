@@ -1,5 +1,7 @@
 //! The replay against a naive model, on random programs; and the cases that chance would miss.
 
+use std::ops::Range;
+
 use memtrace_format::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -87,19 +89,17 @@ fn naive_peak(lives: &[Life]) -> u64 {
 }
 
 fn naive_fix(lives: &[Life], fixes: &[(u32, &Remedy)]) -> Vec<Life> {
+    let any_dies = |span: Range<usize>| lives.iter().any(|life| span.contains(&life.died));
+    let any_is_born = |span: Range<usize>| lives.iter().any(|life| span.contains(&life.born));
     let fix = |life: &Life| {
         let mut fixed = life.clone();
         for (_, remedy) in fixes.iter().filter(|(line, _)| *line == life.line) {
             match (remedy, life.uses.first(), life.uses.last()) {
-                (Remedy::AllocateLater, Some(&first), _) => {
-                    if lives.iter().any(|other| (life.born..first).contains(&other.died)) {
-                        fixed.born = first;
-                    }
+                (Remedy::AllocateLater, Some(&first), _) if any_dies(life.born..first) => {
+                    fixed.born = first
                 }
-                (Remedy::FreeSooner, _, Some(&last)) => {
-                    if lives.iter().any(|other| (last..life.died).contains(&other.born)) {
-                        fixed.died = last + 1;
-                    }
+                (Remedy::FreeSooner, _, Some(&last)) if any_is_born(last..life.died) => {
+                    fixed.died = last + 1
                 }
                 (Remedy::DropUnused, None, _) => fixed.size = 0,
                 _ => {}

@@ -87,9 +87,8 @@ impl Role {
         let stem = stem.unwrap_or_default();
         let family =
             |names: &[&'static str]| names.iter().copied().find(|&name| stem.starts_with(name));
-        if is_python(name) || is_python(stem) || matches!(stem, "memtrace" | "ffi") {
-            Self::Plumbing
-        } else if module.contains("/lib-dynload/") {
+        let is_interpreter = is_python(name) || is_python(stem) || module.contains("/lib-dynload/");
+        if is_interpreter || matches!(stem, "memtrace" | "ffi") {
             Self::Plumbing
         } else if SYSTEM.contains(&stem) || name.starts_with("ld-") {
             Self::System

@@ -78,10 +78,10 @@ impl Observer for Misuse {
     fn observe(&mut self, event: &Event, replay: &Replay) {
         match event {
             Event::Freed { block, .. } if !block.has(Flag::HasHandle) => self.bury(block),
-            Event::Record(Record::Free(free)) if free.status == INVALID_VALUE => {
-                if replay.in_stretch() && !replay.is_exiting() {
-                    self.refused(free, replay);
-                }
+            Event::Record(Record::Free(free))
+                if free.status == INVALID_VALUE && replay.in_stretch() && !replay.is_exiting() =>
+            {
+                self.refused(free, replay);
             }
             Event::Op(op) => self.check(op),
             _ => {}

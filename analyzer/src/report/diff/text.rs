@@ -59,7 +59,7 @@ impl Diff {
     fn findings(&self, page: &mut Page) {
         let changes = &self.findings;
         let kept = changes.kept.iter().map(|kept| (&kept.new, Some(&kept.old)));
-        let groups: [(_, Vec<(&Finding, Option<&Finding>)>); 3] = [
+        let groups: [(_, Vec<_>); 3] = [
             ("New findings", changes.new.iter().map(|finding| (finding, None)).collect()),
             ("Gone", changes.gone.iter().map(|finding| (finding, None)).collect()),
             ("In both", kept.collect()),
