@@ -1,5 +1,6 @@
 //! The blocks that are alive, by address.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
@@ -42,6 +43,10 @@ impl<T> Slab<T> {
         Slot(self.values.len() as u32 - 1)
     }
 
+    pub fn get(&self, slot: Slot) -> Option<&T> {
+        self.values.get(slot.0 as usize)
+    }
+
     /// The value stays readable until the next insert.
     pub fn vacate(&mut self, slot: Slot) {
         self.vacant.push(slot);
@@ -64,6 +69,24 @@ impl<T> Index<Slot> for Slab<T> {
 impl<T> IndexMut<Slot> for Slab<T> {
     fn index_mut(&mut self, slot: Slot) -> &mut T {
         &mut self.values[slot.0 as usize]
+    }
+}
+
+/// The slot that each address last led to. A hint: its block may have died since.
+pub(super) struct Hints(Box<[Cell<Slot>]>);
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self(vec![Cell::new(Slot(0)); 1 << Self::BITS].into())
+    }
+}
+
+impl Hints {
+    const BITS: u32 = 15;
+
+    #[inline]
+    pub fn at(&self, address: Address) -> &Cell<Slot> {
+        &self.0[(address.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as usize]
     }
 }
 

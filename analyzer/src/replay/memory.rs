@@ -168,6 +168,7 @@ impl Replay {
             self.worked();
         }
         let serial = self.spill.as_mut().map_or(0, |spill| spill.reserve());
+        self.hints.at(block.ptr()).set(slot);
         self.live[slot] = LiveBlock { block, serial, last_op: 0 };
     }
 

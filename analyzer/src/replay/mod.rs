@@ -69,6 +69,7 @@ pub(crate) struct Replay {
     ledger: Ledger<Slot>,
     driver_ranges: Ranges,
     tensor_ranges: Ranges,
+    hints: live::Hints,
     spill: Option<spill::Spill>,
     /// The input is a framework's own account of its pool.
     holds_only_segments: bool,
@@ -111,6 +112,7 @@ impl Replay {
             ledger: Ledger::default(),
             driver_ranges: Ranges::default(),
             tensor_ranges: Ranges::default(),
+            hints: live::Hints::default(),
             spill: None,
             holds_only_segments: false,
             graphs: FxHashMap::default(),

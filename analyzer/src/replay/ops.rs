@@ -6,7 +6,7 @@ use memtrace_format::{Nanos, Record, Scope, StackId, Stream};
 use super::event::{Pitch, Side, Work, WorkKind};
 use super::live::Slot;
 use super::marks::{self, Mark};
-use super::{Access, Account, Audience, Event, Flag, Mode, Op, Replay, Topics};
+use super::{Access, Account, Audience, Block, Event, Flag, Mode, Op, Replay, Topics};
 
 /// Timers that never fire must not pile up.
 const MAX_PENDING_TIMERS: usize = 1 << 18;
@@ -140,9 +140,19 @@ impl Replay {
     }
 
     /// The tensor, else the driver block that is no segment, in which an address lies.
+    #[inline]
     pub fn user_block_at(&self, ptr: Address) -> Option<Slot> {
+        // Kernels name the same addresses again and again, and the search is most of their cost.
+        let hint = self.hints.at(ptr);
+        let holds = |block: &Block| {
+            let is_users = !block.has(Flag::Segment) && !block.has(Flag::HasHandle);
+            is_users && !block.is_freed() && (block.ptr()..block.end()).contains(&ptr)
+        };
+        if self.live.get(hint.get()).is_some_and(|live| holds(&live.block)) {
+            return Some(hint.get());
+        }
         let driver = || self.driver_block_at(ptr).filter(|&at| !self.block(at).has(Flag::Segment));
-        self.tensor_ranges.containing(ptr).or_else(driver)
+        self.tensor_ranges.containing(ptr).or_else(driver).inspect(|&slot| hint.set(slot))
     }
 
     pub fn driver_block_at(&self, ptr: Address) -> Option<Slot> {

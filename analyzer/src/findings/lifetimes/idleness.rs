@@ -12,8 +12,10 @@ use crate::replay::savings::{Remedy, Waste, is_seen};
 use crate::replay::{Block, Point, Replay, Slot, Trace};
 use crate::units::{Bytes, counted};
 
-/// Past this many gaps, they are still counted but their savings are not measured.
-const MAX_GAPS: usize = 1 << 20;
+/// Past this many gaps, a stack with more than a few is still counted, but its saving is not
+/// measured. Blocks that wait across whole steps have few.
+const MAX_GAPS: usize = 1 << 16;
+const FEW_GAPS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Idleness {
@@ -63,7 +65,7 @@ impl Idleness {
         gaps.keep_longer(gap);
         self.kept += 1;
         match &mut gaps.wastes {
-            Some(wastes) if self.kept <= MAX_GAPS => {
+            Some(wastes) if self.kept <= MAX_GAPS || wastes.len() < FEW_GAPS => {
                 wastes.push(Waste { moments: from.seq + 1..to.seq, bytes: block.size });
             }
             wastes => *wastes = None,

@@ -14,7 +14,7 @@ use crate::replay::{Block, Flag, Trace};
 use crate::units::{Bytes, counted};
 
 /// Past this many cases, they are still counted but their savings are not measured.
-const MAX_WASTES: usize = 1 << 20;
+const MAX_WASTES: usize = 1 << 16;
 
 /// Device, size, last use and birth: the first of a size is the one that was spent first.
 type Key = (u32, u64, u64, u64);
