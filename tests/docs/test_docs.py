@@ -24,7 +24,7 @@ from support import (
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(
-    r"^ *(<!-- not run: .+ -->\n *)?```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL
+    r"^ *(<!-- not run: [^\n]+ -->\n *)?```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL
 )
 SNAPSHOT = """
 import torch

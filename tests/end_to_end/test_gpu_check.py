@@ -46,7 +46,7 @@ def test_every_case_passes_or_lacks_its_software():
     assert rows["torch"]["overhead"] > 0
     assert all(case in done.stdout for case in rows)
     kept = report_json(done.folder / "out/nvcc-faults")
-    assert kept["findings"][0]["kind"] == "leak"
+    assert "leak" in [finding["kind"] for finding in kept["findings"]]
 
 
 def test_a_missed_fault_fails():

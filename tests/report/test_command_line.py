@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -145,7 +146,7 @@ def test_every_listed_default_can_be_set_and_every_kind_is_documented(leaky):
     assert leaky.report(*arguments) == leaky.report()
     assert report_json("analyzers", "inefficient") == report_json("analyzers", "dead_write")
     pages = "".join(page.read_text() for page in (ROOT / "docs/findings").glob("*.md"))
-    headings = "".join(line for line in pages.splitlines() if line.startswith("#"))
+    headings = "".join(re.findall(r"^#.*|^\| `\w+` \|", pages, re.MULTILINE))
     assert [
         kind for each in analyzers for kind in each["kinds"] if f"`{kind}`" not in headings
     ] == []

@@ -32,7 +32,8 @@ pub(crate) enum Remedy {
     /// Free each block that the cycle collector freed, or would have, just after its last use.
     BreakCycles,
     /// Free the blocks that were live at this moment as soon as their own step was done with them.
-    StopLeaking { live_at: u64 },
+    /// An inferred use more than `longest_use` records after a birth is taken for a stale pointer.
+    StopLeaking { live_at: u64, longest_use: u64 },
     /// Let no block grow past this size.
     CapSize(u64),
     /// These bytes would not be on the device over these moments.
@@ -55,11 +56,18 @@ impl Remedy {
             Self::FreeSooner if is_seen(block) && block.has(Flag::Late) => after_use,
             Self::DropUnused if is_seen(block) && first.is_none() => born..died,
             Self::BreakCycles if block.has(Flag::Collected) || !block.is_freed() => after_use,
-            Self::StopLeaking { live_at } if block.is_live_at(live_at) => {
+            Self::StopLeaking { live_at, longest_use } if block.is_live_at(live_at) => {
                 // A list that is joined at the end of the run is used again there.
                 let steps = &trace.steps;
                 let soon = last.is_none_or(|last| steps.of(last) <= steps.of(born) + 1);
-                if soon { after_use } else { first? + 1..died }
+                let latest = born.saturating_add(longest_use).max(first.unwrap_or(born));
+                match soon {
+                    true if block.has(Flag::LastUseInferred) => {
+                        after_use.start.min(latest + 1)..died
+                    }
+                    true => after_use,
+                    false => first? + 1..died,
+                }
             }
             Self::CapSize(cap) => {
                 return Some(Waste { moments: born..died, bytes: block.size.checked_sub(cap)? });

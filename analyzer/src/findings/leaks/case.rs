@@ -140,7 +140,10 @@ impl Case<'_> {
             Draft {
                 severity,
                 suggestions: self.pile.leak(company, trace),
-                saving: Saving::Replay(Remedy::StopLeaking { live_at: self.windows.end - 1 }),
+                saving: Saving::Replay(Remedy::StopLeaking {
+                    live_at: self.windows.end - 1,
+                    longest_use: site.track.longest_real_use(),
+                }),
                 ..Draft::new("leak", format!("Leaks {pace}{of}"))
             }
         } else {

@@ -7,6 +7,7 @@ use crate::units::share;
 
 /// A site grows when its floor rose into each of this many last windows.
 const RISES: usize = 4;
+const SPANS_SAMPLED: usize = 256;
 /// A fall of this share of the final height shows that the program does empty the pile.
 const MIN_RESET_SHARE: f64 = 0.4;
 
@@ -30,6 +31,8 @@ pub(super) struct Track {
     freed_later_bytes: u64,
     pub collected: Amount,
     survivors: Survivors,
+    /// From birth to last use, for the first blocks that were kept.
+    use_spans: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -77,6 +80,16 @@ impl Track {
             self.freed_later_bytes = self.freed_later_bytes.saturating_add(block.size);
         }
         self.survivors.add(block, windows);
+        if self.use_spans.len() < SPANS_SAMPLED {
+            self.use_spans.extend(block.last_use().map(|used| used.seq - block.born.seq));
+        }
+    }
+
+    /// Twice the time, in records, for which most of the kept blocks were in use.
+    pub fn longest_real_use(&self) -> u64 {
+        let mut spans = self.use_spans.clone();
+        spans.sort_unstable();
+        spans.get(spans.len() * 3 / 4).map_or(0, |span| span.saturating_mul(2))
     }
 
     pub fn died(&mut self, block: &Block, windows: &Windows) {

@@ -44,6 +44,21 @@ fn a_block_kept_from_every_step_is_a_leak_with_or_without_marks() {
 }
 
 #[test]
+fn one_stale_pointer_to_a_leaked_block_does_not_lower_the_saving() {
+    let (mut program, mut leaked) = (Program::new(), Vec::new());
+    for step in 0..20 {
+        (0..3).for_each(|_| program.launch(&[]));
+        let batch = used(&mut program, 1, 64 * MIB);
+        program.launch(&leaked[leaked.len() - usize::from(step == 7)..]);
+        program.free(batch);
+        program.step();
+        leaked.push(used(&mut program, 9, 4 * MIB));
+    }
+
+    assert_eq!(findings(program).one("leak").peak_saving_bytes, Some(19 * 4 * MIB));
+}
+
+#[test]
 fn severity_follows_the_bytes_grown_and_the_time_left() {
     let severity =
         |size| findings(looping(20, true, |p, _| _ = used(p, 9, size))).one("leak").severity;
