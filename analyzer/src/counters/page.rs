@@ -211,6 +211,9 @@ impl<'a> Reader<'a> {
                 self.choose_columns(row);
             }
         } else if self.reaches(row, self.last_column().max(kernel))? {
+            if self.columns.is_empty() && !self.header.iter().any(|name| name.contains("__")) {
+                bail!("no column has a metric's own name, such as gpu__time_duration.sum");
+            }
             let values = self.values(row)?;
             self.begin(Page::Raw, &row[kernel], 1);
             self.profiles.last_mut().expect("just begun").values = values;

@@ -21,6 +21,11 @@ fn shares(kernel: &KernelCounters) -> Vec<(String, Option<u64>, f64)> {
 }
 
 #[test]
+fn a_header_that_was_retyped_in_words_is_refused() {
+    assert!(error(&RAW.replace('_', " ")).contains("no column has a metric's own name"));
+}
+
+#[test]
 fn the_raw_page_sums_counts_and_weights_rates_by_time() {
     let counters = read(&[RAW]);
     let expected = Figures {
