@@ -157,10 +157,10 @@ def test_shim_path_names_the_library_beside_the_program():
 
 
 @pytest.mark.parametrize(
-    "log", sorted((ROOT / "tests/samples").glob("*.ndjson")), ids=lambda log: log.stem
+    "log", sorted((ROOT / "tests/samples").glob("*.ndjson*")), ids=lambda log: log.name
 )
 def test_a_log_and_a_report_of_each_released_version_open_whole(log):
-    stored = report_json("merge", log.with_suffix(".json"))
+    stored = report_json("merge", log.with_name(log.name.split(".")[0] + ".json"))
 
     for report in (report_json(log), stored):
         assert (report["summary"]["complete"], report["summary"]["skipped_lines"]) == (True, 0)
