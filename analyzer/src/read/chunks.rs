@@ -8,13 +8,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use anyhow::{Context, Result, ensure};
 use memtrace_format::{Chunk, Header, Line, Nanos, Record};
 
+use super::batch::Batch;
 use super::damage::Damage;
 use super::index::{self, Index};
 use super::input::{cannot_spool, spool_file};
 use super::lane::Overtaken;
 use super::layout::{Layout, Positions};
 use super::liveness::{self, Liveness};
-use super::merge::{BATCH, Entry, Merge};
+use super::merge::Merge;
 use super::window::Window;
 
 /// Batches under way, which is enough to ride out a scheduler's slice.
@@ -108,14 +109,14 @@ impl Chunks {
     ) -> Result<Damage> {
         let mut merge = Merge::new(&self.file, &self.layout, positions.as_ref(), self.horizon)?;
         let mut progress = Progress { counter: progress, added: 0, size: self.layout.size() };
-        let (send_full, full) = crossbeam_channel::bounded::<Vec<Entry>>(BATCHES);
-        let (send_spent, spent) = crossbeam_channel::unbounded::<Vec<Entry>>();
+        let (send_full, full) = crossbeam_channel::bounded::<Batch>(BATCHES);
+        let (send_spent, spent) = crossbeam_channel::unbounded::<Batch>();
         std::thread::scope(|scope| {
             let (merge, progress) = (&mut merge, &mut progress);
             let parser = scope.spawn(move || -> Result<()> {
                 loop {
                     // Records are dropped on the thread that made them, where that is cheapest.
-                    let mut batch = spent.try_recv().unwrap_or_else(|_| Vec::with_capacity(BATCH));
+                    let mut batch = spent.try_recv().unwrap_or_default();
                     batch.clear();
                     merge.fill(&mut batch)?;
                     progress.reach(merge.bytes_read);
@@ -125,7 +126,7 @@ impl Chunks {
                 }
             });
             for batch in full {
-                batch.iter().for_each(|(tid, record)| each(*tid, record));
+                batch.records().for_each(|(tid, record)| each(tid, record));
                 send_spent.send(batch).ok();
             }
             parser.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))

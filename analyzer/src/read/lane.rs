@@ -77,26 +77,27 @@ impl<'a> Lane<'a> {
         std::mem::take(&mut self.window.bytes_read)
     }
 
-    #[inline(always)]
     pub fn next(&mut self, faults: &mut Faults) -> Result<Option<Record>> {
+        let mut record = None;
+        self.next_into(&mut record, faults)?;
+        Ok(record)
+    }
+
+    /// Builds the next record in an empty `place`, which stays empty at the lane's end.
+    #[inline(always)]
+    pub fn next_into(&mut self, place: &mut Option<Record>, faults: &mut Faults) -> Result<()> {
         loop {
             let bytes = self.window.bytes();
-            let record = match Record::scan(bytes) {
-                Some((record, length)) if bytes.get(length) == Some(&b'\n') => {
-                    self.window.consume(length + 1);
-                    record
+            match Record::scan_into(bytes, place) {
+                Some(length) if bytes.get(length) == Some(&b'\n') => {
+                    self.window.consume(length + 1)
                 }
                 // A chunk's last record, which its padding follows until the next is written.
-                Some((record, length)) if bytes[length..].starts_with(b"  ") => {
-                    self.window.consume(length);
-                    record
-                }
-                _ => match self.next_by_line(faults)? {
-                    Some(record) => record,
-                    None => return Ok(None),
-                },
-            };
-            match &record {
+                Some(length) if bytes[length..].starts_with(b"  ") => self.window.consume(length),
+                _ => *place = self.next_by_line(faults)?,
+            }
+            let Some(record) = place else { return Ok(()) };
+            match record {
                 Record::Chunk(chunk) => {
                     faults.cut_short |= chunk.index > self.next_chunk;
                     self.next_chunk = self.next_chunk.max(chunk.index.saturating_add(1));
@@ -109,10 +110,11 @@ impl<'a> Lane<'a> {
                     self.position.records = self.position.records.saturating_add(1);
                     self.time = self.time.max(record.time().unwrap_or(0));
                     if self.position > self.from {
-                        return Ok(Some(record));
+                        return Ok(());
                     }
                 }
             }
+            *place = None;
         }
     }
 

@@ -8,19 +8,14 @@ use anyhow::Result;
 use memtrace_format::fold::Repeats;
 use memtrace_format::{Nanos, Record};
 
+use super::batch::Batch;
 use super::damage::Faults;
 use super::lane::{Lane, Position};
 use super::layout::{Folded, Layout, Positions};
 
-/// Enough records to be worth waking another thread for, and few enough to stay in its cache.
-pub(super) const BATCH: usize = 2048;
-
 /// Bytes of buffer for all of a process's lanes together, and for one.
 const BUFFERS: usize = 8 << 20;
 const BUFFER: usize = 128 << 10;
-
-/// A record, with the id of the thread that wrote it.
-pub(super) type Entry = (u32, Record);
 
 struct Source<'a> {
     name: Option<u32>,
@@ -83,14 +78,14 @@ impl<'a> Merge<'a> {
     }
 
     /// Fills an empty batch with the next records. It stays empty at the end.
-    pub fn fill(&mut self, batch: &mut Vec<Entry>) -> Result<()> {
+    pub fn fill(&mut self, batch: &mut Batch) -> Result<()> {
         if let Some(prelude) = &mut self.prelude {
             let has_more = prelude.fill(batch, &mut self.faults)?;
             self.bytes_read += prelude.state.take_bytes_read();
             self.prelude.take_if(|_| !has_more);
         }
         let last = (self.horizon, usize::MAX);
-        while batch.len() < BATCH
+        while !batch.is_full()
             && let Some(&Reverse(key @ (_, number))) = self.queue.peek()
             && key <= last
         {
@@ -98,18 +93,20 @@ impl<'a> Merge<'a> {
             // One lane mostly has a long run of records, which need not go through the queue.
             let until = self.queue.peek().map_or(last, |next| next.0.min(last));
             let Source { lane, ahead, consumed, .. } = &mut self.sources[number];
-            let mut next = ahead.take();
-            while let Some(record) = next {
+            *batch.next_place() = ahead.take();
+            let key = loop {
+                batch.keep(lane.tid);
+                let (is_full, place) = (batch.is_full(), batch.next_place());
+                lane.next_into(place, &mut self.faults)?;
                 let key = (lane.time, number);
-                if key > until || batch.len() == BATCH {
-                    *ahead = Some(record);
-                    self.queue.push(Reverse(key));
-                    break;
+                if place.is_none() || key > until || is_full {
+                    *ahead = place.take();
+                    break key;
                 }
-                batch.push((lane.tid, record));
-                *consumed = Some(lane.position);
-                next = lane.next(&mut self.faults)?;
-            }
+            };
+            let Position { chunk, records } = lane.position;
+            *consumed = Some(Position { chunk, records: records - u32::from(ahead.is_some()) });
+            self.queue.extend(ahead.is_some().then_some(Reverse(key)));
             self.bytes_read += lane.take_bytes_read();
         }
         Ok(())
@@ -134,15 +131,15 @@ impl<'a> Prelude<'a> {
     }
 
     /// Returns false once it has given all.
-    fn fill(&mut self, batch: &mut Vec<Entry>, faults: &mut Faults) -> Result<bool> {
-        while batch.len() < BATCH {
+    fn fill(&mut self, batch: &mut Batch, faults: &mut Faults) -> Result<bool> {
+        while !batch.is_full() {
             if let Some(lane) = self.kept.last_mut() {
                 match lane.next(faults)? {
-                    Some(record) => batch.push((0, record)),
+                    Some(record) => batch.push(0, record),
                     None => drop(self.kept.pop()),
                 }
             } else if let Some(record) = self.state.next(faults)? {
-                self.repeats.expand(record, &mut |record| batch.push((self.state.tid, record)));
+                self.repeats.expand(record, &mut |record| batch.push(self.state.tid, record));
             } else {
                 faults.cut_short |= self.state.chunks_read < self.state_chunks;
                 return Ok(false);

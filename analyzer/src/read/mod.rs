@@ -3,6 +3,7 @@
 //! `input` makes any input seekable, `index` finds its chunks, `layout` says which of them count,
 //! `lane` parses one writer's chunks, and `merge` interleaves the lanes by time.
 
+mod batch;
 mod chunks;
 mod damage;
 mod discover;

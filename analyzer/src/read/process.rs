@@ -14,7 +14,6 @@ use super::input::Input;
 use super::lane::Overtaken;
 use super::layout::Positions;
 use super::liveness::Liveness;
-use super::merge::Entry;
 use super::{index, snapshot};
 
 /// How often a running log is looked at afresh when its writer has overtaken the reader.
@@ -27,7 +26,7 @@ pub struct ProcessLog {
 }
 
 enum Source {
-    Memory(Vec<Entry>),
+    Memory(Vec<(u32, Record)>),
     File {
         opened: Box<Chunks>,
         /// A running log that reuses its chunks is read from a copy, made when it is first needed.

@@ -60,7 +60,7 @@ impl Field for u32 {
 
     #[inline(always)]
     fn scan(cursor: &mut Cursor) -> Option<Self> {
-        cursor.decimal()?.try_into().ok()
+        cursor.short_decimal()
     }
 
     fn from_json(value: &Value) -> Option<Self> {
@@ -154,8 +154,11 @@ impl<T: Field + Copy> Field for [T; 3] {
 
     #[inline(always)]
     fn scan(cursor: &mut Cursor) -> Option<Self> {
-        let mut after = |separator: &[u8]| cursor.expect(separator).and_then(|()| T::scan(cursor));
-        let items = [after(b"[")?, after(b",")?, after(b",")?];
+        let mut items = [T::default(); 3];
+        for (item, separator) in items.iter_mut().zip([b"[", b",", b","]) {
+            cursor.expect(separator)?;
+            *item = T::scan(cursor)?;
+        }
         cursor.expect(b"]").map(|()| items)
     }
 
@@ -192,7 +195,7 @@ macro_rules! list_field {
 }
 
 list_field!(Vec<T>);
-list_field!(SmallVec<[T; 4]>);
+list_field!(SmallVec<[T; 6]>);
 
 impl<A: Field, B: Field> Field for (A, B) {
     fn write(&self, out: &mut impl Sink) {

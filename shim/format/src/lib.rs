@@ -4,6 +4,7 @@
 //! stable interface, not these types.
 
 mod cursor;
+mod digits;
 mod field;
 pub mod fold;
 pub mod ledger;

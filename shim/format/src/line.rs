@@ -134,10 +134,18 @@ macro_rules! records {
             /// length. `None` says nothing about the line: ask `parse_json`.
             #[inline]
             pub fn scan(bytes: &[u8]) -> Option<(Self, usize)> {
+                let mut found = None;
+                let length = Self::scan_into(bytes, &mut found)?;
+                Some((found?, length))
+            }
+
+            /// As `scan`, but it builds the record in an empty `place`, which saves copying it there.
+            #[inline(always)]
+            pub fn scan_into(bytes: &[u8], place: &mut Option<Self>) -> Option<usize> {
                 let mut cursor = Cursor::new(bytes);
                 cursor.expect(b"{\"e\":\"")?;
                 $(if cursor.eat(concat!($tag, "\"").as_bytes()) {
-                    return $name::scan_fields(cursor, bytes.len());
+                    return $name::scan_fields(cursor, place).map(|left| bytes.len() - left);
                 })*
                 None
             }
@@ -200,15 +208,20 @@ macro_rules! records {
         }
 
         impl $name {
-            /// A function of its own, with the cursor by value, keeps the cursor in registers.
+            /// Returns how many bytes are left. A function of its own, with the cursor by value,
+            /// keeps the cursor in registers.
             #[inline(never)]
-            fn scan_fields(mut cursor: Cursor, total: usize) -> Option<(Record, usize)> {
+            fn scan_fields(mut cursor: Cursor, place: &mut Option<Record>) -> Option<usize> {
                 $(let $field = match cursor.eat(records!(@key $field)) {
                     true => Field::scan(&mut cursor)?,
                     false => Default::default(),
                 };)*
                 cursor.expect(b"}")?;
-                Some((Self { $($field),* }.into(), total - cursor.remaining()))
+                // Knowing that there is nothing to drop, the compiler stores each field directly.
+                if place.is_none() {
+                    *place = Some(Self { $($field),* }.into());
+                }
+                Some(cursor.remaining())
             }
 
             fn from_object(object: &serde_json::Value) -> Result<Self, Malformed> {

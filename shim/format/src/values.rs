@@ -10,7 +10,7 @@ use crate::field::{Field, Sink, hex_digit};
 pub type Nanos = u64;
 
 /// Addresses found among a kernel's arguments or in a small copy.
-pub type Pointers = SmallVec<[Address; 4]>;
+pub type Pointers = SmallVec<[Address; 6]>;
 
 /// A 64-bit value, written as a hexadecimal string because JSON tools round large numbers.
 macro_rules! word {
@@ -28,9 +28,7 @@ macro_rules! word {
 
             #[inline(always)]
             fn scan(cursor: &mut Cursor) -> Option<Self> {
-                cursor.expect(b"\"0x")?;
-                let word = cursor.hexadecimal()?;
-                cursor.expect(b"\"").map(|()| Self(word))
+                cursor.hexadecimal().map(Self)
             }
 
             fn from_json(value: &Value) -> Option<Self> {

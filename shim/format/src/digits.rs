@@ -1,0 +1,60 @@
+//! Reads the commonest runs of digits, those of times and addresses, with no branch for each.
+
+/// `None` unless all are digits.
+#[inline(always)]
+pub fn eight_decimal(bytes: &[u8; 8]) -> Option<u64> {
+    const EACH_BYTE: u64 = u64::MAX / 255;
+    let values = u64::from_le_bytes(*bytes) ^ (EACH_BYTE * u64::from(b'0'));
+    // Adding 6 takes whatever is above 9 out of the low nibble.
+    if (values | values.wrapping_add(EACH_BYTE * 6)) & (EACH_BYTE * 0xf0) != 0 {
+        return None;
+    }
+    // Neighbours join into numbers of two digits, then four, then eight.
+    let twos = (values.wrapping_mul(10 << 8 | 1) >> 8) & 0x00ff_00ff_00ff_00ff;
+    let fours = (twos.wrapping_mul(100 << 16 | 1) >> 16) & 0x0000_ffff_0000_ffff;
+    Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
+}
+
+/// A 48-bit address, as nearly all in a log are. `None` unless all are digits in lower case.
+#[inline(always)]
+pub fn twelve_hexadecimal(bytes: &[u8; 12]) -> Option<u64> {
+    const VALUES: [i8; 256] = {
+        let mut values = [-1; 256];
+        let mut value = 0;
+        while value < 16 {
+            values[b"0123456789abcdef"[value] as usize] = value as i8;
+            value += 1;
+        }
+        values
+    };
+    // Any other byte sets the sign, which no later shift can clear.
+    let add = |value: i64, byte: &u8| value << 4 | i64::from(VALUES[usize::from(*byte)]);
+    bytes.iter().fold(0, add).try_into().ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Tries the text with each of its bytes changed to each value.
+    fn check<const N: usize>(read: fn(&[u8; N]) -> Option<u64>, base: u32, text: &[u8; N]) {
+        for change in 0..N * 256 {
+            let mut bytes = *text;
+            bytes[change / 256] = change as u8;
+            let is_plain = bytes.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'z'));
+            let plain = str::from_utf8(&bytes).ok().filter(|_| is_plain);
+            let expected = plain.and_then(|text| u64::from_str_radix(text, base).ok());
+            assert_eq!(read(&bytes), expected, "{bytes:?}");
+        }
+    }
+
+    #[test]
+    fn any_byte_in_any_place_reads_as_the_standard_library_has_it() {
+        for text in [b"00000000", b"99999999", b"12345678"] {
+            check(eight_decimal, 10, text);
+        }
+        for text in [b"000000000000", b"ffffffffffff", b"7fa0c9e1b200"] {
+            check(twelve_hexadecimal, 16, text);
+        }
+    }
+}
