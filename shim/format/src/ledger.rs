@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
-
+use crate::block_map::BlockMap;
 use crate::{Address, Alloc, ContextId, Free, Map, Memory, Unmap};
 
 /// Handles and addresses are separate series of numbers, and may collide.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 enum Space {
     Addresses,
     Registered,
@@ -62,10 +61,10 @@ pub enum Released<T> {
 
 #[derive(Debug)]
 pub struct Ledger<T> {
-    held: FxHashMap<(Space, Address), Held<T>>,
+    held: BlockMap<(Space, Address), Held<T>>,
     /// By a serial number, since a handle may be reused while its memory is still mapped.
-    physical: FxHashMap<u64, Physical<T>>,
-    handles: FxHashMap<Address, u64>,
+    physical: BlockMap<u64, Physical<T>>,
+    handles: BlockMap<Address, u64>,
     /// Each mapping's size and serial number.
     mappings: BTreeMap<Address, (u64, u64)>,
     serials: u64,
@@ -74,9 +73,9 @@ pub struct Ledger<T> {
 impl<T> Default for Ledger<T> {
     fn default() -> Self {
         Self {
-            held: FxHashMap::default(),
-            physical: FxHashMap::default(),
-            handles: FxHashMap::default(),
+            held: BlockMap::default(),
+            physical: BlockMap::default(),
+            handles: BlockMap::default(),
             mappings: BTreeMap::new(),
             serials: 0,
         }
@@ -170,10 +169,10 @@ impl<T> Ledger<T> {
 
     /// Returns the blocks that went with the context, in address order.
     pub fn end_context(&mut self, dev: u32, ctx: ContextId) -> Vec<T> {
-        let owned = self.held.extract_if(|_, held| held.owner == Some((dev, ctx)));
-        let mut ended: Vec<_> = owned.collect();
-        ended.sort_by_key(|((_, address), _)| *address);
-        ended.into_iter().map(|(_, held)| held.value).collect()
+        let owned = self.held.iter().filter(|(_, held)| held.owner == Some((dev, ctx)));
+        let mut ended: Vec<_> = owned.map(|(key, _)| *key).collect();
+        ended.sort_by_key(|(_, address)| *address);
+        ended.iter().filter_map(|key| Some(self.held.remove(key)?.value)).collect()
     }
 
     /// The live block that has this address, or this handle if `kind` is an array or physical.

@@ -3,6 +3,7 @@
 //! `docs/log-format.md` describes the file. This crate is internal to memtrace: the file is the
 //! stable interface, not these types.
 
+mod block_map;
 mod cursor;
 mod digits;
 mod field;

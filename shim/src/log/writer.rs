@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::appender::{Appender, CHUNK_LINE, OVERHEAD};
 use super::failure::Failure;
-use super::folding::{self, Folding};
+use super::folding::Folding;
 use super::shared::{Log, Stamp};
 use super::space::Request;
 use crate::host;
@@ -147,7 +147,7 @@ impl Writer {
         let extent = FOLDING.take(self.log, self.stamp, request)?;
         self.taken += extent.length;
         self.thread_changed = false;
-        self.slices_owed = folding::slices_per_extent(self.log);
+        self.slices_owed = FOLDING.slices_per_extent();
         self.out.start(extent, self.last, &self.log.file, self.log.maps)
     }
 

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::accounts::{Account, Accounts, Asker};
 use super::lives::{Lives, Moment, Serial};
 use super::scopes::Backward;
+use crate::block_map::BlockMap;
 use crate::ledger::{Ledger, Released, Taken};
 use crate::{Address, Alloc, Context, Free, Memory, Nanos, Record, StackId};
 use crate::{Tensor, TensorFree, Unmap};
@@ -33,10 +34,10 @@ struct LiveTensor {
 #[derive(Default)]
 pub(super) struct Blocks {
     ledger: Ledger<Serial>,
-    driver: FxHashMap<Serial, Block>,
+    driver: BlockMap<Serial, Block>,
     /// The size and block of each address range of driver memory.
     ranges: BTreeMap<Address, (u64, Serial)>,
-    tensors: FxHashMap<Address, LiveTensor>,
+    tensors: BlockMap<Address, LiveTensor>,
     pub unknown_frees: u64,
     pub missed_frees: u64,
 }
@@ -96,7 +97,8 @@ impl Blocks {
         let ended = self.ledger.end_context(end.dev, end.ctx);
         let gone: FxHashSet<_> = ended.iter().collect();
         let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| gone.contains(&life));
-        let mut tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
+        let mut tensors: Vec<_> =
+            self.tensors.iter().map(|(ptr, _)| *ptr).filter(is_inside).collect();
         tensors.sort_unstable();
         let mut books = Books { blocks: self, lives, accounts: to };
         for ptr in tensors {

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::accounts::Account;
+use crate::block_map::BlockMap;
 use crate::{Line, Nanos, Record};
 
 /// A kept record's place in the log. A life is named by its first record's.
@@ -44,7 +44,7 @@ struct Life {
 #[derive(Default)]
 pub(super) struct Lives {
     records: BTreeMap<Serial, Kept>,
-    lives: FxHashMap<Serial, Life>,
+    lives: BlockMap<Serial, Life>,
     /// Lives that ended but were wanted when last looked at, each with its last record.
     dead: VecDeque<(Serial, Serial)>,
     /// Each with the last record before it.
@@ -135,9 +135,11 @@ impl Lives {
 
     /// Keeps `needed` for as long as `life` is kept.
     pub(super) fn tie(&mut self, life: Serial, needed: Serial) {
-        if let [Some(life), Some(other)] = self.lives.get_disjoint_mut([&life, &needed]) {
+        if self.lives.contains_key(&needed)
+            && let Some(life) = self.lives.get_mut(&life)
+        {
             life.needs.push(needed);
-            other.needed_by += 1;
+            self.lives.get_mut(&needed).into_iter().for_each(|needed| needed.needed_by += 1);
         }
     }
 
@@ -162,7 +164,7 @@ impl Lives {
         let Some(Life { records, needs, .. }) = self.lives.remove(&life) else { return };
         records.into_iter().for_each(|serial| self.forget(serial));
         for needed in needs {
-            self.lives.entry(needed).and_modify(|needed| needed.needed_by -= 1);
+            self.lives.get_mut(&needed).into_iter().for_each(|needed| needed.needed_by -= 1);
         }
     }
 
@@ -191,6 +193,10 @@ impl Lives {
         from: Serial,
     ) -> impl Iterator<Item = (Serial, u32, &Record)> {
         self.records.range(from..).map(|(serial, kept)| (*serial, kept.tid, &*kept.record))
+    }
+
+    pub(super) fn record_count(&self) -> usize {
+        self.records.len()
     }
 
     pub(super) fn growth(&self) -> u64 {

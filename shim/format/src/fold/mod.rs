@@ -161,6 +161,12 @@ impl Folder {
         self.lives.growth() + rows * series::LONGEST_ROW
     }
 
+    /// What the `count`s of all the calls to `emit` for one state would now add up to.
+    pub fn emission_size(&self) -> usize {
+        let rows = self.accounts.stack_count() * series::WINDOWS;
+        self.lives.dead() + self.lives.record_count() + rows
+    }
+
     /// Gives the state's next records with their threads, from about `count` of the kept ones.
     /// Returns whether the state is complete.
     pub fn emit(

@@ -24,11 +24,6 @@ fn slice_bytes(log: &Log) -> usize {
     LARGEST_SLICE.min(log.space.largest_extent())
 }
 
-/// The slices that pay for an extent: twice its worth, so that the folding gains on the writers.
-pub(in crate::log) fn slices_per_extent(log: &Log) -> usize {
-    2 * log.space.largest_extent().div_ceil(slice_bytes(log))
-}
-
 #[derive(Default)]
 enum Phase {
     #[default]
@@ -72,6 +67,15 @@ impl Cycle {
         let whole = self.state_bytes + self.state_bytes / 8 + self.folder.growth();
         let written = if let Phase::Writing(at) = &self.phase { at.1.bytes as u64 } else { 0 };
         whole.saturating_sub(written) + 8 * log.space.largest_extent() as u64
+    }
+
+    /// The slices that pay for an extent. A round then ends before the writers have used three
+    /// quarters of the room that it began with: half while it folds, and a quarter for the state.
+    pub(super) fn slices_per_extent(&self, log: &Log) -> usize {
+        let (extent, round) = (log.space.largest_extent(), log.space.budget / ROUNDS_PER_BUDGET);
+        let state_slices = self.folder.emission_size().div_ceil(RECORDS_PER_SLICE);
+        let to_write = (4 * state_slices * extent).div_ceil(round as usize);
+        to_write.max(2 * extent.div_ceil(slice_bytes(log)))
     }
 
     pub(super) fn is_due(&self, log: &Log) -> bool {

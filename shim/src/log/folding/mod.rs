@@ -5,12 +5,11 @@ mod cycle;
 mod output;
 mod source;
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use memtrace_format::Nanos;
 
-pub(super) use self::cycle::slices_per_extent;
 use self::cycle::{Cycle, Horizon, Progress};
 use super::failure::Failure;
 use super::shared::{Log, Stamp};
@@ -30,6 +29,7 @@ pub(super) struct Folding {
     issued: Mutex<Vec<Arc<Extent>>>,
     /// What writers must leave free for the next state.
     reserve: AtomicU64,
+    slices_per_extent: AtomicUsize,
 }
 
 impl Folding {
@@ -64,6 +64,11 @@ impl Folding {
         Ok(has_more)
     }
 
+    /// A lane's share of the folding, for each extent that it takes.
+    pub(super) fn slices_per_extent(&self) -> usize {
+        self.slices_per_extent.load(Ordering::Relaxed).max(1)
+    }
+
     fn reserve(&self) -> u64 {
         self.reserve.load(Ordering::Relaxed)
     }
@@ -79,6 +84,7 @@ impl Folding {
             Horizon { t: awaited.map_or(now, |t| t.min(now)), is_awaited: awaited.is_some() };
         let progress = cycle.advance(log, horizon, is_urgent);
         self.reserve.store(cycle.reserve(log), Ordering::Relaxed);
+        self.slices_per_extent.store(cycle.slices_per_extent(log), Ordering::Relaxed);
         progress
     }
 
