@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::progress;
 use super::tell;
 use crate::findings::Settings;
 use crate::findings::registry::check_kind;
@@ -53,7 +54,8 @@ impl Reading {
         let settings = self.tuning.settings()?;
         let Self { device, rank, from, until, .. } = *self;
         let symbols = settings.symbol_options(&self.debug_dir);
-        let study = Study::open(logs, Selection { rank, device, from, until }, symbols)?;
+        let selection = Selection { rank, device, from, until };
+        let study = progress::watch_opening(logs, || Study::open(logs, selection, symbols))?;
         if let Some(first) = study.run.left_out.first() {
             let count = counted(study.run.left_out.len() as u64, "log");
             tell(&format!(

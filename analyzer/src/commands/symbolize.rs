@@ -30,7 +30,8 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
     let options = Options { debug_dirs: debug_dir, ..Options::default() };
-    let study = Study::open(&logs, Selection::default(), options)?;
+    let study =
+        progress::watch_opening(&logs, || Study::open(&logs, Selection::default(), options))?;
     spare(&output, inputs_of(&study))?;
     let is_file =
         output != Path::new("-") && output.metadata().ok().is_none_or(|old| old.is_file());
