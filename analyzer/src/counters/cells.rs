@@ -5,21 +5,15 @@
 
 use std::borrow::Cow;
 
+use encoding_rs::{UTF_8, WINDOWS_1252};
+
 pub(super) type Cells<'a> = Vec<Cow<'a, str>>;
 
 /// PowerShell's `>` writes UTF-16, and a spreadsheet adds a byte-order mark or saves Latin-1.
 pub(super) fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.chunks_exact(2).map(|pair| unit([pair[0], pair[1]])).collect();
-        Cow::Owned(String::from_utf16_lossy(&units))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => match str::from_utf8(rest) {
-            Ok(text) => text.into(),
-            Err(_) => rest.iter().map(|&byte| char::from(byte)).collect(),
-        },
+    match UTF_8.decode(bytes) {
+        (text, _, false) => text,
+        _ => WINDOWS_1252.decode(bytes).0,
     }
 }
 

@@ -135,13 +135,7 @@ fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
-    let utf16 = |units: &[u8], read: fn([u8; 2]) -> u16| {
-        let units: Vec<_> = units.as_chunks().0.iter().copied().map(read).collect();
-        String::from_utf16(&units).context("it is not valid UTF-16")
-    };
-    match bytes.as_slice() {
-        [0xff, 0xfe, units @ ..] => utf16(units, u16::from_le_bytes),
-        [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).context("it is not UTF-8 text; save it as UTF-8"),
-    }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
+    ensure!(!is_malformed, "it is not {} text; save it as UTF-8", encoding.name());
+    Ok(text.into_owned())
 }
