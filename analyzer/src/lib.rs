@@ -24,6 +24,7 @@ mod counters;
 mod device;
 mod doctor;
 mod export;
+mod few_map;
 mod findings;
 mod pools;
 mod read;

@@ -133,7 +133,7 @@ impl Copies {
 
 impl Observer for Copies {
     fn topics(&self) -> Topics {
-        Topics::OPS | Topics::RECORDS
+        Topics::OTHER_OPS | Topics::TIMES | Topics::RECORDS
     }
 
     fn observe(&mut self, event: &Event, _: &Replay) {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use memtrace_format::{Handle, Memory, Nanos, Reading, Record};
 
 use super::bounds::{Bounds, Course};
+use crate::few_map::FewMap;
 use crate::replay::{Block, Event, Observer, Replay, Topics};
 
 /// The driver backs a large allocation with whole pages of this size.
@@ -83,7 +84,7 @@ impl Footprint {
 
 /// By device.
 #[derive(Debug, Default)]
-pub(crate) struct Footprints(pub BTreeMap<u32, Footprint>);
+pub(crate) struct Footprints(pub FewMap<u32, Footprint>);
 
 impl Observer for Footprints {
     fn topics(&self) -> Topics {
@@ -94,7 +95,7 @@ impl Observer for Footprints {
         let now = replay.now.t;
         match *event {
             Event::Allocated { block, record: Record::Alloc(call) } => {
-                let device = self.0.entry(block.dev).or_default();
+                let device = self.0.get_or_default(block.dev);
                 device.count(block, u64::saturating_add);
                 device.changed(now.saturating_sub(call.dur), now);
             }
@@ -104,7 +105,7 @@ impl Observer for Footprints {
                     Record::Unmap(call) => call.dur,
                     _ => CONTEXT_END,
                 };
-                let device = self.0.entry(block.dev).or_default();
+                let device = self.0.get_or_default(block.dev);
                 device.count(block, u64::saturating_sub);
                 device.changed(
                     now.saturating_sub(if dur == CONTEXT_END { dur } else { 0 }),
@@ -112,20 +113,20 @@ impl Observer for Footprints {
                 );
             }
             Event::Record(Record::DriverPool(pool)) => {
-                let device = self.0.entry(pool.dev).or_default();
+                let device = self.0.get_or_default(pool.dev);
                 device.pools.extend(pool.reserved.map(|reserved| (pool.pool, reserved)));
                 device.pools.retain(|_, reserved| *reserved > 0);
                 device.changed(now, now);
             }
             Event::Record(Record::Context(context)) => {
-                let device = self.0.entry(context.dev).or_default();
+                let device = self.0.get_or_default(context.dev);
                 device.since.get_or_insert(now);
                 device.contexts =
                     device.contexts.saturating_add_signed(if context.open { 1 } else { -1 });
                 device.most_contexts = device.most_contexts.max(device.contexts);
             }
             Event::Record(Record::Reading(reading)) if replay.in_stretch() => {
-                self.0.entry(reading.dev).or_default().read(reading);
+                self.0.get_or_default(reading.dev).read(reading);
             }
             _ => {}
         }

@@ -139,7 +139,7 @@ pub(crate) struct Activity(pub BTreeMap<u32, Busy>);
 
 impl Observer for Activity {
     fn topics(&self) -> Topics {
-        Topics::OPS
+        Topics::TIMES
     }
 
     fn observe(&mut self, event: &Event, _: &Replay) {
@@ -175,7 +175,7 @@ impl Timing {
 
 impl Observer for Timing {
     fn topics(&self) -> Topics {
-        Topics::OPS
+        Topics::OPS | Topics::TIMES
     }
 
     fn observe(&mut self, event: &Event, _: &Replay) {

@@ -8,17 +8,18 @@ use serde::Serialize;
 use super::deferrals::Deferrals;
 use super::failures::Failures;
 use crate::allocator::Settings;
+use crate::few_map::FewMap;
 use crate::read::snapshot::DEVICE_FREE;
 use crate::replay::{Account, Block, Event, Flag, Replay, Side, Trace, WorkKind};
 
-/// A rise through this share of the device is a pressure event.
-const PRESSURE: f64 = 0.85;
+/// A rise through this much of the device is a pressure event.
+const PRESSURE_PERCENT: u128 = 85;
 
 #[derive(Default)]
 pub(crate) struct Incidents {
     pub failures: Failures,
     pub(super) deferrals: Deferrals,
-    devices: BTreeMap<u32, DeviceIncidents>,
+    devices: FewMap<u32, DeviceIncidents>,
     /// The record at which each stream capture began.
     pub captures: Vec<u64>,
     /// A snapshot's figure for the failure that follows.
@@ -102,7 +103,7 @@ impl Incidents {
     }
 
     fn device(&mut self, dev: u32) -> &mut DeviceIncidents {
-        self.devices.entry(dev).or_default()
+        self.devices.get_or_default(dev)
     }
 
     fn allocated(&mut self, block: &Block, replay: &Replay) {
@@ -142,7 +143,7 @@ impl Incidents {
         let Some(total) = replay.totals.capacity(dev) else { return };
         let device = self.device(dev);
         let used = recorded_bytes(dev, replay).saturating_add(device.unrecorded.unwrap_or(0));
-        let is_pressed = used as f64 > PRESSURE * total as f64;
+        let is_pressed = 100 * u128::from(used) > PRESSURE_PERCENT * u128::from(total);
         device.pressure_rises += u64::from(is_pressed && !device.is_pressed);
         device.is_pressed = is_pressed;
     }

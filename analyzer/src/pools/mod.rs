@@ -59,10 +59,12 @@ impl Observer for PoolWatch {
         self.survey = Survey::new(trace);
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         self.survey.born(block, trace);
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, _: &Trace) {
         self.survey.died(block);
     }

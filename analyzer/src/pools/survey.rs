@@ -1,10 +1,9 @@
 //! The second pass: a pool's hits and misses, and its highest points.
 
-use std::collections::BTreeMap;
-
 use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
 
+use crate::few_map::FewMap;
 use crate::replay::{Block, Flag, Point, Trace};
 use crate::symbols::SiteId;
 
@@ -13,7 +12,7 @@ const WINDOWS: u64 = 12;
 
 #[derive(Default)]
 pub(crate) struct Survey {
-    devices: BTreeMap<u32, DeviceSurvey>,
+    devices: FewMap<u32, DeviceSurvey>,
     /// The record from which hits and misses count.
     warm_from: u64,
 }
@@ -74,7 +73,7 @@ impl Survey {
     pub(super) fn new(trace: &Trace) -> Self {
         let first_step = trace.steps.span(1).filter(|_| trace.steps.count() > 1);
         let warm_from = first_step.map_or(0, |step| step.end.seq).max(trace.start.seq + 1);
-        Self { devices: BTreeMap::new(), warm_from }
+        Self { devices: FewMap::default(), warm_from }
     }
 
     pub fn of(&self, dev: u32) -> Option<&DeviceSurvey> {
@@ -89,9 +88,9 @@ impl Survey {
     #[inline]
     pub(super) fn born(&mut self, block: &Block, trace: &Trace) {
         if block.has(Flag::Tensor) {
-            self.devices.entry(block.dev).or_default().add_tensor(block, self.warm_from, trace);
+            self.devices.get_or_default(block.dev).add_tensor(block, self.warm_from, trace);
         } else if is_usable_segment(block) {
-            self.devices.entry(block.dev).or_default().add_segment(block, trace);
+            self.devices.get_or_default(block.dev).add_segment(block, trace);
         }
     }
 

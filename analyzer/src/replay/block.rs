@@ -17,7 +17,7 @@ impl Point {
     pub const NEVER: Self = Self { seq: u64::MAX, t: u64::MAX };
 
     fn if_ever(self) -> Option<Self> {
-        (self != Self::NEVER).then_some(self)
+        (self.seq != Self::NEVER.seq).then_some(self)
     }
 }
 
@@ -165,6 +165,7 @@ impl Block {
         ScopeId(self.scope)
     }
 
+    #[inline]
     pub fn kind(&self) -> Memory {
         Memory::ALL[(self.flags >> 24) as usize]
     }
@@ -178,6 +179,7 @@ impl Block {
     }
 
     /// Where it counts as memory that the user asked for. A segment or an import counts nowhere.
+    #[inline]
     pub fn account(&self) -> Option<Account> {
         Account::of(self.kind(), self.dev).filter(|_| !self.has(Flag::Segment))
     }
@@ -191,7 +193,7 @@ impl Block {
     }
 
     pub fn is_freed(&self) -> bool {
-        self.died != Point::NEVER
+        self.died.if_ever().is_some()
     }
 
     /// Whether it is live once the record numbered `seq` has taken effect.

@@ -8,6 +8,7 @@ use memtrace_format::{Address, Nanos, Record, StackId, Stream};
 use super::kernels::KernelIndex;
 use super::live::Slot;
 use super::scopes::{ScopeCall, ScopeId};
+use super::sweep::Changes;
 use super::{Block, Replay, Trace};
 
 /// Watches a process in two passes. `observe` sees the log as it is read, when sites and steps are
@@ -27,6 +28,11 @@ pub(crate) trait Observer {
     fn born(&mut self, _block: &Block, _trace: &Trace) {}
 
     fn died(&mut self, _block: &Block, _trace: &Trace) {}
+
+    /// Calls `born` and `died`. Each observer has its own copy of this, with those two inlined.
+    fn follow(&mut self, changes: &Changes, trace: &Trace) {
+        changes.tell(self, trace);
+    }
 }
 
 impl Observer for () {
@@ -36,7 +42,7 @@ impl Observer for () {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Topics(u8);
+pub(crate) struct Topics(u16);
 
 impl Topics {
     pub const NONE: Self = Self(0);
@@ -45,14 +51,18 @@ impl Topics {
     /// `Allocated` and `Freed`, for tensors.
     pub const TENSORS: Self = Self(2);
     pub const BLOCKS: Self = Self(3);
-    /// `Op` and `Timed`.
-    pub const OPS: Self = Self(4);
-    pub const SCOPES: Self = Self(8);
-    pub const RECORDS: Self = Self(16);
+    /// `Op`, where `Op::is_plain_launch`.
+    pub const PLAIN_LAUNCHES: Self = Self(4);
+    /// `Op`, for a copy, a memset, a graph or a marked kernel.
+    pub const OTHER_OPS: Self = Self(8);
+    pub const OPS: Self = Self(4 | 8);
+    pub const TIMES: Self = Self(16);
+    pub const SCOPES: Self = Self(32);
+    pub const RECORDS: Self = Self(64);
     /// `Observer::born`.
-    pub const BIRTHS: Self = Self(32);
+    pub const BIRTHS: Self = Self(128);
     /// `Observer::born` and `Observer::died`.
-    pub const SWEEP: Self = Self(32 | 64);
+    pub const SWEEP: Self = Self(128 | 256);
 
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
@@ -101,6 +111,14 @@ pub(crate) struct Op<'a> {
     pub accesses: &'a [Access],
     /// The name from a `sanitizer-op:` mark.
     pub label: Option<&'a str>,
+}
+
+impl Op<'_> {
+    /// A kernel whose accesses are all inferred. Most ops are these.
+    #[inline]
+    pub fn is_plain_launch(&self) -> bool {
+        matches!(self.work.kind, WorkKind::Launch { .. }) && self.label.is_none()
+    }
 }
 
 /// What is remembered of an op until its device time arrives.
@@ -186,7 +204,7 @@ impl Access {
 /// The observers of one pass, sorted by topic so that an event costs nothing to the others.
 pub(crate) struct Audience<'a, 'o> {
     observers: &'a mut [&'o mut dyn Observer],
-    by_topic: [Vec<usize>; 5],
+    by_topic: [Vec<usize>; 7],
 }
 
 impl<'a, 'o> Audience<'a, 'o> {

@@ -1,7 +1,6 @@
-//! The blocks that are alive, by address.
+//! The blocks that are alive.
 
 use std::cell::Cell;
-use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use memtrace_format::Address;
@@ -12,11 +11,15 @@ use super::Block;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Slot(u32);
 
+impl Slot {
+    pub(super) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LiveBlock {
     pub block: Block,
-    /// Its place in allocation order.
-    pub serial: u64,
     /// The number of ops up to its last use.
     pub last_op: u64,
 }
@@ -34,6 +37,7 @@ impl<T> Default for Slab<T> {
 }
 
 impl<T> Slab<T> {
+    #[inline]
     pub fn insert(&mut self, value: T) -> Slot {
         if let Some(slot) = self.vacant.pop() {
             self[slot] = value;
@@ -82,39 +86,10 @@ impl Default for Hints {
 }
 
 impl Hints {
-    const BITS: u32 = 15;
+    const BITS: u32 = 14;
 
     #[inline]
     pub fn at(&self, address: Address) -> &Cell<Slot> {
         &self.0[(address.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as usize]
-    }
-}
-
-/// Disjoint address ranges.
-#[derive(Default)]
-pub(super) struct Ranges {
-    by_start: BTreeMap<Address, (Address, Slot)>,
-}
-
-impl Ranges {
-    /// Returns the slot that began at the same address, if any.
-    pub fn insert(&mut self, start: Address, size: u64, slot: Slot) -> Option<Slot> {
-        let end = Address(start.0.saturating_add(size));
-        self.by_start.insert(start, (end, slot)).map(|(_, slot)| slot)
-    }
-
-    pub fn remove(&mut self, start: Address) -> Option<Slot> {
-        self.by_start.remove(&start).map(|(_, slot)| slot)
-    }
-
-    pub fn containing(&self, address: Address) -> Option<Slot> {
-        let (_, &(end, slot)) = self.by_start.range(..=address).next_back()?;
-        (address < end).then_some(slot)
-    }
-
-    /// Highest first.
-    pub fn overlapping(&self, start: Address, end: Address) -> impl Iterator<Item = Slot> {
-        let below = self.by_start.range(..end).rev().map(|(_, range)| range);
-        below.take_while(move |(end, _)| *end > start).map(|&(_, slot)| slot)
     }
 }

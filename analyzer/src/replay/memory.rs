@@ -5,7 +5,7 @@ use memtrace_format::{Address, Alloc, Context, Free, Map, Memory, Nanos, Record,
 use memtrace_format::{StackId, TensorFree, Unmap};
 
 use super::live::{LiveBlock, Slot};
-use super::totals::Pool;
+use super::totals::{AccountTotals, Pool};
 use super::{Account, Audience, Block, Event, Flag, Replay, Topics};
 
 /// How a block ended.
@@ -26,10 +26,12 @@ impl<'a> Death<'a> {
 
 impl Replay {
     pub(super) fn allocate(&mut self, alloc: &Alloc, record: &Record, audience: &mut Audience) {
+        let (stack, stream) = (self.whole_stack(alloc.stack), alloc.stream.unwrap_or_default());
         let block = Block::new(alloc.kind, alloc.dev, alloc.ptr, alloc.size, self.now);
-        let stream = alloc.stream.unwrap_or_default();
-        let mut block = block.made_by(self.whole_stack(alloc.stack), stream, self.scope());
-        let slot = self.live.insert(LiveBlock { block, serial: 0, last_op: 0 });
+        let mut block = block.made_by(stack, stream, self.scope());
+        let has_handle = alloc.mappable || matches!(alloc.kind, Memory::Physical | Memory::Array);
+        block.set(Flag::HasHandle, has_handle);
+        let slot = self.live.insert(LiveBlock { block, last_op: 0 });
         match self.ledger.allocate(alloc, slot) {
             Taken::New => {}
             Taken::Again(_) => {
@@ -41,17 +43,10 @@ impl Replay {
                 self.bury(older, Death::implied_by(record), audience);
             }
         }
-        block.set(
-            Flag::HasHandle,
-            alloc.mappable || matches!(alloc.kind, Memory::Physical | Memory::Array),
-        );
-        if !block.has(Flag::HasHandle) {
+        if !has_handle {
             self.driver_ranges.insert(alloc.ptr, alloc.size, slot);
         }
-        if let Some(account) = Account::of(alloc.kind, alloc.dev) {
-            self.totals.account(account).driver.add(alloc.size);
-        }
-        self.admit(slot, block, alloc.dur);
+        self.admit(slot, alloc.dur, |totals| totals.driver.add(alloc.size));
         let event = Event::Allocated { block: &self.live[slot].block, record };
         audience.tell(Topics::DRIVER_BLOCKS, &event, self);
         if self.holds_only_segments {
@@ -115,28 +110,44 @@ impl Replay {
     }
 
     pub(super) fn tensor(&mut self, tensor: &Tensor, record: &Record, audience: &mut Audience) {
+        let stack = self.whole_stack(tensor.stack);
+        self.claim_segments(tensor.ptr, Address(tensor.ptr.0.saturating_add(tensor.size)));
         let block = Block::new(Memory::Device, tensor.dev, tensor.ptr, tensor.size, self.now);
-        let mut block = block.made_by(self.whole_stack(tensor.stack), tensor.stream, self.scope());
+        let mut block = block.made_by(stack, tensor.stream, self.scope());
         block.set(Flag::Tensor, true);
         if tensor.requested > 0 {
             block.requested = tensor.requested;
         }
-        let beneath = self.driver_ranges.overlapping(block.ptr(), block.end());
-        let new: Vec<_> = beneath.filter(|&slot| !self.block(slot).has(Flag::Segment)).collect();
-        new.into_iter().rev().for_each(|slot| self.make_segment(slot));
-
-        let slot = self.live.insert(LiveBlock { block, serial: 0, last_op: 0 });
+        let slot = self.live.insert(LiveBlock { block, last_op: 0 });
         if let Some(older) = self.tensor_ranges.insert(tensor.ptr, tensor.size, slot) {
             self.health.missed_frees += 1;
             self.bury(older, Death::implied_by(record), audience);
         }
-        let pool = self.pool(tensor.dev);
-        pool.tensors.add(tensor.size);
-        pool.reserved = tensor.reserved.unwrap_or(pool.reserved);
-        pool.peak_reserved = pool.peak_reserved.max(pool.reserved);
-        self.admit(slot, block, 0);
+        self.admit(slot, 0, |totals| {
+            let pool = totals.pool.get_or_insert_default();
+            pool.tensors.add(tensor.size);
+            pool.reserved = tensor.reserved.unwrap_or(pool.reserved);
+            pool.peak_reserved = pool.peak_reserved.max(pool.reserved);
+        });
         let event = Event::Allocated { block: &self.live[slot].block, record };
         audience.tell(Topics::TENSORS, &event, self);
+    }
+
+    /// A driver block that a tensor lands in is a segment.
+    #[inline]
+    fn claim_segments(&mut self, start: Address, end: Address) {
+        const GRANULE_BITS: u32 = 21;
+        let hint = self.hints.at(Address(start.0 >> GRANULE_BITS));
+        let holds = |block: &Block| {
+            let is_whole_segment = block.has(Flag::Segment) && !block.has(Flag::HasHandle);
+            is_whole_segment && !block.is_freed() && block.ptr() <= start && end <= block.end()
+        };
+        if self.live.get(hint.get()).is_some_and(|live| holds(&live.block)) {
+            return;
+        }
+        let beneath = self.driver_ranges.overlapping(start, end).inspect(|&slot| hint.set(slot));
+        let new: Vec<_> = beneath.filter(|&slot| !self.block(slot).has(Flag::Segment)).collect();
+        new.into_iter().rev().for_each(|slot| self.make_segment(slot));
     }
 
     pub(super) fn tensor_free(&mut self, free: &TensorFree, record: &Record, to: &mut Audience) {
@@ -152,24 +163,28 @@ impl Replay {
         self.totals.account(Account::Device(dev)).pool.get_or_insert_default()
     }
 
-    /// Starts a block's life in the slot that is kept for it.
-    fn admit(&mut self, slot: Slot, mut block: Block, dur: Nanos) {
+    /// Starts the life of the block in this slot. `tally` counts it at its own level.
+    #[inline]
+    fn admit(&mut self, slot: Slot, dur: Nanos, tally: impl FnOnce(&mut AccountTotals)) {
+        let is_thinned = self.is_thinned();
+        let block = &mut self.live[slot].block;
         block.set(Flag::BornInCapture, self.open_captures > 0);
-        block.set(Flag::BornInFold, self.is_thinned());
-        if let Some(account) = block.account() {
-            let demand = &mut self.totals.account(account).demand;
-            demand.live = demand.live.saturating_add(block.size);
-            demand.last_rise = self.now;
-            block.usage = self.usages.add(&block, account, demand.peak_at, dur);
-            if account.device().is_some() {
-                self.totals.demand = self.totals.demand.saturating_add(block.size);
-                self.totals.allocated = self.totals.allocated.saturating_add(block.size);
-            }
-            self.worked();
-        }
-        let serial = self.spill.as_mut().map_or(0, |spill| spill.reserve());
+        block.set(Flag::BornInFold, is_thinned);
         self.hints.at(block.ptr()).set(slot);
-        self.live[slot] = LiveBlock { block, serial, last_op: 0 };
+        if let Some(spill) = &mut self.spill {
+            spill.reserve(slot);
+        }
+        let Some(account) = block.account() else { return };
+        let totals = self.totals.account(account);
+        tally(totals);
+        totals.demand.live = totals.demand.live.saturating_add(block.size);
+        totals.demand.last_rise = self.now;
+        block.usage = self.usages.add(block, account, totals.demand.peak_at, dur);
+        if account.device().is_some() {
+            self.totals.demand = self.totals.demand.saturating_add(block.size);
+            self.totals.allocated = self.totals.allocated.saturating_add(block.size);
+        }
+        self.worked();
     }
 
     fn make_segment(&mut self, slot: Slot) {
@@ -202,48 +217,47 @@ impl Replay {
         let free_stack = self.whole_stack(death.stack);
         let block = &mut self.live[slot].block;
         (block.died, block.free_stack) = (self.now, free_stack.0);
-        let block = self.close_life(slot);
+        self.close_life(slot);
         self.live.vacate(slot);
 
+        let block = &self.live[slot].block;
         let is_tensor = block.has(Flag::Tensor);
-        if is_tensor {
-            self.pool(block.dev).tensors.remove(block.size, death.counts);
-        } else if let Some(account) = Account::of(block.kind(), block.dev) {
-            self.totals.account(account).driver.remove(block.size, death.counts);
-        }
         if !is_tensor && !block.has(Flag::HasHandle) {
             self.driver_ranges.remove(block.ptr());
         }
-        if block.has(Flag::Segment) {
-            let pool = self.pool(block.dev);
-            pool.reserved = pool.reserved.saturating_sub(block.size);
-        }
-        if let Some(account) = block.account() {
-            let demand = &mut self.totals.account(account).demand;
-            demand.settle();
-            demand.live = demand.live.saturating_sub(block.size);
-            demand.last_fall = self.now;
-            self.usages.remove(&block, demand.peak_at, death.dur);
-            if account.device().is_some() {
-                self.scopes.saw_demand(self.totals.demand);
-                self.totals.demand = self.totals.demand.saturating_sub(block.size);
+        if let Some(account) = Account::of(block.kind(), block.dev) {
+            let AccountTotals { driver, demand, pool } = self.totals.account(account);
+            let tally = if is_tensor { &mut pool.get_or_insert_default().tensors } else { driver };
+            tally.remove(block.size, death.counts);
+            if block.has(Flag::Segment) {
+                let pool = pool.get_or_insert_default();
+                pool.reserved = pool.reserved.saturating_sub(block.size);
+            } else {
+                demand.settle();
+                demand.live = demand.live.saturating_sub(block.size);
+                demand.last_fall = self.now.seq;
+                self.usages.remove(block, demand.peak_at, death.dur);
+                if account.device().is_some() {
+                    self.scopes.saw_demand(self.totals.demand);
+                    self.totals.demand = self.totals.demand.saturating_sub(block.size);
+                }
             }
         }
         let topic = if is_tensor { Topics::TENSORS } else { Topics::DRIVER_BLOCKS };
-        audience.tell(topic, &Event::Freed { block: &block, record: death.record }, self);
+        audience.tell(topic, &Event::Freed { block, record: death.record }, self);
     }
 
     /// Adds what is known only at a block's end, or at the log's, and spills it.
-    pub(super) fn close_life(&mut self, slot: Slot) -> Block {
-        let LiveBlock { block, serial, .. } = &mut self.live[slot];
-        block.set(Flag::SawBlindLaunch, self.last_blind_launch > block.born);
-        block.set(Flag::SawCommunication, self.last_communication > block.born);
-        if let (Some(account), Some(last_use)) = (block.account(), block.last_use()) {
-            block.set(Flag::Late, self.totals.demand_on(account).last_rise > last_use);
+    #[inline]
+    pub(super) fn close_life(&mut self, slot: Slot) {
+        let block = &mut self.live[slot].block;
+        block.set(Flag::SawBlindLaunch, self.last_blind_launch.seq > block.born.seq);
+        block.set(Flag::SawCommunication, self.last_communication.seq > block.born.seq);
+        if let (Some(last_use), Some(account)) = (block.last_use(), block.account()) {
+            block.set(Flag::Late, self.totals.demand_on(account).last_rise.seq > last_use.seq);
         }
         if let Some(spill) = &mut self.spill {
-            spill.fill(*serial, block);
+            spill.fill(slot, block);
         }
-        *block
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! The replay streams: its memory follows live blocks and distinct stacks, not the log's length.
 
+mod agenda;
 mod block;
 mod event;
 mod folded;
@@ -12,12 +13,14 @@ mod loops;
 mod marks;
 mod memory;
 mod ops;
+mod ranges;
 pub(crate) mod savings;
 mod scopes;
 mod spill;
 mod steps;
 mod stretch;
 mod study;
+mod sweep;
 mod teardown;
 #[cfg(test)]
 pub(crate) mod testing;
@@ -47,7 +50,8 @@ pub(crate) use totals::*;
 pub(crate) use trace::{SiteUsage, Trace};
 
 use crate::symbols::Stacks;
-use live::{LiveBlock, Ranges, Slab};
+use live::{LiveBlock, Slab};
+use ranges::Ranges;
 
 /// One process, as of the record that was applied last.
 pub(crate) struct Replay {
@@ -137,11 +141,13 @@ impl Replay {
         Self { spill: Some(spill::Spill::default()), from, until, start, ..Self::live(stacks) }
     }
 
+    #[inline]
     pub fn block(&self, slot: Slot) -> &Block {
         &self.live[slot].block
     }
 
     /// During an op: the ops between this one and the block's previous use.
+    #[inline]
     pub fn idle_ops(&self, slot: Slot) -> Option<u64> {
         let live = &self.live[slot];
         live.block.last_use().map(|_| self.ops.saturating_sub(live.last_op + 1))
@@ -167,6 +173,7 @@ impl Replay {
         self.health.ending == Some(Ending::Exit)
     }
 
+    #[inline]
     pub fn apply(&mut self, tid: u32, record: &Record, audience: &mut Audience) {
         self.health.apply(record);
         let Some(t) = record.time() else { return self.define(record, audience) };
@@ -191,7 +198,6 @@ impl Replay {
         let least = if self.fold.is_some() { Point::in_fold(t).seq.min(1 << 62) } else { 0 };
         self.now = Point { seq: least.max(self.now.seq + 1), t: t.max(self.now.t) };
         self.tid = tid;
-        self.loops.saw_graph(record, self.now);
         match record {
             Record::Launch(launch) => self.launch(launch, record, audience),
             Record::Tensor(tensor) => self.tensor(tensor, record, audience),
@@ -200,17 +206,23 @@ impl Replay {
             Record::Free(free) if free.status == 0 => self.free(free, record, audience),
             Record::Memcpy(copy) => self.copy(copy, record, audience),
             Record::Memset(set) => self.set(set, record, audience),
-            Record::GraphLaunch(launch) => self.graph_launch(launch, record, audience),
+            Record::GraphLaunch(launch) => {
+                self.loops.saw_graph(record, self.now);
+                self.graph_launch(launch, record, audience);
+            }
             Record::GpuTime(time) => self.timed(time, audience),
             _ => self.apply_rare(record, audience),
         }
     }
 
+    #[inline(never)]
     fn define(&mut self, record: &Record, audience: &mut Audience) {
         match record {
             Record::Stack(_) => return self.stacks.define(record),
             Record::Kernel(kernel) => _ = self.kernels.define(kernel),
-            Record::Device(device) => _ = self.totals.devices.insert(device.dev, *device.clone()),
+            Record::Device(device) => {
+                *self.totals.devices.get_or_default(device.dev) = *device.clone()
+            }
             Record::Fact(fact) if fact.key == "source" && fact.value == "snapshot" => {
                 // What a snapshot holds at time 0 is the state from before its history.
                 (self.holds_only_segments, self.from, self.start) = (true, self.from.max(1), None);
@@ -220,7 +232,9 @@ impl Replay {
         audience.tell(Topics::RECORDS, &Event::Record(record), self);
     }
 
+    #[inline(never)]
     fn apply_rare(&mut self, record: &Record, audience: &mut Audience) {
+        self.loops.saw_graph(record, self.now);
         let whole = self.with_whole_stack(record);
         audience.tell(Topics::RECORDS, &Event::Record(whole.as_ref().unwrap_or(record)), self);
         match record {

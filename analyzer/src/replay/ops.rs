@@ -136,11 +136,11 @@ impl Replay {
             *total = total.saturating_add(time.dur);
         }
         let event = Event::Timed { work: &work, start: time.start, dur: time.dur };
-        audience.tell(Topics::OPS, &event, self);
+        audience.tell(Topics::TIMES, &event, self);
     }
 
     /// The tensor, else the driver block that is no segment, in which an address lies.
-    #[inline]
+    #[inline(always)]
     pub fn user_block_at(&self, ptr: Address) -> Option<Slot> {
         // Kernels name the same addresses again and again, and the search is most of their cost.
         let hint = self.hints.at(ptr);
@@ -151,8 +151,12 @@ impl Replay {
         if self.live.get(hint.get()).is_some_and(|live| holds(&live.block)) {
             return Some(hint.get());
         }
+        self.search_user_block(ptr).inspect(|&slot| hint.set(slot))
+    }
+
+    fn search_user_block(&self, ptr: Address) -> Option<Slot> {
         let driver = || self.driver_block_at(ptr).filter(|&at| !self.block(at).has(Flag::Segment));
-        self.tensor_ranges.containing(ptr).or_else(driver).inspect(|&slot| hint.set(slot))
+        self.tensor_ranges.containing(ptr).or_else(driver)
     }
 
     pub fn driver_block_at(&self, ptr: Address) -> Option<Slot> {
@@ -220,6 +224,7 @@ impl Replay {
         }
     }
 
+    #[inline]
     fn run(
         &mut self,
         work: Work,
@@ -239,26 +244,30 @@ impl Replay {
                 self.timers.insert(timer, work);
             }
             let op = Op { work, record, accesses: &self.accesses, label: label.as_deref() };
-            to.tell(Topics::OPS, &Event::Op(&op), self);
+            let topic =
+                if op.is_plain_launch() { Topics::PLAIN_LAUNCHES } else { Topics::OTHER_OPS };
+            to.tell(topic, &Event::Op(&op), self);
         }
-        while let Some(access) = self.accesses.pop() {
-            if let Some(slot) = access.block {
-                self.touch(slot, access.mode);
+        for index in (0..self.accesses.len()).rev() {
+            if let Access { block: Some(slot), mode, .. } = self.accesses[index] {
+                self.touch(slot, mode);
             }
         }
+        self.accesses.clear();
     }
 
+    #[inline]
     fn touch(&mut self, slot: Slot, mode: Mode) {
         let live = &mut self.live[slot];
         let block = &mut live.block;
-        if block.last_use == self.now {
+        if block.last_use.seq == self.now.seq {
             return;
         }
         if block.first_use().is_none() {
             block.first_use = self.now;
             block.set(Flag::FirstUseInferred, mode == Mode::Inferred);
             if let Some(account) = block.account() {
-                block.set(Flag::Early, self.totals.demand_on(account).last_fall > block.born);
+                block.set(Flag::Early, self.totals.demand_on(account).last_fall > block.born.seq);
             }
         }
         block.last_use = self.now;

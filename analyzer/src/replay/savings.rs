@@ -4,13 +4,14 @@
 //! `live - waste` over the run, so a second peak that takes over is found too.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 
+use super::agenda::Agenda;
 use super::{Account, Block, Flag, Trace};
+use crate::few_map::FewMap;
 use crate::symbols::SiteId;
 
 /// A change to the blocks of one site on one device.
@@ -88,46 +89,54 @@ pub(crate) type Plan<'a> = Vec<Fix<'a>>;
 
 /// The fall in its device's peak of demand under each plan.
 pub(crate) fn measure(trace: &Trace, plans: &[Plan]) -> Result<Vec<u64>> {
-    let mut sweeps = BTreeMap::<u32, Sweep>::new();
-    let mut remedies = FxHashMap::<(u32, SiteId), Vec<(usize, &Remedy)>>::default();
+    let mut sweeps = FewMap::<u32, Sweep>::default();
+    let mut remedies = FxHashMap::<(Account, SiteId), Vec<(u32, &Remedy)>>::default();
     let mut places = Vec::new();
     for plan in plans {
         let place =
-            plan.first().map(|fix| (fix.device, sweeps.entry(fix.device).or_default().add_plan()));
+            plan.first().map(|fix| (fix.device, sweeps.get_or_default(fix.device).add_plan()));
         for (fix, (device, index)) in plan.iter().zip(place.into_iter().cycle()) {
-            match fix.remedy {
-                Remedy::Spare(wastes) => {
-                    let sweep = sweeps.entry(device).or_default();
-                    wastes.iter().for_each(|waste| sweep.schedule(Some(index), waste));
-                }
-                remedy => remedies.entry((device, fix.site)).or_default().push((index, remedy)),
+            if let Remedy::Spare(wastes) = fix.remedy {
+                let listed = &mut sweeps.get_or_default(device).listed;
+                listed.extend(wastes.iter().map(|waste| (index, waste)));
+            } else {
+                let site = (Account::Device(device), fix.site);
+                remedies.entry(site).or_default().push((index, fix.remedy));
             }
         }
         places.push(place);
     }
-    if sweeps.is_empty() {
+    if places.iter().all(Option::is_none) {
         return Ok(vec![0; plans.len()]);
     }
+    for sweep in sweeps.values_mut() {
+        sweep.listed.sort_unstable_by_key(|(_, waste)| Reverse(waste.moments.start));
+        sweep.moment = trace.start.seq;
+    }
+    let (sites, rows) = trace.site_index();
+    let remedies_at = |site| remedies.get(&sites[site]).map_or(&[][..], Vec::as_slice);
+    let by_row: Vec<_> = rows.into_iter().map(remedies_at).collect();
     trace.each_block(|block| {
         let Some(Account::Device(device)) = block.account() else { return };
         let Some(sweep) = sweeps.get_mut(&device) else { return };
-        sweep.advance(block.born.seq, trace.start.seq);
-        sweep.schedule(None, &Waste { moments: block.born.seq..block.died.seq, bytes: block.size });
-        for (plan, remedy) in remedies.get(&(device, trace.site_of(block))).into_iter().flatten() {
+        sweep.add_block(block);
+        for (plan, remedy) in by_row[trace.usages.row_of(block)] {
             if let Some(waste) = remedy.waste(block, trace) {
-                sweep.schedule(Some(*plan), &waste);
+                sweep.schedule(*plan, &waste);
             }
         }
     })?;
-    sweeps.values_mut().for_each(|sweep| sweep.advance(u64::MAX, trace.start.seq));
-    let saving = |(device, plan): (u32, usize)| sweeps[&device].saving(plan);
+    for sweep in sweeps.values_mut() {
+        sweep.advance(u64::MAX);
+        sweep.end_moment();
+    }
+    let saving = |(device, plan): (u32, u32)| sweeps[&device].saving(plan);
     Ok(places.into_iter().map(|place| place.map_or(0, saving)).collect())
 }
 
-/// At a moment, bytes join or leave what is live, or a plan's waste.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+/// Bytes join or leave a plan's waste, or with no plan what is live.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Change {
-    moment: u64,
     plan: Option<u32>,
     bytes: i64,
 }
@@ -141,8 +150,12 @@ struct PlanState {
 }
 
 #[derive(Default)]
-struct Sweep {
-    changes: BinaryHeap<Reverse<Change>>,
+struct Sweep<'a> {
+    /// Wastes that were given outright and have not begun, with the soonest last.
+    listed: Vec<(u32, &'a Waste)>,
+    changes: Agenda<Change>,
+    /// The moment whose changes are being applied. All those up to the trace's start are one.
+    moment: u64,
     live: i64,
     /// The moments whose live bytes have not been matched since, so in falling order of bytes. They
     /// give the highest live bytes since any moment, and a plan is visited only when it changes.
@@ -150,49 +163,69 @@ struct Sweep {
     plans: Vec<PlanState>,
 }
 
-impl Sweep {
-    fn add_plan(&mut self) -> usize {
+impl Sweep<'_> {
+    fn add_plan(&mut self) -> u32 {
         self.plans.push(PlanState::default());
-        self.plans.len() - 1
+        self.plans.len() as u32 - 1
     }
 
-    fn schedule(&mut self, plan: Option<usize>, Waste { moments, bytes }: &Waste) {
+    #[inline]
+    fn add_block(&mut self, block: &Block) {
+        let bytes = block.size as i64;
+        self.advance(block.born.seq);
+        self.apply(block.born.seq, Change { plan: None, bytes });
+        if block.is_freed() {
+            self.changes.push(block.died.seq, Change { plan: None, bytes: bytes.wrapping_neg() });
+        }
+    }
+
+    fn schedule(&mut self, plan: u32, Waste { moments, bytes }: &Waste) {
         if moments.is_empty() {
             return;
         }
-        let (plan, bytes) = (plan.map(|plan| plan as u32), *bytes as i64);
-        self.changes.push(Reverse(Change { moment: moments.start, plan, bytes }));
+        let (plan, bytes) = (Some(plan), *bytes as i64);
         if moments.end != u64::MAX {
-            let bytes = bytes.wrapping_neg();
-            self.changes.push(Reverse(Change { moment: moments.end, plan, bytes }));
+            self.changes.push(moments.end, Change { plan, bytes: bytes.wrapping_neg() });
+        }
+        self.changes.push(moments.start, Change { plan, bytes });
+    }
+
+    /// Applies the changes up to and including `until`.
+    #[inline]
+    fn advance(&mut self, until: u64) {
+        while let Some((plan, waste)) = self.listed.pop_if(|(_, it)| it.moments.start <= until) {
+            self.schedule(plan, waste);
+        }
+        while let Some((moment, change)) = self.changes.pop_by(until) {
+            self.apply(moment, change);
         }
     }
 
-    /// Applies the changes before `until`. Those up to `start` are one moment.
-    fn advance(&mut self, until: u64, start: u64) {
-        let next = |sweep: &Self| sweep.changes.peek().map(|change| change.0.moment.max(start));
-        while let Some(moment) = next(self).filter(|&moment| moment < until) {
-            while next(self) == Some(moment) {
-                let Some(Reverse(Change { plan, bytes, .. })) = self.changes.pop() else { break };
-                let Some(plan) = plan.map(|plan| plan as usize) else {
-                    self.live = self.live.wrapping_add(bytes);
-                    continue;
-                };
-                let waste = self.plans[plan].waste.wrapping_add(bytes);
-                self.plans[plan] = PlanState { waste, since: moment, peak: self.peak_under(plan) };
-            }
-            while self.highs.pop_if(|(_, live)| *live <= self.live).is_some() {}
-            self.highs.push((moment, self.live));
+    #[inline]
+    fn apply(&mut self, moment: u64, Change { plan, bytes }: Change) {
+        if moment > self.moment {
+            self.end_moment();
+            self.moment = moment;
         }
+        let Some(plan) = plan else { return self.live = self.live.wrapping_add(bytes) };
+        let waste = self.plans[plan as usize].waste.wrapping_add(bytes);
+        let peak = self.peak_under(plan);
+        self.plans[plan as usize] = PlanState { waste, since: self.moment, peak };
     }
 
-    fn peak_under(&self, plan: usize) -> i64 {
-        let PlanState { waste, since, peak } = self.plans[plan];
+    #[inline]
+    fn end_moment(&mut self) {
+        while self.highs.pop_if(|(_, live)| *live <= self.live).is_some() {}
+        self.highs.push((self.moment, self.live));
+    }
+
+    fn peak_under(&self, plan: u32) -> i64 {
+        let PlanState { waste, since, peak } = self.plans[plan as usize];
         let high = self.highs.get(self.highs.partition_point(|(moment, _)| *moment < since));
         high.map_or(peak, |(_, live)| peak.max(live.wrapping_sub(waste)))
     }
 
-    fn saving(&self, plan: usize) -> u64 {
+    fn saving(&self, plan: u32) -> u64 {
         let peak = self.highs.first().map_or(0, |(_, live)| *live);
         peak.saturating_sub(self.peak_under(plan)).max(0) as u64
     }

@@ -1,5 +1,7 @@
 //! The turns of a program's main loop.
 
+use std::cell::Cell;
+
 use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +33,8 @@ pub(crate) struct Steps {
     starts: Vec<(u64, Point)>,
     /// Where the last step ends.
     pub end: Point,
+    /// How many starts the last search passed. The next is mostly for the same step.
+    passed: Cell<usize>,
 }
 
 /// Steps `first..=last`, from `start` up to `end`. Only a very long run has several in one.
@@ -103,11 +107,12 @@ impl Steps {
     }
 
     /// The step that a record belongs to.
+    #[inline]
     pub fn of(&self, seq: u64) -> u64 {
         if self.last > 0 && seq >= self.end.seq {
             return self.last + 1;
         }
-        let begun = self.starts.partition_point(|(_, at)| at.seq <= seq);
+        let begun = self.search(|(_, at)| at.seq <= seq);
         begun.checked_sub(1).map_or(0, |index| self.starts[index].0)
     }
 
@@ -129,13 +134,25 @@ impl Steps {
     }
 
     /// The span that follows the one with this step.
+    #[inline]
     pub fn span_after(&self, step: u64) -> Option<StepSpan> {
         let index = self.spans_up_to(step);
         (index < self.starts.len()).then(|| self.span_at(index))
     }
 
     fn spans_up_to(&self, step: u64) -> usize {
-        self.starts.partition_point(|(first, _)| *first <= step)
+        self.search(|(first, _)| *first <= step)
+    }
+
+    #[inline]
+    fn search(&self, has_begun: impl Fn(&(u64, Point)) -> bool) -> usize {
+        let holds = self.starts.split_at_checked(self.passed.get()).is_some_and(|(begun, rest)| {
+            begun.last().is_none_or(&has_begun) && !rest.first().is_some_and(&has_begun)
+        });
+        if !holds {
+            self.passed.set(self.starts.partition_point(has_begun));
+        }
+        self.passed.get()
     }
 
     fn span_at(&self, index: usize) -> StepSpan {

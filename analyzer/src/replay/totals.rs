@@ -1,11 +1,10 @@
 //! Running totals of one process: by device, by account and by allocating stack.
 
-use std::collections::BTreeMap;
-
 use memtrace_format::{Device, Nanos, StackId};
 use rustc_hash::FxHashMap;
 
 use super::{Account, Block, Point};
+use crate::few_map::FewMap;
 
 /// Calls and bytes at one level: the driver's, or a framework pool's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -51,7 +50,8 @@ pub(crate) struct Demand {
     pub peak: u64,
     pub peak_at: Point,
     pub(super) last_rise: Point,
-    pub(super) last_fall: Point,
+    /// The record that last lowered it.
+    pub(super) last_fall: u64,
 }
 
 impl Demand {
@@ -73,8 +73,8 @@ pub(crate) struct AccountTotals {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {
-    pub accounts: BTreeMap<Account, AccountTotals>,
-    pub devices: BTreeMap<u32, Device>,
+    pub accounts: FewMap<Account, AccountTotals>,
+    pub devices: FewMap<u32, Device>,
     pub launches: u64,
     pub copies: u64,
     pub sets: u64,
@@ -87,20 +87,24 @@ pub(crate) struct Totals {
 }
 
 impl Totals {
+    #[inline]
     pub fn device(&self, dev: u32) -> Option<&AccountTotals> {
         self.accounts.get(&Account::Device(dev))
     }
 
+    #[inline]
     pub fn demand_on(&self, account: Account) -> Demand {
         self.accounts.get(&account).map(|totals| totals.demand).unwrap_or_default()
     }
 
+    #[inline]
     pub fn capacity(&self, dev: u32) -> Option<u64> {
         self.devices.get(&dev)?.total
     }
 
+    #[inline]
     pub(super) fn account(&mut self, account: Account) -> &mut AccountTotals {
-        self.accounts.entry(account).or_default()
+        self.accounts.get_or_default(account)
     }
 
     /// Forgets all that has happened, and keeps what is live.
@@ -193,7 +197,16 @@ impl Usages {
         block.usage as usize
     }
 
+    #[inline]
     fn row(&mut self, stack: StackId, account: Account, first: Point) -> u32 {
+        match self.index.get(&(stack, account)) {
+            Some(&row) => row,
+            None => self.add_row(stack, account, first),
+        }
+    }
+
+    #[cold]
+    fn add_row(&mut self, stack: StackId, account: Account, first: Point) -> u32 {
         *self.index.entry((stack, account)).or_insert_with(|| {
             self.rows.push(Usage {
                 stack,
@@ -228,6 +241,7 @@ impl Usages {
         row
     }
 
+    #[inline]
     pub(super) fn add(&mut self, block: &Block, account: Account, peak: Point, dur: Nanos) -> u32 {
         let row = self.row(block.stack(), account, block.born);
         let usage = &mut self.rows[row as usize];

@@ -1,18 +1,14 @@
 //! A process whose replay has finished: sites and steps are known, and blocks can be swept again.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 use memtrace_format::{Header, StackId};
 
-use super::live::{Slab, Slot};
 use super::loops::Allocations;
 use super::spill::Spill;
-use super::{
-    Account, Amount, Block, Fold, Health, Kernels, Observer, Point, Replay, Scopes, Steps,
-};
-use super::{Topics, Totals, Usages};
+use super::{Account, Amount, Block, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
+use super::{Totals, Usages};
 use crate::symbols::{SiteId, Sites, Stacks};
 
 const SPILL_TROUBLE: &str = "cannot keep block lifetimes in a temporary file; set TMPDIR to a \
@@ -111,6 +107,19 @@ impl Trace {
         self.usage_sites[self.usages.row_of(block)]
     }
 
+    /// Each site of each account once, and for each row of `usages` the index of its own.
+    pub fn site_index(&self) -> (Vec<(Account, SiteId)>, Vec<usize>) {
+        let (mut sites, mut index) = (Vec::new(), BTreeMap::new());
+        let rows = self.usages.rows().iter().zip(&self.usage_sites).map(|(usage, &site)| {
+            *index.entry((usage.account, site)).or_insert_with_key(|&key| {
+                sites.push(key);
+                sites.len() - 1
+            })
+        });
+        let rows = rows.collect();
+        (sites, rows)
+    }
+
     /// The value of a variable or setting that the header lists.
     pub fn env(&self, name: &str) -> Option<&str> {
         self.header.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
@@ -153,51 +162,5 @@ impl Trace {
             }
         };
         self.blocks.each(in_stretch).context(SPILL_TROUBLE)
-    }
-
-    /// The second pass: `prepare`, then births and deaths in order. It can be repeated.
-    pub fn sweep(&self, observers: &mut [&mut dyn Observer]) -> Result<()> {
-        observers.iter_mut().for_each(|observer| observer.prepare(self));
-        let wanting = |topics| -> Vec<usize> {
-            (0..observers.len()).filter(|&i| observers[i].topics().includes(topics)).collect()
-        };
-        let (births, deaths) = (wanting(Topics::BIRTHS), wanting(Topics::SWEEP));
-        if births.is_empty() {
-            return Ok(());
-        }
-        let mut dying = Dying::default();
-        self.each_block(|block| {
-            while let Some(dead) = dying.pop_until(block.born.seq) {
-                deaths.iter().for_each(|&index| observers[index].died(dead, self));
-            }
-            births.iter().for_each(|&index| observers[index].born(block, self));
-            if block.is_freed() && !deaths.is_empty() {
-                dying.push(block);
-            }
-        })?;
-        while let Some(dead) = dying.pop_until(u64::MAX) {
-            deaths.iter().for_each(|&index| observers[index].died(dead, self));
-        }
-        Ok(())
-    }
-}
-
-/// Live blocks in the order that they will die.
-#[derive(Default)]
-struct Dying {
-    order: BinaryHeap<Reverse<(u64, Slot)>>,
-    blocks: Slab<Block>,
-}
-
-impl Dying {
-    fn push(&mut self, block: &Block) {
-        self.order.push(Reverse((block.died.seq, self.blocks.insert(*block))));
-    }
-
-    fn pop_until(&mut self, seq: u64) -> Option<&Block> {
-        self.order.peek().filter(|Reverse((died, _))| *died <= seq)?;
-        let Reverse((_, slot)) = self.order.pop()?;
-        self.blocks.vacate(slot);
-        Some(&self.blocks[slot])
     }
 }

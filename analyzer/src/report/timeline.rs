@@ -1,10 +1,9 @@
 //! The report's small timeline, which keeps the highest value of each span so as to hide no peak.
 
-use std::collections::BTreeMap;
-
 use memtrace_format::Nanos;
 
 use super::Timeline;
+use crate::few_map::FewMap;
 use crate::replay::{Account, Block, Flag, Observer, Topics, Trace};
 
 const SPANS: u64 = 200;
@@ -15,7 +14,7 @@ pub(super) struct Timelines {
     interval: Nanos,
     spans: usize,
     /// In use, and from the driver.
-    devices: BTreeMap<u32, [Series; 2]>,
+    devices: FewMap<u32, [Series; 2]>,
 }
 
 #[derive(Default)]
@@ -46,23 +45,36 @@ impl Timelines {
         Timeline { start_ns: self.start, interval_ns: self.interval, in_use_bytes, driver_bytes }
     }
 
+    #[inline]
     fn change(&mut self, block: &Block, t: Nanos, apply: impl Fn(u64, u64) -> u64) {
         if Account::of(block.kind(), block.dev) != Some(Account::Device(block.dev)) {
             return;
         }
-        let counts = [block.account().is_some(), !block.has(Flag::Tensor)];
-        let device = self.devices.entry(block.dev).or_default();
-        for (series, _) in device.iter_mut().zip(counts).filter(|(_, counts)| *counts) {
+        let [in_use, driver] = self.devices.get_or_default(block.dev);
+        let change = |series: &mut Series| {
             if t >= series.until {
-                let spans = t.saturating_sub(self.start) / self.interval + 1;
-                series.highs.resize(spans as usize, series.live);
-                series.until = self.start.saturating_add(spans.saturating_mul(self.interval));
+                series.reach(t, self.start, self.interval);
             }
             series.live = apply(series.live, block.size);
             if let Some(high) = series.highs.last_mut() {
                 *high = series.live.max(*high);
             }
+        };
+        if !block.has(Flag::Segment) {
+            change(in_use);
         }
+        if !block.has(Flag::Tensor) {
+            change(driver);
+        }
+    }
+}
+
+impl Series {
+    #[cold]
+    fn reach(&mut self, t: Nanos, start: Nanos, interval: Nanos) {
+        let spans = t.saturating_sub(start) / interval + 1;
+        self.highs.resize(spans as usize, self.live);
+        self.until = start.saturating_add(spans.saturating_mul(interval));
     }
 }
 
@@ -77,10 +89,12 @@ impl Observer for Timelines {
         self.spans = (length / self.interval + 1) as usize;
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, _: &Trace) {
         self.change(block, block.born.t, u64::saturating_add);
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, _: &Trace) {
         self.change(block, block.died.t, u64::saturating_sub);
     }

@@ -109,7 +109,11 @@ impl<T: Clone> Checker<T> {
     }
 
     /// The driver took these bytes back, and orders their next use after their last.
+    #[inline]
     pub fn release(&mut self, bytes: Range<u64>) {
+        if self.spans.is_empty() {
+            return;
+        }
         split(&mut self.spans, bytes.start);
         split(&mut self.spans, bytes.end);
         remove(&mut self.spans, bytes);

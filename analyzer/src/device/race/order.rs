@@ -120,6 +120,7 @@ impl Order {
     }
 
     /// Work with no known accesses. On or around the legacy stream, it still orders other work.
+    #[inline]
     pub fn submit(&mut self, queue: Queue) {
         if self.just_submitted != Some(queue) {
             self.enqueue(queue, |_| {});

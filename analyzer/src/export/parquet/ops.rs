@@ -178,7 +178,7 @@ fn side_device(side: Side) -> u16 {
 
 impl Observer for Ops {
     fn topics(&self) -> Topics {
-        Topics::OPS | Topics::RECORDS
+        Topics::OPS | Topics::TIMES | Topics::RECORDS
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

@@ -165,7 +165,7 @@ impl Process<'_> {
             let times = (span.start.t.max(trace.start.t), span.end.t.max(trace.start.t));
             self.events.slice(Track::Steps, "step", &quoted(&name), times, "");
         }
-        for (account, totals) in &trace.totals.accounts {
+        for (account, totals) in trace.totals.accounts.iter() {
             if let Some(dev) = account.device().filter(|&dev| self.study.selection.shows(dev)) {
                 let args = json!({ "device": dev, "bytes": totals.demand.peak });
                 self.events.instant("peak", totals.demand.peak_at.t, &args);
@@ -178,7 +178,7 @@ impl Process<'_> {
         let samples = Samples::read(&self.study.run, &trace.header.host)?;
         let [zero, from, until] =
             [0, trace.start.t, trace.end.t].map(|t| instant(&trace.header, t));
-        for (dev, device) in &trace.totals.devices {
+        for (dev, device) in trace.totals.devices.iter() {
             let card =
                 samples.card(&CardId::of(device)).filter(|_| self.study.selection.shows(*dev));
             let [used, busy] =
@@ -197,7 +197,7 @@ impl Process<'_> {
 
 impl Observer for Process<'_> {
     fn topics(&self) -> Topics {
-        Topics::OPS | Topics::SCOPES | Topics::RECORDS | Topics::SWEEP
+        Topics::OPS | Topics::TIMES | Topics::SCOPES | Topics::RECORDS | Topics::SWEEP
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

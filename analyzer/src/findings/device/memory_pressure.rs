@@ -1,12 +1,13 @@
 //! `memory_pressure`: time spent above 70, 85 and 95% of a device's memory.
 
-use std::collections::BTreeMap;
+use std::ops::Range;
 
 use anyhow::Result;
 use memtrace_format::{Nanos, OUT_OF_MEMORY, Record};
 use serde_json::json;
 
 use crate::device::{CardId, Samples, instant};
+use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
 use crate::replay::{Account, Event, Observer, Replay, Study, Topics, Trace};
@@ -29,6 +30,10 @@ struct Fullness {
     /// When it last changed, and to which of `LEVELS`.
     now: Option<(Nanos, usize)>,
     start: Nanos,
+    latest: Nanos,
+    /// Used bytes, of this total, that are known to give the present level.
+    known: Range<u64>,
+    total: u64,
     time_at: [Nanos; 4],
     /// Rises to `high` or above.
     episodes: u64,
@@ -39,24 +44,38 @@ struct Fullness {
 
 impl Config {
     fn level(&self, used: u64, total: u64) -> usize {
-        let limits = [self.medium, self.high, self.critical];
-        limits.iter().filter(|limit| share(used, total) > **limit).count()
+        let (limits, share) = ([self.medium, self.high, self.critical], share(used, total));
+        limits.iter().filter(|limit| share > **limit).count()
     }
 }
 
 impl Fullness {
+    #[inline]
     fn set(&mut self, t: Nanos, used: u64, total: u64, config: &Config) {
+        self.latest = self.latest.max(t);
+        if total != self.total || !self.known.contains(&used) {
+            self.judge(t, used, total, config);
+        }
+    }
+
+    fn judge(&mut self, t: Nanos, used: u64, total: u64, config: &Config) {
         let (level, before) = (config.level(used, total), self.level());
+        self.peak = self.peak.max((used, total));
+        let only = used..used.saturating_add(1);
         if self.now.is_none() {
             self.start = t;
+        } else if (level, total) == (before, self.total) {
+            self.known = self.known.start.min(only.start)..self.known.end.max(only.end);
+            return;
         }
         self.hold_until(t);
         self.episodes += u64::from(level >= 2 && before < 2);
-        self.peak = self.peak.max((used, total));
         self.now = Some((self.now.map_or(t, |(since, _)| since), level));
+        (self.known, self.total) = (only, total);
     }
 
     fn hold_until(&mut self, t: Nanos) {
+        let t = t.max(self.latest);
         if let Some((since, level)) = self.now.filter(|(since, _)| *since < t) {
             self.time_at[level] += t - since;
             let middle = (since - self.start) as f64 + (t - since) as f64 / 2.0;
@@ -96,17 +115,18 @@ struct Pressure {
 pub(super) struct MemoryPressure {
     config: Config,
     samples: Result<Samples>,
-    devices: BTreeMap<u32, Pressure>,
+    devices: FewMap<u32, Pressure>,
     /// Before `--from`, the time at which the stretch will begin is not known.
     started: bool,
 }
 
 impl MemoryPressure {
+    #[inline]
     fn update(&mut self, dev: u32, replay: &Replay) {
         if let (Some(totals), Some(total)) =
             (replay.totals.device(dev), replay.totals.capacity(dev))
         {
-            self.devices.entry(dev).or_default().own.set(
+            self.devices.get_or_default(dev).own.set(
                 replay.now.t,
                 totals.driver.live,
                 total,
@@ -134,12 +154,12 @@ impl Observer for MemoryPressure {
             }
             Event::Record(Record::Reading(reading)) => {
                 let used = reading.total.saturating_sub(reading.free);
-                let device = self.devices.entry(reading.dev).or_default();
+                let device = self.devices.get_or_default(reading.dev);
                 device.read.set(reading.t, used, reading.total, &self.config);
             }
             Event::Record(Record::Alloc(call)) if call.status == OUT_OF_MEMORY => {
                 let on_device = Account::of(call.kind, call.dev) == Some(Account::Device(call.dev));
-                self.devices.entry(call.dev).or_default().refused += u64::from(on_device);
+                self.devices.get_or_default(call.dev).refused += u64::from(on_device);
             }
             _ => {}
         }
@@ -154,7 +174,7 @@ impl Analysis for MemoryPressure {
 
     fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
         let samples = Samples::read(&study.run, &log.header.host);
-        Self { config, samples, devices: BTreeMap::new(), started: false }
+        Self { config, samples, devices: FewMap::default(), started: false }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {

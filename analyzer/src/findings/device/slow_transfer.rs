@@ -38,7 +38,7 @@ pub(super) struct SlowTransfer {
 
 impl Observer for SlowTransfer {
     fn topics(&self) -> Topics {
-        Topics::OPS
+        Topics::OTHER_OPS | Topics::TIMES
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

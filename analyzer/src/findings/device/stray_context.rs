@@ -1,11 +1,10 @@
 //! `stray_context`: a process works on one device and holds a context or memory on another.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
 use memtrace_format::{Record, StackId};
 use serde_json::json;
 
+use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
 use crate::replay::{Account, Event, Observer, Replay, Side, Study, Topics, Trace, WorkKind};
@@ -37,13 +36,13 @@ struct Use {
 pub(super) struct StrayContext {
     config: Config,
     is_one_of_several: bool,
-    devices: BTreeMap<u32, Use>,
+    devices: FewMap<u32, Use>,
     launches: u64,
 }
 
 impl StrayContext {
     fn hold(&mut self, dev: u32, stack: StackId) -> &mut Use {
-        let device = self.devices.entry(dev).or_default();
+        let device = self.devices.get_or_default(dev);
         if device.stack == StackId::NONE {
             device.stack = stack;
         }
@@ -52,7 +51,7 @@ impl StrayContext {
     }
 
     fn touch(&mut self, dev: u32) -> &mut Use {
-        let device = self.devices.entry(dev).or_default();
+        let device = self.devices.get_or_default(dev);
         (device.ops, device.last_op_at) = (device.ops + 1, self.launches);
         device
     }
@@ -89,7 +88,7 @@ impl Observer for StrayContext {
                 self.hold(context.dev, context.stack).contexts += 1;
             }
             Event::Record(Record::Context(context)) => {
-                let device = self.devices.entry(context.dev).or_default();
+                let device = self.devices.get_or_default(context.dev);
                 device.contexts = device.contexts.saturating_sub(1);
                 device.left_at = (device.contexts == 0).then_some(self.launches);
             }
@@ -106,7 +105,7 @@ impl Analysis for StrayContext {
 
     fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
         let is_one_of_several = log.header.rank.is_some() || study.run.processes.len() > 1;
-        Self { config, is_one_of_several, devices: BTreeMap::new(), launches: 0 }
+        Self { config, is_one_of_several, devices: FewMap::default(), launches: 0 }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {

@@ -112,6 +112,7 @@ impl StreamRace {
         }
     }
 
+    #[inline(never)]
     fn op(&mut self, op: &Op, replay: &Replay) {
         self.gather_touches(op, replay);
         let (work, queue) = (&op.work, Queue::new(op.work.stream, op.work.dev, replay.tid));
@@ -142,6 +143,7 @@ impl StreamRace {
         }
     }
 
+    #[inline(never)]
     fn order(&mut self, call: &Order, tid: u32) {
         let (order, queue) = (&mut self.checker.order, Queue::new(call.stream, call.dev, tid));
         match call.op {
@@ -202,6 +204,9 @@ impl Observer for StreamRace {
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
         match *event {
+            Event::Op(op) if op.is_plain_launch() => {
+                self.checker.order.submit(Queue::new(op.work.stream, op.work.dev, replay.tid));
+            }
             Event::Op(op) => self.op(op, replay),
             Event::Record(Record::Order(call)) => self.order(call, replay.tid),
             Event::Record(Record::Context(end)) if !end.open => {

@@ -89,11 +89,13 @@ impl Observer for Pools {
         self.watch.prepare(trace);
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         self.watch.born(block, trace);
         self.granularity.born(block, trace);
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, trace: &Trace) {
         self.watch.died(block, trace);
     }

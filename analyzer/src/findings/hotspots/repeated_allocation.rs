@@ -26,15 +26,17 @@ pub(super) struct RepeatedAllocation {
     config: Config,
     /// Time in the driver by allocating stack, for blocks that a pool may turn out to own.
     segment_ns: FxHashMap<StackId, Nanos>,
-    releases: FxHashMap<StackId, Option<Frame>>,
+    /// A number for each line that flushes a pool, and for each stack that of its line.
+    lines: FxHashMap<Option<Frame>, u32>,
+    releases: FxHashMap<StackId, u32>,
     churns: FxHashMap<Cause, Churn>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Cause {
     Site(u32, SiteId),
     /// A pool's segments come and go because of the line that flushes them.
-    Flush(u32, Option<Frame>),
+    Flush(u32, u32),
 }
 
 struct Churn {
@@ -69,6 +71,7 @@ impl Observer for RepeatedAllocation {
         }
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         if !reaches_the_allocator(block) || !block.is_freed() || block.has(Flag::Abandoned) {
             return;
@@ -78,19 +81,24 @@ impl Observer for RepeatedAllocation {
             return;
         }
         let (cause, segment_ns) = if block.has(Flag::Segment) {
-            let release = self.releases.entry(block.free_stack());
-            let frame = release.or_insert_with(|| trace.stacks.user_frame(block.free_stack()));
-            (Cause::Flush(block.dev, frame.clone()), self.segment_ns.remove(&block.stack()))
+            let line = *self.releases.entry(block.free_stack()).or_insert_with_key(|&stack| {
+                let next = self.lines.len() as u32;
+                *self.lines.entry(trace.stacks.user_frame(stack)).or_insert(next)
+            });
+            (Cause::Flush(block.dev, line), self.segment_ns.remove(&block.stack()))
         } else {
             (Cause::Site(block.dev, trace.site_of(block)), None)
         };
-        let churn = self.churns.entry(cause).or_insert_with(|| Churn {
-            sample: *block,
-            amount: Amount::default(),
-            steps: 1,
-            last_step: step,
-            segment_ns: 0,
-        });
+        let churn = match self.churns.get_mut(&cause) {
+            Some(churn) => churn,
+            None => self.churns.entry(cause).or_insert(Churn {
+                sample: *block,
+                amount: Amount::default(),
+                steps: 1,
+                last_step: step,
+                segment_ns: 0,
+            }),
+        };
         churn.amount += Amount::of(block);
         churn.segment_ns = churn.segment_ns.saturating_add(segment_ns.unwrap_or(0));
         if step != churn.last_step {
@@ -108,8 +116,8 @@ impl Analysis for RepeatedAllocation {
     type Config = Config;
 
     fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
-        let (segment_ns, releases, churns) = Default::default();
-        Self { config, segment_ns, releases, churns }
+        let (segment_ns, lines, releases, churns) = Default::default();
+        Self { config, segment_ns, lines, releases, churns }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {

@@ -1,14 +1,14 @@
 //! `memory_spike`: a few steps that rise far above the others and fall back.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use memtrace_format::StackId;
 use serde_json::json;
 
+use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Saving, config};
 use crate::read::ProcessLog;
 use crate::replay::savings::Remedy;
-use crate::replay::{Account, Block, Observer, Study, Topics, Trace};
+use crate::replay::{Account, Block, Observer, Point, ScopeId, Study, Topics, Trace};
 use crate::units::{Bytes, MIB, counted, share};
 
 const STEPS_LISTED: usize = 20;
@@ -24,7 +24,7 @@ config! {
 
 pub(super) struct Spikes {
     config: Config,
-    devices: BTreeMap<u32, Device>,
+    devices: FewMap<u32, Device>,
 }
 
 #[derive(Default)]
@@ -34,14 +34,29 @@ struct Device {
     steps: Vec<StepPeak>,
     /// Where the current step ends, and the largest block born in it so far.
     step_end: u64,
-    largest: Option<Block>,
+    largest: Option<Cause>,
 }
 
 struct StepPeak {
     step: u64,
     bytes: u64,
     /// The largest block that the step allocated on the way to its peak.
-    cause: Block,
+    cause: Cause,
+}
+
+/// What is needed of a block. It is kept for every step, so it is small.
+#[derive(Clone, Copy)]
+struct Cause {
+    size: u64,
+    died: u64,
+    stack: StackId,
+    scope: ScopeId,
+}
+
+impl Cause {
+    fn of(block: &Block) -> Self {
+        Self { size: block.size, died: block.died.seq, stack: block.stack(), scope: block.scope() }
+    }
 }
 
 impl Observer for Spikes {
@@ -49,9 +64,10 @@ impl Observer for Spikes {
         Topics::SWEEP
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         let Some(Account::Device(dev)) = block.account() else { return };
-        let device = self.devices.entry(dev).or_default();
+        let device = self.devices.get_or_default(dev);
         device.live = device.live.saturating_add(block.size);
         if block.born.seq <= trace.start.seq {
             return;
@@ -59,20 +75,21 @@ impl Observer for Spikes {
         if block.born.seq >= device.step_end {
             let Some(span) = trace.steps.span(trace.steps.of(block.born.seq)) else { return };
             (device.step_end, device.largest) = (span.end.seq, None);
-            device.steps.push(StepPeak { step: span.first, bytes: 0, cause: *block });
+            device.steps.push(StepPeak { step: span.first, bytes: 0, cause: Cause::of(block) });
         }
-        let largest = device.largest.get_or_insert(*block);
-        if block.size > largest.size || largest.died.seq < block.born.seq {
-            *largest = *block;
+        let largest = device.largest.get_or_insert(Cause::of(block));
+        if block.size > largest.size || largest.died < block.born.seq {
+            *largest = Cause::of(block);
         }
         if let Some(peak) = device.steps.last_mut().filter(|peak| device.live > peak.bytes) {
             (peak.bytes, peak.cause) = (device.live, *largest);
         }
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, _: &Trace) {
         if let Some(Account::Device(dev)) = block.account() {
-            let device = self.devices.entry(dev).or_default();
+            let device = self.devices.get_or_default(dev);
             device.live = device.live.saturating_sub(block.size);
         }
     }
@@ -85,7 +102,7 @@ impl Analysis for Spikes {
     type Config = Config;
 
     fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
-        Self { config, devices: BTreeMap::new() }
+        Self { config, devices: FewMap::default() }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
@@ -100,13 +117,13 @@ impl Analysis for Spikes {
             // Growth ends on its highest step too, but keeps what it took.
             let account = Account::Device(dev);
             let is_spike = |peak: &&StepPeak| {
-                let is_kept = findings.piles_up(account, trace.site_of(&peak.cause));
-                peak.bytes >= threshold && peak.cause.is_freed() && !is_kept
+                let is_kept = findings.piles_up(account, trace.sites.of(peak.cause.stack));
+                peak.bytes >= threshold && peak.cause.died != Point::NEVER.seq && !is_kept
             };
             let spikes: Vec<_> = device.steps.iter().filter(is_spike).collect();
             if let Some(highest) = spikes.iter().max_by_key(|peak| peak.bytes) {
-                let draft = draft(highest, &spikes, median, threshold, trace)?;
-                findings.push(draft.at(trace, account, highest.cause.stack()));
+                let draft = draft(account, highest, &spikes, median, threshold, trace)?;
+                findings.push(draft.at(trace, account, highest.cause.stack));
             }
         }
         Ok(())
@@ -114,6 +131,7 @@ impl Analysis for Spikes {
 }
 
 fn draft(
+    account: Account,
     highest: &StepPeak,
     spikes: &[&StepPeak],
     median: u64,
@@ -124,8 +142,8 @@ fn draft(
     let steps: Vec<_> = spikes.iter().map(|peak| peak.step).collect();
     let mut usual_size = 0;
     trace.each_block(|block| {
-        if block.account() == cause.account()
-            && trace.site_of(block) == trace.site_of(cause)
+        if block.account() == Some(account)
+            && trace.site_of(block) == trace.sites.of(cause.stack)
             && steps.binary_search(&trace.steps.of(block.born.seq)).is_err()
         {
             usual_size = usual_size.max(block.size);
@@ -140,7 +158,7 @@ fn draft(
         confidence: 0.8,
         bytes: Some(bytes - median),
         count: spikes.len() as u64,
-        scope: cause.scope(),
+        scope: cause.scope,
         evidence: vec![format!(
             "{} of {} rose past {}. The largest block on the way up is {} from this line, which {usually}.",
             spikes.len(),

@@ -49,6 +49,7 @@ pub(super) struct Growth {
 }
 
 impl Track {
+    #[inline]
     pub fn born(&mut self, block: &Block, windows: &Windows) {
         if block.has(Flag::Collected) && block.has(Flag::Late) {
             self.collected += Amount::of(block);
@@ -56,7 +57,7 @@ impl Track {
         if block.born.seq >= windows.end {
             return;
         }
-        self.enter(windows.begun(block.born.seq));
+        self.enter(windows.begun(self.windows_begun, block.born.seq));
         self.live += Amount::of(block);
         if self.windows_begun <= 1 {
             self.early_size = self.early_size.max(block.size);
@@ -92,11 +93,12 @@ impl Track {
         spans.get(spans.len() * 3 / 4).map_or(0, |span| span.saturating_mul(2))
     }
 
+    #[inline]
     pub fn died(&mut self, block: &Block, windows: &Windows) {
         if block.died.seq >= windows.end {
             return;
         }
-        self.enter(windows.begun(block.died.seq));
+        self.enter(windows.begun(self.windows_begun, block.died.seq));
         self.live -= Amount::of(block);
         if let Some(floor) = self.windows_begun.checked_sub(1).map(|at| &mut self.floors[at]) {
             floor.bytes = floor.bytes.min(self.live.bytes);

@@ -52,14 +52,12 @@ impl Observer for Leaks {
 
     fn prepare(&mut self, trace: &Trace) {
         self.windows = Windows::of(trace, self.config.min_steps);
-        let mut index = BTreeMap::new();
-        for (row, usage) in trace.usages.rows().iter().enumerate() {
-            let (account, id) = (usage.account, trace.sites.of(usage.stack));
-            let at = *index.entry((account, id)).or_insert_with(|| {
-                let (rows, track) = Default::default();
-                self.sites.push(Site { account, id, rows, is_tensors: false, track });
-                self.sites.len() - 1
-            });
+        let (sites, rows) = trace.site_index();
+        self.sites.extend(sites.into_iter().map(|(account, id)| {
+            let (rows, is_tensors, track) = Default::default();
+            Site { account, id, rows, is_tensors, track }
+        }));
+        for (row, (usage, at)) in trace.usages.rows().iter().zip(rows).enumerate() {
             let site = &mut self.sites[at];
             site.rows.push(row);
             site.track.last_born = site.track.last_born.max(usage.last.seq);
@@ -67,6 +65,7 @@ impl Observer for Leaks {
         }
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
         let (site, kept) = &mut self.rows[trace.usages.row_of(block)];
@@ -79,12 +78,13 @@ impl Observer for Leaks {
         }
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
         let (site, _) = self.rows[trace.usages.row_of(block)];
         self.sites[site].track.died(block, windows);
         self.churns =
-            self.churns || block.died.seq < windows.end && windows.begun(block.died.seq) > 0;
+            self.churns || block.died.seq < windows.end && windows.begun(0, block.died.seq) > 0;
     }
 }
 

@@ -1,6 +1,7 @@
 //! `invalid_free` and `use_after_free`.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::ops::Range;
 
 use anyhow::Result;
 use memtrace_format::{Address, Direction, Free, INVALID_VALUE, Record, StackId};
@@ -25,6 +26,8 @@ const MAX_REGIONS_A_BLOCK: usize = 1 << 16;
 pub(super) struct Misuse {
     graves: VecDeque<Grave>,
     regions: FxHashSet<u64>,
+    /// Those of the latest free, where the next mostly is too.
+    last_regions: Range<u64>,
     /// By what went wrong, the offending call's stack, and the allocation's.
     cases: BTreeMap<(Fault, StackId, StackId), Case>,
 }
@@ -72,7 +75,7 @@ impl Grave {
 
 impl Observer for Misuse {
     fn topics(&self) -> Topics {
-        Topics::BLOCKS | Topics::OPS | Topics::RECORDS
+        Topics::BLOCKS | Topics::OTHER_OPS | Topics::RECORDS
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -96,9 +99,10 @@ impl Misuse {
             self.graves.pop_front();
         }
         self.graves.push_back(grave);
-        let regions = block.ptr().0 >> REGION_BITS..=block.end().0 >> REGION_BITS;
-        for region in regions.take(MAX_REGIONS_A_BLOCK) {
-            self.regions.insert(region);
+        let regions = block.ptr().0 >> REGION_BITS..(block.end().0 >> REGION_BITS) + 1;
+        if regions != self.last_regions {
+            self.regions.extend(regions.clone().take(MAX_REGIONS_A_BLOCK));
+            self.last_regions = regions;
         }
     }
 

@@ -24,6 +24,7 @@ impl Observer for Unfreed {
         Topics::BIRTHS
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         let is_unfreed = !block.is_freed() || block.has(Flag::Abandoned);
         // A framework need not free its tensors: it never gives their segments back either.

@@ -98,8 +98,9 @@ impl Windows {
         Self { starts: (1..PARTS).map(start).collect(), end, ..Self::default() }
     }
 
-    /// How many windows have begun by the record numbered `seq`.
-    pub fn begun(&self, seq: u64) -> usize {
-        self.starts.iter().take_while(|start| start.at.seq <= seq).count()
+    /// How many windows have begun by the record numbered `seq`, where `known` had before.
+    #[inline]
+    pub fn begun(&self, known: usize, seq: u64) -> usize {
+        known + self.starts.iter().skip(known).take_while(|start| start.at.seq <= seq).count()
     }
 }

@@ -39,7 +39,6 @@ struct Wasted {
 }
 
 impl DeadWrites {
-    #[inline]
     pub fn used(&mut self, slot: Slot, access: &Access, op: &Op, replay: &Replay) {
         let is_transfer = matches!(op.work.kind, WorkKind::Copy { .. } | WorkKind::Set { .. });
         if !is_transfer || access.mode != Mode::Write || access.pitch.is_some() || access.size == 0

@@ -23,6 +23,7 @@ pub(super) struct Ends {
 }
 
 impl Ends {
+    #[inline]
     pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, peak: u64) {
         let caught = [
             (End::Early, block.has(Flag::Early)),

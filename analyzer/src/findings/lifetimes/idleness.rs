@@ -48,9 +48,8 @@ impl Gap {
 }
 
 impl Idleness {
-    #[inline]
-    pub fn used(&mut self, slot: Slot, threshold: u64, replay: &Replay) {
-        let Some(ops) = replay.idle_ops(slot).filter(|&ops| ops > threshold) else { return };
+    /// The op that is being applied uses a block after `ops` that did not.
+    pub fn waited(&mut self, slot: Slot, ops: u64, replay: &Replay) {
         let (block, to) = (replay.block(slot), replay.now);
         self.counted.retain(|(at, _)| *at == to);
         let (Some(from), true) = (block.last_use(), is_seen(block)) else { return };

@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use super::config::{SettingValue, split_list, unknown};
 use super::{Analysis, Draft, Entry, Findings, Worth, config};
 use crate::read::ProcessLog;
-use crate::replay::{Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
+use crate::replay::{Block, Event, Flag, Mode, Observer, Replay, Study, Topics, Trace};
 use crate::symbols::Frame;
 use crate::units::{Bytes, MIB};
 use sites::{Cases, SiteFacts};
@@ -85,8 +85,11 @@ impl Observer for Lifetimes {
     fn observe(&mut self, event: &Event, replay: &Replay) {
         let Event::Op(op) = event else { return };
         for access in op.accesses {
-            if let Some(slot) = access.block.filter(|&slot| self.covers(replay.block(slot))) {
-                self.idleness.used(slot, self.config.idle_threshold, replay);
+            let Some(slot) = access.block else { continue };
+            let idle = replay.idle_ops(slot).filter(|&ops| ops > self.config.idle_threshold);
+            let writes = access.mode == Mode::Write;
+            if (idle.is_some() || writes) && self.covers(replay.block(slot)) {
+                idle.into_iter().for_each(|ops| self.idleness.waited(slot, ops, replay));
                 self.dead_writes.used(slot, access, op, replay);
             }
         }
@@ -96,6 +99,7 @@ impl Observer for Lifetimes {
         self.sites = SiteFacts::new(trace);
     }
 
+    #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         if trace.totals.launches > 0 && self.covers(block) {
             let (site, step) = self.sites.born(block, trace);
@@ -104,6 +108,7 @@ impl Observer for Lifetimes {
         }
     }
 
+    #[inline]
     fn died(&mut self, block: &Block, trace: &Trace) {
         if trace.totals.launches > 0 {
             self.redundant.died(block);

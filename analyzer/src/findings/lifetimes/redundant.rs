@@ -15,14 +15,17 @@ use crate::units::{Bytes, counted};
 
 /// Past this many cases, they are still counted but their savings are not measured.
 const MAX_WASTES: usize = 1 << 16;
+const SPARE_CLASSES: usize = 256;
 
-/// Device, size, last use and birth: the first of a size is the one that was spent first.
-type Key = (u32, u64, u64, u64);
+/// A device and a size.
+type Class = (u32, u64);
+/// Last use and birth: the first of a class is the one that was spent first.
+type Turn = (u64, u64);
 
 #[derive(Default)]
 pub(super) struct Redundant {
     /// Live blocks that will outlast their last use.
-    donors: BTreeMap<Key, Donor>,
+    donors: FxHashMap<Class, BTreeMap<Turn, Donor>>,
     /// By the new block's site and the donor's.
     pairs: FxHashMap<(SiteIndex, SiteIndex), Pair>,
     wastes: usize,
@@ -40,20 +43,22 @@ struct Pair {
     wastes: Option<Vec<Waste>>,
 }
 
-fn donor_key(block: &Block) -> Option<Key> {
+#[inline]
+fn turn_as_donor(block: &Block) -> Option<Turn> {
     let is_donor = block.has(Flag::Late) && is_seen(block) && unseen_reason(block).is_none();
-    is_donor.then_some((block.dev, block.size, block.last_use()?.seq, block.born.seq))
+    is_donor.then_some((block.last_use()?.seq, block.born.seq))
 }
 
 impl Redundant {
+    #[inline]
     pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, holds_peak: bool) {
         let (dev, size, born) = (block.dev, block.size, block.born.seq);
         if block.first_use().is_some()
             && is_seen(block)
-            && let Some((&key, _)) =
-                self.donors.range((dev, size, 0, 0)..(dev, size, born, 0)).next()
-            && let Some(donor) = self.donors.remove(&key)
+            && let Some(class) = self.donors.get_mut(&(dev, size))
+            && let Some(first) = class.first_entry().filter(|first| first.key().0 < born)
         {
+            let donor = first.remove();
             let pair = self.pairs.entry((site, donor.site)).or_insert_with(|| Pair {
                 cases: Cases::new(site, block),
                 donor: donor.stack,
@@ -71,14 +76,23 @@ impl Redundant {
                 wastes => *wastes = None,
             }
         }
-        if let Some(key) = donor_key(block) {
-            self.donors.insert(key, Donor { site, stack: block.stack(), died: block.died.seq });
+        if let Some(turn) = turn_as_donor(block) {
+            // An empty class mostly fills again, so it goes only when the table would have to grow.
+            if self.donors.len() == self.donors.capacity() {
+                self.donors.retain(|_, class| !class.is_empty());
+                self.donors.reserve(self.donors.len() + SPARE_CLASSES);
+            }
+            let donor = Donor { site, stack: block.stack(), died: block.died.seq };
+            self.donors.entry((dev, size)).or_default().insert(turn, donor);
         }
     }
 
+    #[inline]
     pub fn died(&mut self, block: &Block) {
-        if let Some(key) = donor_key(block) {
-            self.donors.remove(&key);
+        if let Some(turn) = turn_as_donor(block)
+            && let Some(class) = self.donors.get_mut(&(block.dev, block.size))
+        {
+            class.remove(&turn);
         }
     }
 

@@ -1,7 +1,5 @@
 //! What the lifetime rules know of each site, and how they count their cases.
 
-use std::collections::BTreeMap;
-
 use memtrace_format::Memory;
 
 use crate::replay::{Account, Block, Flag, Point, Trace};
@@ -46,19 +44,17 @@ pub(super) struct SiteFacts {
 
 impl SiteFacts {
     pub fn new(trace: &Trace) -> Self {
-        let (mut facts, mut index) = (Self::default(), BTreeMap::new());
-        for usage in trace.usages.rows() {
-            let (account, id) = (usage.account, trace.sites.of(usage.stack));
-            let at = *index.entry((account, id)).or_insert_with(|| {
-                let (steps, unseen, holds_peak, last_step) = Default::default();
-                let peak = trace.totals.demand_on(account).peak_at.seq;
-                facts.sites.push(Site { account, id, steps, unseen, peak, holds_peak, last_step });
-                facts.sites.len() - 1
-            });
-            facts.sites[at].holds_peak |= usage.at_peak.blocks > 0 || trace.fold.is_some();
-            facts.by_row.push(at);
+        let (sites, by_row) = trace.site_index();
+        let new = |(account, id)| {
+            let (steps, unseen, holds_peak, last_step) = Default::default();
+            let peak = trace.totals.demand_on(account).peak_at.seq;
+            Site { account, id, steps, unseen, peak, holds_peak, last_step }
+        };
+        let mut sites: Vec<_> = sites.into_iter().map(new).collect();
+        for (usage, &at) in trace.usages.rows().iter().zip(&by_row) {
+            sites[at].holds_peak |= usage.at_peak.blocks > 0 || trace.fold.is_some();
         }
-        facts
+        Self { sites, by_row }
     }
 
     pub fn get(&self, site: SiteIndex) -> &Site {
@@ -74,6 +70,7 @@ impl SiteFacts {
     }
 
     /// Returns the block's site and step.
+    #[inline]
     pub fn born(&mut self, block: &Block, trace: &Trace) -> (SiteIndex, u64) {
         let (index, step) = (self.index_of(block, trace), trace.steps.of(block.born.seq));
         let site = &mut self.sites[index];

@@ -94,7 +94,12 @@ pub(super) struct Draughtsman {
 
 impl Observer for Draughtsman {
     fn topics(&self) -> Topics {
-        self.pools.topics() | Topics::OPS | Topics::SCOPES | Topics::RECORDS | Topics::SWEEP
+        self.pools.topics()
+            | Topics::OPS
+            | Topics::TIMES
+            | Topics::SCOPES
+            | Topics::RECORDS
+            | Topics::SWEEP
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

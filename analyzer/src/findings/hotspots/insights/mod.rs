@@ -63,7 +63,7 @@ pub(super) struct Insights {
 
 impl Observer for Insights {
     fn topics(&self) -> Topics {
-        Topics::SCOPES | Topics::OPS
+        Topics::SCOPES | Topics::TIMES
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

@@ -91,7 +91,7 @@ impl Tally {
 
 impl Observer for Tally {
     fn topics(&self) -> Topics {
-        Topics::SCOPES | Topics::OPS
+        Topics::SCOPES | Topics::OPS | Topics::TIMES
     }
 
     fn observe(&mut self, event: &Event, _: &Replay) {

@@ -1,0 +1,203 @@
+//! Every block's whole life, in allocation order, on disk once there are many.
+//!
+//! A block's place is reserved at its birth and filled at its death. Most die while they are among
+//! the recent ones, and are then packed. The others get a place in `lingering`.
+
+mod lingering;
+mod packing;
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use bytemuck::Zeroable;
+
+use super::{Block, Slot};
+use lingering::Lingering;
+use packing::{GROUP, Gaps};
+
+/// Few enough to stay in the processor's cache.
+const RECENT: usize = 32 * GROUP;
+/// Packed groups go to the file once they take this many bytes.
+const PIECE: usize = 256 << 10;
+
+#[derive(Clone, Copy)]
+enum Place {
+    Recent(usize),
+    Lingering(u64),
+}
+
+#[derive(Default)]
+pub(super) struct Spill {
+    /// A ring, and the slot of each block in it that is still live.
+    recent: Vec<Block>,
+    awaited: Vec<Option<Slot>>,
+    next: usize,
+    /// By slot.
+    places: Vec<Place>,
+    packed: Vec<u8>,
+    file: Scratch,
+    /// Where each piece of the file ends.
+    piece_ends: Vec<u64>,
+    lingering: Lingering,
+    /// Kept for `finish`, so that the replay itself cannot fail.
+    error: Option<io::Error>,
+}
+
+impl Spill {
+    #[inline]
+    pub fn reserve(&mut self, slot: Slot) {
+        let index = self.next;
+        if self.recent.len() < RECENT {
+            self.recent.push(Block::zeroed());
+            self.awaited.push(None);
+        } else if index.is_multiple_of(GROUP) {
+            let result = self.pack_group(index);
+            self.remember(result);
+        }
+        self.awaited[index] = Some(slot);
+        if self.places.len() <= slot.index() {
+            self.places.resize(slot.index() + 1, Place::Recent(0));
+        }
+        self.places[slot.index()] = Place::Recent(index);
+        self.next = (index + 1) % RECENT;
+    }
+
+    #[inline]
+    pub fn fill(&mut self, slot: Slot, block: &Block) {
+        match self.places[slot.index()] {
+            Place::Recent(index) => (self.recent[index], self.awaited[index]) = (*block, None),
+            Place::Lingering(number) => {
+                let result = self.lingering.fill(number, block);
+                self.remember(result);
+            }
+        }
+    }
+
+    /// Every place must have been filled.
+    pub fn finish(&mut self) -> io::Result<()> {
+        self.error.take().map_or_else(|| self.lingering.finish(), Err)
+    }
+
+    pub fn each(&self, mut visit: impl FnMut(&Block)) -> io::Result<()> {
+        self.each_group(&mut |group| {
+            for block in group {
+                visit(block);
+            }
+        })
+    }
+
+    fn each_group(&self, visit: &mut dyn FnMut(&[Block])) -> io::Result<()> {
+        let (mut group, mut lingering) = ([Block::zeroed(); GROUP], self.lingering.reader());
+        let mut unpack = |mut bytes: &[u8]| -> io::Result<()> {
+            while !bytes.is_empty() {
+                for index in packing::unpack(&mut bytes, &mut group)?.indices() {
+                    group[index] = *lingering.next()?;
+                }
+                visit(&group);
+            }
+            Ok(())
+        };
+        let (mut piece, mut start) = (Vec::new(), 0);
+        for &end in &self.piece_ends {
+            piece.resize((end - start) as usize, 0);
+            self.file.read(&mut piece, std::mem::replace(&mut start, end))?;
+            unpack(&piece)?;
+        }
+        unpack(&self.packed)?;
+        visit(&self.recent[self.next.next_multiple_of(GROUP).min(self.recent.len())..]);
+        visit(&self.recent[..self.next]);
+        Ok(())
+    }
+
+    fn remember(&mut self, result: io::Result<()>) {
+        if let Err(error) = result {
+            self.error.get_or_insert(error);
+        }
+    }
+
+    #[inline(never)]
+    fn pack_group(&mut self, first: usize) -> io::Result<()> {
+        let (mut gaps, mut result) = (Gaps::default(), Ok(()));
+        for (index, slot) in self.awaited[first..first + GROUP].iter().enumerate() {
+            if let Some(slot) = slot {
+                gaps.add(index);
+                self.places[slot.index()] = Place::Lingering(self.lingering.len());
+                result = result.and(self.lingering.reserve());
+            }
+        }
+        packing::pack(&mut self.recent[first..first + GROUP], gaps, &mut self.packed);
+        if self.packed.len() >= PIECE {
+            let start = self.piece_ends.last().copied().unwrap_or(0);
+            result = result.and(self.file.write(&self.packed, start));
+            self.piece_ends.push(start + self.packed.len() as u64);
+            self.packed.clear();
+        }
+        result
+    }
+}
+
+/// A temporary file that is made by its first write, so that a small log needs none.
+#[derive(Default)]
+struct Scratch(Option<File>);
+
+impl Scratch {
+    fn write(&mut self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let file = match &self.0 {
+            Some(file) => file,
+            None => self.0.insert(tempfile::tempfile()?),
+        };
+        file.write_all_at(bytes, offset)
+    }
+
+    fn read(&self, bytes: &mut [u8], offset: u64) -> io::Result<()> {
+        self.0.as_ref().ok_or(io::ErrorKind::UnexpectedEof)?.read_exact_at(bytes, offset)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use memtrace_format::{Address, Memory};
+
+    use super::*;
+    use crate::replay::Point;
+    use crate::replay::live::Slab;
+
+    /// Lives of every length, so that blocks pass through each of the places where they are kept.
+    fn check_round_trip(count: u64) {
+        let block = |number: u64| {
+            let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let born = Point { seq: number, t: 1000 * number };
+            Block::new(Memory::Device, 0, Address(noise), noise >> (number / 500 % 64), born)
+        };
+        let life =
+            |number: u64| [1, 3000, 5000, 40_000, count][(number * number % 23 % 5) as usize];
+        let (mut spill, mut slab) = (Spill::default(), Slab::default());
+        let mut deaths = std::collections::BTreeSet::new();
+        for now in 0..2 * count + 40_000 {
+            while let Some(&(_, slot)) = deaths.first().filter(|(due, _)| *due <= now) {
+                deaths.pop_first();
+                spill.fill(slot, &block(slab[slot]));
+                slab.vacate(slot);
+            }
+            if now < count {
+                let slot = slab.insert(now);
+                spill.reserve(slot);
+                deaths.insert((now + life(now), slot));
+            }
+        }
+        spill.finish().unwrap();
+
+        let mut numbers = 0..count;
+        spill.each(|found| assert_eq!(Some(*found), numbers.next().map(block))).unwrap();
+        assert_eq!(numbers.next(), None, "of {count}");
+    }
+
+    #[test]
+    fn blocks_come_back_in_allocation_order_whenever_they_died() {
+        let (group, recent) = (GROUP as u64, RECENT as u64);
+        let edges = [group, recent, recent + group, 2 * recent];
+        let near_edges = edges.into_iter().flat_map(|edge| edge - 1..=edge + 1);
+        near_edges.chain([0, 1, 100_000]).for_each(check_round_trip);
+    }
+}

@@ -1,0 +1,101 @@
+//! The second pass: every block's birth and death, in order.
+
+use anyhow::Result;
+
+use super::agenda::Agenda;
+use super::live::{Slab, Slot};
+use super::{Block, Observer, Topics, Trace};
+
+/// An observer takes this many changes at a time, so that its code and state stay at hand.
+const BATCH: usize = 256;
+
+#[derive(Clone, Copy)]
+enum Change {
+    Born(Slot),
+    Died(Slot),
+}
+
+/// A stretch of the second pass.
+#[derive(Default)]
+pub(crate) struct Changes {
+    order: Vec<Change>,
+    /// Those of this stretch, and those that will die in a later one.
+    blocks: Slab<Block>,
+}
+
+impl Changes {
+    #[inline]
+    pub(super) fn tell<O: Observer + ?Sized>(&self, observer: &mut O, trace: &Trace) {
+        for &change in &self.order {
+            match change {
+                Change::Born(slot) => observer.born(&self.blocks[slot], trace),
+                Change::Died(slot) => observer.died(&self.blocks[slot], trace),
+            }
+        }
+    }
+}
+
+struct Sweep<'a, 'o> {
+    trace: &'a Trace,
+    observers: Vec<&'a mut &'o mut dyn Observer>,
+    has_deaths: bool,
+    changes: Changes,
+    dying: Agenda<Slot>,
+    /// The slots that no later stretch needs.
+    spent: Vec<Slot>,
+}
+
+impl Trace {
+    /// The second pass: `prepare`, then births and deaths in order. It can be repeated.
+    pub fn sweep(&self, observers: &mut [&mut dyn Observer]) -> Result<()> {
+        observers.iter_mut().for_each(|observer| observer.prepare(self));
+        let has_deaths = observers.iter().any(|it| it.topics().includes(Topics::SWEEP));
+        let observers: Vec<_> =
+            observers.iter_mut().filter(|it| it.topics().includes(Topics::BIRTHS)).collect();
+        if observers.is_empty() {
+            return Ok(());
+        }
+        let (changes, dying, spent) = Default::default();
+        let mut sweep = Sweep { trace: self, observers, has_deaths, changes, dying, spent };
+        self.each_block(|block| sweep.add(block))?;
+        sweep.bury_until(u64::MAX);
+        sweep.deliver();
+        Ok(())
+    }
+}
+
+impl Sweep<'_, '_> {
+    #[inline]
+    fn add(&mut self, block: &Block) {
+        self.bury_until(block.born.seq);
+        let slot = self.changes.blocks.insert(*block);
+        if block.is_freed() && self.has_deaths {
+            self.dying.push(block.died.seq, slot);
+        } else {
+            self.spent.push(slot);
+        }
+        self.note(Change::Born(slot));
+    }
+
+    #[inline]
+    fn bury_until(&mut self, seq: u64) {
+        while let Some((_, slot)) = self.dying.pop_by(seq) {
+            self.spent.push(slot);
+            self.note(Change::Died(slot));
+        }
+    }
+
+    #[inline]
+    fn note(&mut self, change: Change) {
+        self.changes.order.push(change);
+        if self.changes.order.len() == BATCH {
+            self.deliver();
+        }
+    }
+
+    fn deliver(&mut self) {
+        self.observers.iter_mut().for_each(|observer| observer.follow(&self.changes, self.trace));
+        self.changes.order.clear();
+        self.spent.drain(..).for_each(|slot| self.changes.blocks.vacate(slot));
+    }
+}
