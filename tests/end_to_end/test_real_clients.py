@@ -8,10 +8,10 @@ from support import (
     PROGRAMS,
     analyzer,
     cached,
-    conda_prefix,
     cuda_headers,
     cuda_toolkit,
     findings,
+    real_driver,
     run,
     trace,
     venv,
@@ -56,12 +56,6 @@ def test_tinygrad_with_its_jit():
     report = assert_equals_ledger(traced)
     assert any("graph_launch" in record.values() for record in traced.records())
     assert warnings(report) == []
-
-
-def real_driver():
-    """NVIDIA's own libcuda. It loads on any machine, and finds no device where none is visible."""
-    (library,) = conda_prefix("cuda-compat-impl=595.45.04", deps=False).rglob("libcuda.so.1")
-    return library.parent
 
 
 def link_with_real_runtime(major, static):

@@ -4,7 +4,7 @@ import pytest
 
 from hooks import shim_source
 from hooks.checks import SOURCES, assert_equals_ledger, fields, of_type, traced
-from support import TESTS, compile_c, conda_prefix, new_folder, run, shim, simulator, trace
+from support import TESTS, compile_c, new_folder, real_driver, run, shim, simulator, trace
 
 RUNTIME_CALLS = SOURCES / "runtime_calls.c"
 
@@ -95,8 +95,7 @@ def test_a_library_with_only_the_older_hash_table():
 
 def test_each_answer_of_nvidias_own_lookup_gets_the_right_wrapper():
     table = TESTS / "fake-gpu/proc-address-table.tsv"
-    (driver,) = conda_prefix("cuda-compat-impl=595.45.04", deps=False).rglob("libcuda.so.1")
-    result = trace(compile_c(SOURCES / "real_lookups.c"), table, gpu=driver.parent)
+    result = trace(compile_c(SOURCES / "real_lookups.c"), table, gpu=real_driver())
     answers = [line.split() for line in result.stdout.splitlines()]
     hooked = {function.name for function in shim_source.hooks()}
     assert len(answers) > 700

@@ -11,7 +11,14 @@ from .paths import PROGRAMS, ROOT, TESTS, WORKLOADS, analyzer, shim
 from .report import analyze, findings, report_json, report_text, warnings
 from .running import Run, new_folder, run, run_torch, start, trace, trace_torch
 from .simulator import simulator
-from .vendors import cuda_headers, cuda_toolkit, hip_headers, nvtx_headers, torch_python
+from .vendors import (
+    cuda_headers,
+    cuda_toolkit,
+    hip_headers,
+    nvtx_headers,
+    real_driver,
+    torch_python,
+)
 
 __all__ = [
     "PROGRAMS",
@@ -37,6 +44,7 @@ __all__ = [
     "new_folder",
     "nvtx_headers",
     "pip_target",
+    "real_driver",
     "report_json",
     "report_text",
     "run",

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from .install import debian_files, pip_target, venv
+from .install import conda_prefix, debian_files, pip_target, venv
 
 TORCH = "torch==2.11.0"
 # PyTorch's Python dependencies. Its NVIDIA libraries are left out: the simulator stands in.
@@ -45,6 +45,12 @@ def cuda_headers(major: int = 13) -> list[Path]:
         return [cuda_toolkit() / "include"]
     packages = pip_target(*OLDER_CUDA[major]) / "nvidia"
     return [packages / "cuda_runtime/include", packages / "cuda_nvcc/include"]
+
+
+def real_driver() -> Path:
+    """The folder of NVIDIA's own libcuda. It loads on any machine, and may find no device."""
+    (library,) = conda_prefix("cuda-compat-impl=595.45.04", deps=False).rglob("libcuda.so.1")
+    return library.parent
 
 
 def nvtx_headers() -> list[Path]:
