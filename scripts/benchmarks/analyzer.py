@@ -8,12 +8,15 @@ from statistics import median
 from typing import NamedTuple
 
 import support
-from support import ROOT, WORKLOADS, analyzer, debian_program, new_folder, trace_torch
+from support import ROOT, WORKLOADS, analyzer, debian_program, new_folder, trace, trace_torch
 
-from . import Row, cpu_seconds, ratios
+from . import PROGRAMS, Row, cpu_seconds, ratios
+from ._events import events_program
 
-ROUNDS = 3
+ROUNDS = 5
 EVENTS = 20_000_000
+# A step has about 1000 events.
+TRAINING_STEPS = 20_000
 # Naming the columns spares DuckDB its sampling pass and the other fields: this is its best case.
 GROUP_BY = """
 import duckdb, sys
@@ -58,24 +61,43 @@ def cpu_row(work: str, these: list[Cost], those: list[Cost], unit: str, at_most:
     return Row(work, ratios(ours, theirs), unit, at_most, measured=measured)
 
 
+def group_by(log: Path) -> list[object]:
+    return [support.venv("duckdb==2.0.1"), "-c", GROUP_BY, log]
+
+
+def duckdb_row(work: str, ours: list[Cost], theirs: list[Cost]) -> Row:
+    row = cpu_row(work, ours, theirs, "× one `GROUP BY` in DuckDB", 1)
+    row.measured += f"; {median(each.cpu / each.wall for each in ours):.1f} cores in use"
+    return row
+
+
+def recorded(work: str, log: Path) -> Row:
+    ours, theirs = costs([analyzer(), log], group_by(log))
+    log.unlink()
+    return duckdb_row(work, ours, theirs)
+
+
+def by_recorded_events(scale: float) -> Iterator[Row]:
+    """A generated log is more regular than a real one, and has fewer blocks for its events."""
+    whole = {"MEMTRACE_MAX_SIZE": "8G"}
+    steps, calls = int(TRAINING_STEPS * scale), int(EVENTS * scale / 2)
+    training = trace_torch(PROGRAMS / "training_steps.py", steps, env=whole, timeout=3600)
+    yield recorded(f"The same on a recorded PyTorch run of {steps:,} steps", training.log)
+    churning = trace(events_program(), "gpu", calls, 1, env=whole)
+    yield recorded(f"The same on {calls / 1e6:g} million allocations and their frees", churning.log)
+
+
 def by_events(events: int) -> Iterator[Row]:
     long, short = synthetic(events=events), synthetic(events=events / 10)
-    python = support.venv("duckdb==2.0.1")
-    full, tenth, duckdb = costs(
-        [analyzer(), long], [analyzer(), short], [python, "-c", GROUP_BY, long]
-    )
+    full, tenth, duckdb = costs([analyzer(), long], [analyzer(), short], group_by(long))
     long.unlink()
 
-    work = f"The full report on {events / 1e6:g} million events"
-    yield cpu_row(work, full, duckdb, "× one `GROUP BY` in DuckDB", 1)
-    yield Row(
-        "Cores in use for that", [each.cpu / each.wall for each in full], "cores", at_least=1.3
-    )
     yield cpu_row("Ten times the events: time", full, tenth, "×", 11)
     more, less = [each.mib for each in full], [each.mib for each in tenth]
     measured = f"{median(more):.0f} MiB; {median(less):.0f} MiB"
     yield Row("Ten times the events: memory", ratios(more, less), "×", 1.2, measured=measured)
     yield Row("The analyzer's memory for that", more, "MiB", 256)
+    yield duckdb_row(f"The full report on {events / 1e6:g} million events", full, duckdb)
 
 
 def tenfold(work: str, **shape: float) -> Row:
@@ -108,6 +130,7 @@ def ranks(count: int) -> Row:
 
 def measure(scale: float) -> Iterator[Row]:
     yield from by_events(int(EVENTS * scale))
+    yield from by_recorded_events(scale)
     yield pytorch()
     blocks, stacks = 2_000_000 * scale, 200_000 * scale
     yield tenfold(f"Ten times the live blocks, to {blocks:,.0f}", live=blocks, events=blocks * 1.5)

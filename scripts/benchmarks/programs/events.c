@@ -1,10 +1,11 @@
-// usage: events gpu|shuffled|timed|malloc|backtrace CALLS THREADS
-// Each thread calls a leaf at the end of 1000 distinct paths, 32 frames deep. Prints the time a
-// call.
+// usage: events gpu|shuffled|timed|leaking|malloc|backtrace CALLS THREADS
+// Each thread calls a leaf at the end of 1000 distinct paths, 32 frames deep. All stop when the
+// first has made CALLS calls. Prints the time a call.
 #define _GNU_SOURCE
 #include <cuda.h>
 #include <execinfo.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,10 +14,12 @@
 #define LIB
 #include "depth.c"
 
-enum { FRAMES = 32, PATHS = 1000, MOST_THREADS = 64 };
+enum { FRAMES = 32, PATHS = 1000, MOST_THREADS = 64, LEAK_EVERY = 32 };
 
 static void (*leaf)(void);
 static long calls;
+static atomic_long made;
+static atomic_bool is_over;
 static int depth, shuffled;
 static __thread int frames;
 static double longest, mib_at_a_tenth;
@@ -54,6 +57,13 @@ static void timed(void) {
     before = after;
 }
 
+static void leaking(void) {
+    static unsigned count;
+    CUdeviceptr block;
+    if (++count % LEAK_EVERY == 0 && cuMemAlloc(&block, 512)) exit(1);
+    timed();
+}
+
 static void heap(void) {
     void *volatile block = malloc(64);
     free(block);
@@ -66,13 +76,15 @@ static void unwind(void) {
     frames = backtrace(addresses, 2 * FRAMES);
 }
 
-static __attribute__((noipa)) void descend(int depth, long count, void (*leaf)(void)) {
+static __attribute__((noipa)) long descend(int depth, long count, void (*leaf)(void)) {
     unsigned long random = 1;
-    for (long i = 0; i < count; i++) {
+    long i = 0;
+    for (; i < count && !is_over; i++) {
         random = random * 6364136223846793005UL + 1;
         const unsigned short *chosen = steps[(shuffled ? random >> 33 : i) % PATHS];
         table[chosen[0]](chosen + 1, depth, leaf);
     }
+    return i;
 }
 
 static void *work(void *unused) {
@@ -84,8 +96,10 @@ static void *work(void *unused) {
     for (volatile int phase = 0; phase < 3; phase++) {
         if (phase == 1) pthread_barrier_wait(&warm);
         if (phase == 2) mib_at_a_tenth = peak_mib();
-        descend(depth, counts[phase], leaf);
+        long done = descend(depth, counts[phase], leaf);
+        if (phase > 0) made += done;
     }
+    is_over = 1;
     return unused;
 }
 
@@ -95,6 +109,7 @@ int main(int argc, char **argv) {
     shuffled = !strcmp(argv[1], "shuffled");
     leaf = !strcmp(argv[1], "backtrace") ? unwind
            : !strcmp(argv[1], "timed")   ? timed
+           : !strcmp(argv[1], "leaking") ? leaking
            : !strcmp(argv[1], "malloc")  ? heap
                                          : gpu;
     calls = atol(argv[2]);
@@ -111,5 +126,5 @@ int main(int argc, char **argv) {
     cpu = seconds(CLOCK_PROCESS_CPUTIME_ID) - cpu, wall = seconds(CLOCK_MONOTONIC) - wall;
     printf("{\"cpu_us\": %f, \"wall_us\": %f, \"longest_ms\": %f, \"mib\": %f, \"mib_at_a_tenth\": "
            "%f}\n",
-           1e6 * cpu / calls, 1e6 * wall / calls, 1e3 * longest, peak_mib(), mib_at_a_tenth);
+           1e6 * cpu / made, 1e6 * wall / made, 1e3 * longest, peak_mib(), mib_at_a_tenth);
 }
