@@ -118,11 +118,16 @@ impl Lives {
         undoes: impl Fn(&Record) -> bool,
     ) {
         let Some(records) = self.lives.get(&life).map(|life| &life.records) else { return };
-        let later = records.iter().enumerate().skip(LONG_LIFE).rev();
-        let undone = later
-            .map(|(index, serial)| (index, &*self.records[serial].record))
+        let earlier = records.iter().map(|serial| &*self.records[serial].record);
+        // Once a handle has been let go, a mapping may have been all that kept the block alive.
+        let was_let_go = || earlier.clone().any(|record| matches!(record, Record::Free(_)));
+        let undone = (earlier.clone().enumerate().skip(LONG_LIFE).rev())
             // Without a hold from before one that was given up, the block might end there.
-            .take_while(|(_, earlier)| !matches!(earlier, Record::Free(_) | Record::Unmap(_)))
+            .take_while(|(_, earlier)| match earlier {
+                Record::Free(_) => false,
+                Record::Unmap(_) => !was_let_go(),
+                _ => true,
+            })
             .find_map(|(index, earlier)| undoes(earlier).then_some(index));
         let added = undone.is_none().then(|| self.keep(record));
         if let Some(Life { records, .. }) = self.lives.get_mut(&life) {

@@ -209,3 +209,24 @@ fn a_block_that_is_mapped_again_and_again_stays_small() {
     assert!(state.len() < 20);
     assert_eq!(replay(&state), replay(&log));
 }
+
+#[test]
+fn a_block_that_is_mapped_anew_before_it_is_unmapped_stays_small() {
+    let (handle, size, place) = (Address(7), 4096, |t| Address(t << 20));
+    let mut log =
+        vec![Alloc { kind: Memory::Physical, ptr: handle, size, ..Default::default() }.into()];
+    for t in 1..100 {
+        log.push(Map { t, ptr: place(t), size, handle, dur: 0 }.into());
+        log.push(Unmap { t, ptr: place(t - 1), size, dur: 0 }.into());
+    }
+    let state = fold(&log);
+    assert!(state.len() < 20);
+
+    let end = [
+        Free { t: 100, kind: Memory::Physical, ptr: handle, ..Default::default() }.into(),
+        Unmap { t: 100, ptr: place(99), size, dur: 0 }.into(),
+    ];
+    for (calls, live) in [(0, 1), (1, 1), (2, 0)] {
+        assert_eq!(replay(&[&state, &end[..calls]].concat()).1.len(), live);
+    }
+}
