@@ -19,6 +19,9 @@ struct Shape {
     /// Blocks that live for the whole run.
     #[arg(long, default_value_t = 1000)]
     live: u64,
+    /// Those blocks come and go in no order of address.
+    #[arg(long)]
+    scattered: bool,
     /// Distinct stacks. One in ten is a new site.
     #[arg(long, default_value_t = 200)]
     stacks: u32,
@@ -157,12 +160,18 @@ fn write_rank(path: &Path, rank: u32, shape: &Shape) -> Result<()> {
 
     let size = shape.live * WEIGHT + LAYERS * ACTIVATION;
     log.write(0, Alloc { stack: StackId(1), ptr: Address(POOL), size, ..Alloc::default() })?;
+    // Multiplying by a prime that is larger than the count takes each place once.
+    let place = |block: u64, prime: u64| Address(POOL + block * prime % shape.live * WEIGHT);
     for block in 0..shape.live {
-        log.tensor(0, log.stack(block), Address(POOL + block * WEIGHT), WEIGHT)?;
+        let ptr = place(block, if shape.scattered { 2_654_435_761 } else { 1 });
+        log.tensor(0, log.stack(block), ptr, WEIGHT)?;
     }
     let mut steps = 0..;
     while let Some(number) = steps.next().filter(|_| log.events < shape.events) {
         log.step(number, shape.live)?;
+    }
+    for block in (0..shape.live).filter(|_| shape.scattered) {
+        log.write(0, TensorFree { ptr: place(block, 2_246_822_519), ..TensorFree::default() })?;
     }
     log.write(0, End::default())?;
     log.flush(1)?;

@@ -8,7 +8,7 @@ from statistics import median
 from typing import NamedTuple
 
 import support
-from support import ROOT, WORKLOADS, analyzer, debian_program, new_folder, trace, trace_torch
+from support import WORKLOADS, analyzer, debian_program, new_folder, trace, trace_torch
 
 from . import PROGRAMS, Row, cpu_seconds, ratios
 from ._events import events_program
@@ -47,11 +47,12 @@ def costs(*commands: Sequence[object]) -> list[list[Cost]]:
     return [list(results) for results in zip(*turns)]
 
 
-def synthetic(**shape: float) -> Path:
+def synthetic(*flags: str, **shape: float) -> Path:
     log = new_folder() / "run.ndjson"
     options = [f"--{name}={int(value)}" for name, value in shape.items()]
-    build = ["cargo", "run", "--quiet", "--release", "--locked", "--example", "synthetic_log"]
-    subprocess.run([*build, "--", str(log), *options], cwd=ROOT, check=True)
+    subprocess.run(
+        [analyzer().parent / "examples/synthetic_log", log, *flags, *options], check=True
+    )
     return log
 
 
@@ -100,9 +101,10 @@ def by_events(events: int) -> Iterator[Row]:
     yield duckdb_row(f"The full report on {events / 1e6:g} million events", full, duckdb)
 
 
-def tenfold(work: str, **shape: float) -> Row:
+def tenfold(work: str, *flags: str, **shape: float) -> Row:
     """Every measure of the shape grows, so that the part under test is the same share of both."""
-    large, small = synthetic(**shape), synthetic(**{name: n / 10 for name, n in shape.items()})
+    tenth = {name: count / 10 for name, count in shape.items()}
+    large, small = synthetic(*flags, **shape), synthetic(*flags, **tenth)
     more, less = costs([analyzer(), large], [analyzer(), small])
     row = cpu_row(work, more, less, "×", 13)
     row.measured += f"; {median(each.mib for each in more):.0f} MiB"
@@ -134,5 +136,7 @@ def measure(scale: float) -> Iterator[Row]:
     yield pytorch()
     blocks, stacks = 2_000_000 * scale, 200_000 * scale
     yield tenfold(f"Ten times the live blocks, to {blocks:,.0f}", live=blocks, events=blocks * 1.5)
+    work = "The same, allocated and freed in scattered order"
+    yield tenfold(work, "--scattered", live=blocks, events=blocks * 1.5)
     yield tenfold(f"Ten times the stacks, to {stacks:,.0f}", stacks=stacks, events=stacks * 10)
     yield ranks(256 if scale == 1 else 32)

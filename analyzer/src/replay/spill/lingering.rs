@@ -23,6 +23,7 @@ pub(super) struct Lingering {
     window: Vec<Block>,
     patches: Vec<(u64, Block)>,
     unfilled: usize,
+    most_unfilled: usize,
 }
 
 impl Lingering {
@@ -34,6 +35,7 @@ impl Lingering {
     pub fn reserve(&mut self) -> io::Result<()> {
         self.window.push(Block::zeroed());
         self.unfilled += 1;
+        self.most_unfilled = self.most_unfilled.max(self.unfilled);
         if self.window.len() < WINDOW {
             return Ok(());
         }
@@ -52,7 +54,7 @@ impl Lingering {
         }
         self.patches.push((number, *block));
         // With this many, even blocks that die in no order have near neighbours in a batch.
-        if self.patches.len() < WINDOW.max(self.unfilled / 8) { Ok(()) } else { self.patch() }
+        if self.patches.len() < WINDOW.max(self.most_unfilled / 8) { Ok(()) } else { self.patch() }
     }
 
     pub fn finish(&mut self) -> io::Result<()> {
