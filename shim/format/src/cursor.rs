@@ -1,6 +1,6 @@
 //! Reads JSON exactly as the shim writes it. Anything else is `None`, and goes to `serde_json`.
 
-use crate::digits::{eight_decimal, twelve_hexadecimal};
+use crate::digits::{eight_decimal, few_decimal, twelve_hexadecimal};
 
 pub struct Cursor<'a> {
     rest: &'a [u8],
@@ -29,29 +29,35 @@ impl<'a> Cursor<'a> {
 
     #[inline(always)]
     pub fn decimal(&mut self) -> Option<u64> {
-        const ALWAYS_FITS: usize = 19;
-        let eight = self.rest.first_chunk().and_then(eight_decimal);
-        let (mut value, mut count) = eight.map_or((0, 0), |value| (value, 8));
-        while let Some(digit @ b'0'..=b'9') = self.rest.get(count) {
-            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            count += 1;
-        }
-        let digits = self.rest.split_off(..count)?;
-        let leading_zero = count > 1 && digits[0] == b'0';
-        ((1..=ALWAYS_FITS).contains(&count) && !leading_zero).then_some(value)
+        let quickly = match self.rest.as_chunks::<8>().0 {
+            [first @ [b'1'..=b'9', ..], second, ..] => match eight_decimal(first) {
+                Some(high) => few_decimal(high, second).map(|(value, count)| (value, count + 8)),
+                None => few_decimal(0, first),
+            },
+            _ => None,
+        };
+        self.take_number(quickly)
     }
 
     /// Ids and dimensions mostly have a digit or two.
     #[inline(always)]
     pub fn short_decimal(&mut self) -> Option<u32> {
-        let [first @ b'0'..=b'9', rest @ ..] = self.rest else { return None };
-        let mut value = u32::from(first - b'0');
-        self.rest = rest;
-        // A digit after a leading zero is left for the caller to stumble on.
-        while let ([next @ b'0'..=b'9', rest @ ..], 1..) = (self.rest, first - b'0') {
-            value = (u64::from(value) * 10 + u64::from(next - b'0')).try_into().ok()?;
-            self.rest = rest;
+        let quickly = match self.rest.first_chunk::<8>() {
+            Some(bytes @ [b'1'..=b'9', ..]) => few_decimal(0, bytes),
+            _ => None,
+        };
+        self.take_number(quickly)?.try_into().ok()
+    }
+
+    /// Passes the number that was `read` with its length, or else one of any form.
+    #[inline(always)]
+    fn take_number(&mut self, read: Option<(u64, usize)>) -> Option<u64> {
+        if let Some((value, length)) = read {
+            self.rest = self.rest.get(length..)?;
+            return Some(value);
         }
+        let (value, length) = any_decimal(self.rest)?;
+        self.rest = self.rest.get(length..)?;
         Some(value)
     }
 
@@ -80,6 +86,17 @@ impl<'a> Cursor<'a> {
         self.expect(b"\"")?;
         std::str::from_utf8(text).ok()
     }
+}
+
+/// The number that `text` starts with, and its length.
+#[cold]
+fn any_decimal(text: &[u8]) -> Option<(u64, usize)> {
+    const ALWAYS_FITS: usize = 19;
+    let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let has_leading_zero = count > 1 && text[0] == b'0';
+    let add = |value: u64, byte: &u8| value * 10 + u64::from(byte - b'0');
+    let is_plain = (1..=ALWAYS_FITS).contains(&count) && !has_leading_zero;
+    is_plain.then(|| (text[..count].iter().fold(0, add), count))
 }
 
 /// The value of the string that `text` starts with, and its length.

@@ -1,4 +1,4 @@
-//! Reads the commonest runs of digits, those of times and addresses, with no branch for each.
+//! Reads the commonest runs of digits, with no loop and no check of bounds.
 
 /// `None` unless all are digits.
 #[inline(always)]
@@ -15,21 +15,37 @@ pub fn eight_decimal(bytes: &[u8; 8]) -> Option<u64> {
     Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
+/// Appends the digits that `bytes` start with to `value`, and counts them. `None` if all are digits.
+#[inline(always)]
+pub fn few_decimal(mut value: u64, bytes: &[u8; 8]) -> Option<(u64, usize)> {
+    for (count, byte) in bytes.iter().enumerate() {
+        let digit = u64::from(*byte).wrapping_sub(b'0'.into());
+        if digit > 9 {
+            return Some((value, count));
+        }
+        value = value * 10 + digit;
+    }
+    None
+}
+
 /// A 48-bit address, as nearly all in a log are. `None` unless all are digits in lower case.
 #[inline(always)]
 pub fn twelve_hexadecimal(bytes: &[u8; 12]) -> Option<u64> {
-    const VALUES: [i8; 256] = {
-        let mut values = [-1; 256];
+    /// By two bytes of text. The entries for digits lie in a few dozen cache lines.
+    static VALUES: [i16; 1 << 16] = {
+        let (mut values, digits) = ([-1; 1 << 16], b"0123456789abcdef");
         let mut value = 0;
-        while value < 16 {
-            values[b"0123456789abcdef"[value] as usize] = value as i8;
+        while value < 256 {
+            let pair = u16::from_le_bytes([digits[value / 16], digits[value % 16]]);
+            values[pair as usize] = value as i16;
             value += 1;
         }
         values
     };
-    // Any other byte sets the sign, which no later shift can clear.
-    let add = |value: i64, byte: &u8| value << 4 | i64::from(VALUES[usize::from(*byte)]);
-    bytes.iter().fold(0, add).try_into().ok()
+    // Any other pair sets the sign, which no later shift can clear.
+    let pairs =
+        bytes.as_chunks().0.iter().map(|&pair| VALUES[usize::from(u16::from_le_bytes(pair))]);
+    pairs.fold(0, |value: i64, pair| value << 8 | i64::from(pair)).try_into().ok()
 }
 
 #[cfg(test)]

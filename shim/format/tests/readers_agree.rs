@@ -90,10 +90,14 @@ proptest! {
 fn they_agree_on_numbers_at_the_edges() {
     let edges = "0 00 01 -0 -1 1.0 1e3 4294967295 4294967296 9999999999999999999 \
                  18446744073709551615 18446744073709551616 36893488147419103232";
-    for number in edges.split(' ') {
-        assert_agreement(format!(r#"{{"e":"alloc","size":{number}}}"#).as_bytes());
-        assert_agreement(format!(r#"{{"e":"alloc","dev":{number}}}"#).as_bytes());
-        assert_agreement(format!(r#"{{"e":"alloc","ptr":"0x{number}"}}"#).as_bytes());
+    let runs = (1..=21).flat_map(|length| ["0", "1", "9"].map(|digit| digit.repeat(length)));
+    for number in edges.split(' ').map(String::from).chain(runs) {
+        // A number that is far from the end of the text is read in another way.
+        for rest in ["", &" ".repeat(16)] {
+            assert_agreement(format!(r#"{{"e":"alloc","size":{number}}}{rest}"#).as_bytes());
+            assert_agreement(format!(r#"{{"e":"alloc","dev":{number}}}{rest}"#).as_bytes());
+            assert_agreement(format!(r#"{{"e":"alloc","ptr":"0x{number}"}}{rest}"#).as_bytes());
+        }
     }
 }
 
