@@ -34,9 +34,9 @@ def logs(tmp_path_factory):
 def analysis():
     started = []
 
-    def start(log, **streams):
+    def start(*arguments, **streams):
         # A shell that starts the tests in the background has them ignore Ctrl-C.
-        command = ["env", "--default-signal=INT", "TERM=xterm", analyzer(), log]
+        command = ["env", "--default-signal=INT", "TERM=xterm", analyzer(), *arguments]
         started.append(subprocess.Popen(command, stdout=subprocess.PIPE, **streams))
         return started[-1]
 
@@ -80,3 +80,19 @@ def test_a_closed_pipe_ends_the_wait_for_a_log_that_never_comes(analysis):
     process = analysis("-", stdin=subprocess.PIPE)
     process.stdout.close()
     assert process.wait(30) == CLOSED_PIPE
+
+
+@pytest.mark.parametrize(
+    "command", [[], ["show", "steps"], ["export", "--to", "perfetto"], ["symbolize"]]
+)
+def test_a_result_for_a_file_outlasts_a_closed_pipe(analysis, tmp_path, command):
+    process = analysis(*command, "-", "-o", tmp_path / "result", stdin=subprocess.PIPE)
+    process.stdout.close()
+    with pytest.raises(subprocess.TimeoutExpired):
+        process.wait(0.5)
+
+    process.stdin.write(HEADER + b'{"e":"launch"}\n')
+    process.stdin.close()
+
+    assert process.wait(30) == 0
+    assert (tmp_path / "result").stat().st_size > 0

@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::input::{Choice, Reading};
 use super::output::{Format, Output, inputs_of};
-use super::progress;
 use crate::report::diff::{Diff, Profile};
 use crate::report::html;
 
@@ -28,9 +27,9 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let Args { old, new, reading, choice, output } = args;
     let profile = |path| {
-        let (study, settings) = reading.open(&[path])?;
+        let (study, settings) = reading.open(&[path], output.progress())?;
         output.spare(inputs_of(&study).chain(reading.tuning.config.as_deref()))?;
-        progress::watch(&study, || Profile::of(&study, &settings))
+        output.progress().watch(&study, || Profile::of(&study, &settings))
     };
     let mut diff = Diff::between(profile(old)?, profile(new)?);
     diff.apply(&choice.filter());

@@ -7,7 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::input::Input;
 use super::output::{inputs_of, spare};
-use super::{progress, tell};
+use super::progress::Progress;
+use super::tell;
 use crate::export::{self, Flame, Target};
 use crate::report::html::Measure;
 
@@ -35,13 +36,14 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         to == Target::Flamegraph || of.is_none() && !library_frames,
         "--of and --library-frames are for --to flamegraph"
     );
-    let (study, settings) = input.open()?;
+    let progress = Progress::towards(&output);
+    let (study, settings) = input.open(progress)?;
     let files = to.files(&study, &output)?;
     for file in &files {
         spare(file, inputs_of(&study).chain(input.reading.tuning.config.as_deref()))?;
     }
     let flame = Flame { measure: of.unwrap_or_default(), library_frames };
-    let notes = progress::watch(&study, || export::write(to, &study, &settings, flame, &files))?;
+    let notes = progress.watch(&study, || export::write(to, &study, &settings, flame, &files))?;
     notes.iter().for_each(|note| tell(note));
     Ok(ExitCode::SUCCESS)
 }

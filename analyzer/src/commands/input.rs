@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::progress;
+use super::progress::Progress;
 use super::tell;
 use crate::findings::Settings;
 use crate::findings::registry::check_kind;
@@ -22,8 +22,8 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn open(&self) -> Result<(Study, Settings)> {
-        self.reading.open(&self.logs)
+    pub fn open(&self, progress: Progress) -> Result<(Study, Settings)> {
+        self.reading.open(&self.logs, progress)
     }
 }
 
@@ -50,12 +50,12 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub fn open(&self, logs: &[PathBuf]) -> Result<(Study, Settings)> {
+    pub fn open(&self, logs: &[PathBuf], progress: Progress) -> Result<(Study, Settings)> {
         let settings = self.tuning.settings()?;
         let Self { device, rank, from, until, .. } = *self;
         let symbols = settings.symbol_options(&self.debug_dir);
         let selection = Selection { rank, device, from, until };
-        let study = progress::watch_opening(logs, || Study::open(logs, selection, symbols))?;
+        let study = progress.watch_opening(logs, || Study::open(logs, selection, symbols))?;
         if let Some(first) = study.run.left_out.first() {
             let count = counted(study.run.left_out.len() as u64, "log");
             tell(&format!(

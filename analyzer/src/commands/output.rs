@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, bail, ensure};
 
 use super::input::Input;
-use super::progress;
+use super::progress::Progress;
 use crate::findings::Settings;
 use crate::replay::Study;
 use crate::report::page::{Document, Page, WIDTH};
@@ -41,6 +41,10 @@ impl Output {
         self.output.as_deref().filter(|path| *path != Path::new("-"))
     }
 
+    pub fn progress(&self) -> Progress {
+        Progress::towards(self.path().unwrap_or(Path::new("-")))
+    }
+
     /// The whole of a command that makes one document of one run.
     pub fn show<D: Document>(
         &self,
@@ -48,9 +52,9 @@ impl Output {
         make: impl FnOnce(&Study, &Settings) -> Result<D>,
     ) -> Result<ExitCode> {
         ensure!(self.format() != Format::Html, NO_HTML);
-        let (study, settings) = input.open()?;
+        let (study, settings) = input.open(self.progress())?;
         self.spare(inputs_of(&study).chain(input.reading.tuning.config.as_deref()))?;
-        self.print(&progress::watch(&study, || make(&study, &settings))?)
+        self.print(&self.progress().watch(&study, || make(&study, &settings))?)
     }
 
     /// Fails if writing would replace one of these files.

@@ -1,7 +1,7 @@
 //! Keeps a long analysis company: a progress bar, and an end when nobody is left to read it.
 
 use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
@@ -16,56 +16,74 @@ const PATIENCE: Duration = Duration::from_millis(500);
 /// What a shell reports for a program that SIGPIPE ended.
 const BROKEN_PIPE: i32 = 128 + libc::SIGPIPE;
 
-/// Opening unpacks a compressed log, and searches one that a tool has rewritten.
-pub(super) fn watch_opening<T>(paths: &[PathBuf], work: impl FnOnce() -> T) -> T {
-    // What feeds a pipe, such as `ssh`, may be asking for a password on the same terminal.
-    let is_stored = |path: &PathBuf| path.is_file() || path.is_dir();
-    let template = paths.iter().all(is_stored).then_some("{spinner} opening");
-    accompany(template, |_| {}, work)
+#[derive(Clone, Copy)]
+pub(super) struct Progress {
+    /// A result that goes to a file is wanted whatever becomes of stdout.
+    prints: bool,
 }
 
-pub(super) fn watch<T>(study: &Study, work: impl FnOnce() -> T) -> T {
-    let total = study.bytes_to_read();
-    let update = |bar: &ProgressBar| {
-        let read = study.progress.load(Ordering::Relaxed);
-        bar.update(|state| {
-            state.set_len(total);
-            state.set_pos(read);
-        });
-        bar.set_message(if read < total { "reading" } else { "analysing" });
-    };
-    accompany(Some("{spinner} {msg:9} {bar:40} {percent:>3}% of {total_bytes}"), update, work)
-}
+impl Progress {
+    /// For a command whose result goes to `output`, where `-` is stdout.
+    pub fn towards(output: &Path) -> Self {
+        Self { prints: output == Path::new("-") }
+    }
 
-fn accompany<T>(
-    template: Option<&str>,
-    update: impl Fn(&ProgressBar) + Send,
-    work: impl FnOnce() -> T,
-) -> T {
-    let style = template.and_then(|template| ProgressStyle::with_template(template).ok());
-    let mut style = style.filter(|_| io::stderr().is_terminal());
-    let (working, finished) = mpsc::channel::<()>();
-    std::thread::scope(|scope| {
-        scope.spawn(move || {
-            let (started, mut bar) = (Instant::now(), None);
-            while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
-                if stdout_is_closed() {
-                    bar.iter().for_each(ProgressBar::finish_and_clear);
-                    std::process::exit(BROKEN_PIPE);
+    /// Opening unpacks a compressed log, and searches one that a tool has rewritten.
+    pub fn watch_opening<T>(self, paths: &[PathBuf], work: impl FnOnce() -> T) -> T {
+        // What feeds a pipe, such as `ssh`, may be asking for a password on the same terminal.
+        let is_stored = |path: &PathBuf| path.is_file() || path.is_dir();
+        let template = paths.iter().all(is_stored).then_some("{spinner} opening");
+        self.accompany(template, |_| {}, work)
+    }
+
+    pub fn watch<T>(self, study: &Study, work: impl FnOnce() -> T) -> T {
+        let total = study.bytes_to_read();
+        let update = |bar: &ProgressBar| {
+            let read = study.progress.load(Ordering::Relaxed);
+            bar.update(|state| {
+                state.set_len(total);
+                state.set_pos(read);
+            });
+            bar.set_message(if read < total { "reading" } else { "analysing" });
+        };
+        self.accompany(
+            Some("{spinner} {msg:9} {bar:40} {percent:>3}% of {total_bytes}"),
+            update,
+            work,
+        )
+    }
+
+    fn accompany<T>(
+        self,
+        template: Option<&str>,
+        update: impl Fn(&ProgressBar) + Send,
+        work: impl FnOnce() -> T,
+    ) -> T {
+        let style = template.and_then(|template| ProgressStyle::with_template(template).ok());
+        let mut style = style.filter(|_| io::stderr().is_terminal());
+        let (working, finished) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let (started, mut bar) = (Instant::now(), None);
+                while finished.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+                    if self.prints && stdout_is_closed() {
+                        bar.iter().for_each(ProgressBar::finish_and_clear);
+                        std::process::exit(BROKEN_PIPE);
+                    }
+                    if let Some(style) = style.take_if(|_| started.elapsed() > PATIENCE) {
+                        bar = Some(ProgressBar::no_length().with_style(style));
+                    }
+                    if let Some(bar) = &bar {
+                        update(bar);
+                        bar.tick();
+                    }
                 }
-                if let Some(style) = style.take_if(|_| started.elapsed() > PATIENCE) {
-                    bar = Some(ProgressBar::no_length().with_style(style));
-                }
-                if let Some(bar) = &bar {
-                    update(bar);
-                    bar.tick();
-                }
-            }
-            bar.iter().for_each(ProgressBar::finish_and_clear);
-        });
-        let _working = working;
-        work()
-    })
+                bar.iter().for_each(ProgressBar::finish_and_clear);
+            });
+            let _working = working;
+            work()
+        })
+    }
 }
 
 fn stdout_is_closed() -> bool {

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::input::{Choice, Input};
 use super::output::{Format, Output, inputs_of};
-use super::{GATE_FAILED, progress, tell};
+use super::{GATE_FAILED, tell};
 use crate::counters::Counters;
 use crate::report::gate::{Condition, Gate};
 use crate::report::html::{self, Drawings};
@@ -54,13 +54,14 @@ pub(super) struct Presentation {
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let Args { input, between, start_index, counters, presentation } = args;
-    let (study, mut settings) = input.open()?;
+    let progress = presentation.output.progress();
+    let (study, mut settings) = input.open(progress)?;
     between.iter().try_for_each(|mark| settings.set("range_leak.mark", mark))?;
     start_index.iter().try_for_each(|n| settings.set("range_leak.start_index", &n.to_string()))?;
     let named = counters.iter().chain(&input.reading.tuning.config).map(PathBuf::as_path);
     presentation.output.spare(inputs_of(&study).chain(named))?;
     let counters = Counters::read(&counters)?;
-    let (mut report, drawings) = progress::watch(&study, || match presentation.output.format() {
+    let (mut report, drawings) = progress.watch(&study, || match presentation.output.format() {
         Format::Html => html::build(&study, &settings),
         _ => Ok((Report::build(&study, &settings)?, Drawings::default())),
     })?;

@@ -9,7 +9,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result, ensure};
 
 use super::output::{inputs_of, spare};
-use super::{progress, tell};
+use super::progress::Progress;
+use super::tell;
 use crate::read::ProcessLog;
 use crate::replay::{Selection, Study};
 use crate::symbols::{Options, Stacks};
@@ -30,8 +31,9 @@ pub(super) struct Args {
 
 pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
     let options = Options { debug_dirs: debug_dir, ..Options::default() };
+    let progress = Progress::towards(&output);
     let study =
-        progress::watch_opening(&logs, || Study::open(&logs, Selection::default(), options))?;
+        progress.watch_opening(&logs, || Study::open(&logs, Selection::default(), options))?;
     spare(&output, inputs_of(&study))?;
     let is_file =
         output != Path::new("-") && output.metadata().ok().is_none_or(|old| old.is_file());
@@ -48,7 +50,8 @@ pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
             log.copy_to(out, &stored)
         })
     };
-    progress::watch(&study, || write_whole(&output, copy_run))
+    progress
+        .watch(&study, || write_whole(&output, copy_run))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     notes.sort();

@@ -8,7 +8,6 @@ use anyhow::Result;
 
 use crate::commands::input::{Input, Limits, Reading};
 use crate::commands::output::{Output, inputs_of};
-use crate::commands::progress;
 use crate::counters::Counters;
 use crate::report::views::device::{Hotspots, Profiled, Transfers, Which};
 
@@ -83,11 +82,13 @@ fn profiled(which: Which, args: CounterArgs) -> Result<ExitCode> {
     if logs.is_empty() {
         return output.print(&Profiled::build(which, &counters, None, &filter)?);
     }
-    let (study, _) = reading.open(&logs)?;
+    let (study, _) = reading.open(&logs, output.progress())?;
     output.spare(inputs_of(&study))?;
-    output.print(&progress::watch(&study, || {
-        Profiled::build(which, &counters, Some(&study), &filter)
-    })?)
+    output.print(
+        &output
+            .progress()
+            .watch(&study, || Profiled::build(which, &counters, Some(&study), &filter))?,
+    )
 }
 
 /// By its name, or by starting as no log, compressed file or snapshot does. A pipe is not peeked at.
