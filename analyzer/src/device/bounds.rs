@@ -65,16 +65,21 @@ impl Course {
         }
     }
 
-    fn push(&mut self, mut span: Span) {
+    #[inline]
+    fn push(&mut self, span: Span) {
         let grain = self.grain;
-        let joins = |last: &mut Span, span: &Span| {
-            span.from <= last.until || span.until - last.from <= grain
-        };
-        while let Some(mut last) = self.spans.pop_if(|last| joins(last, &span)) {
-            last.absorb(span);
-            span = last;
+        let joins =
+            |last: &Span, span: &Span| span.from <= last.until || span.until - last.from <= grain;
+        match self.spans.last_mut() {
+            Some(last) if joins(last, &span) => last.absorb(span),
+            _ => return self.spans.push(span),
         }
-        self.spans.push(span);
+        while let [.., before, last] = &mut self.spans[..]
+            && joins(before, last)
+        {
+            before.absorb(*last);
+            self.spans.pop();
+        }
     }
 
     /// Every value that the quantity may have had from `from` to `until`.

@@ -30,7 +30,9 @@ pub(crate) struct Footprint {
     perhaps: u64,
     pooled: u64,
     most_pooled: u64,
+    /// Each pool's reserve as it was last stated, and their sum.
     pools: BTreeMap<Handle, u64>,
+    stated: u64,
     /// Readings closer together than this are dropped.
     reading_gap: Nanos,
 }
@@ -58,8 +60,8 @@ impl Footprint {
     fn changed(&mut self, from: Nanos, until: Nanos) {
         self.since.get_or_insert(from);
         // A pool keeps what was freed, and the log has its reserve only now and then.
-        let stated = self.pools.values().fold(0_u64, |sum, reserved| sum.saturating_add(*reserved));
-        let reserve = stated.max(self.most_pooled.div_ceil(POOL_STEP).saturating_mul(POOL_STEP));
+        let reserve =
+            self.stated.max(self.most_pooled.div_ceil(POOL_STEP).saturating_mul(POOL_STEP));
         let signed = |bytes: u64| i64::try_from(bytes).unwrap_or(i64::MAX);
         let low = signed(self.asked.saturating_add(self.pooled));
         let high = signed(self.asked.saturating_add(self.perhaps).saturating_add(reserve));
@@ -116,6 +118,7 @@ impl Observer for Footprints {
                 let device = self.0.get_or_default(pool.dev);
                 device.pools.extend(pool.reserved.map(|reserved| (pool.pool, reserved)));
                 device.pools.retain(|_, reserved| *reserved > 0);
+                device.stated = device.pools.values().copied().fold(0, u64::saturating_add);
                 device.changed(now, now);
             }
             Event::Record(Record::Context(context)) => {

@@ -57,6 +57,9 @@ pub(crate) struct DeviceSurvey {
     pub window_peaks: [Option<Level>; WINDOWS as usize],
     misses: FxHashMap<SiteId, Misses>,
     now: Level,
+    /// The stretch that `now` is in, and the record at which the next begins.
+    window: usize,
+    window_end: u64,
     /// Bytes of segments taken since the last tensor.
     growth: u64,
     last_segment: Option<u64>,
@@ -167,10 +170,14 @@ impl DeviceSurvey {
     fn note_level(&mut self, at: Point, trace: &Trace) {
         self.now.at = at;
         let is_higher = |old: &Level| self.now.allocated > old.allocated || at == trace.start;
-        let length = (trace.end.seq - trace.start.seq).div_ceil(WINDOWS).max(1);
-        let window = ((at.seq - trace.start.seq) / length).min(WINDOWS - 1) as usize;
-        if self.window_peaks[window].as_ref().is_none_or(is_higher) {
-            self.window_peaks[window] = Some(self.now);
+        if at.seq >= self.window_end {
+            let length = (trace.end.seq - trace.start.seq).div_ceil(WINDOWS).max(1);
+            let window = ((at.seq - trace.start.seq) / length).min(WINDOWS - 1);
+            self.window = window as usize;
+            self.window_end = trace.start.seq.saturating_add((window + 1) * length);
+        }
+        if self.window_peaks[self.window].as_ref().is_none_or(is_higher) {
+            self.window_peaks[self.window] = Some(self.now);
         }
         if is_higher(&self.peak) {
             self.peak = self.now;

@@ -167,7 +167,11 @@ impl Block {
 
     #[inline]
     pub fn kind(&self) -> Memory {
-        Memory::ALL[(self.flags >> 24) as usize]
+        // With the usual kind apart, a `match` on the result compiles to one test for it.
+        match (self.flags >> 24) as usize {
+            kind if kind == Memory::Device as usize => Memory::Device,
+            kind => Memory::ALL[kind],
+        }
     }
 
     pub fn has(&self, flag: Flag) -> bool {

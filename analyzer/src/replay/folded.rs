@@ -2,9 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use memtrace_format::{
-    Folded, FoldedAccount, FoldedKernel, FoldedScope, FoldedStack, Nanos, StackId,
-};
+use memtrace_format::{Folded, FoldedAccount, FoldedKernel, FoldedScope, FoldedStack, Nanos};
 use rustc_hash::FxHashMap;
 
 use super::{Account, Amount, Point, Replay};
@@ -78,11 +76,7 @@ impl Replay {
     pub(super) fn fold_stack(&mut self, folded: &FoldedStack) {
         let Some(account) = Account::of(folded.kind, folded.dev) else { return };
         self.fold_totals();
-        let is_joined = folded.backward != StackId::NONE
-            && folded.stack != StackId::NONE
-            && !self.stacks.has_python(folded.stack);
-        let stack =
-            if is_joined { self.stacks.join(folded.stack, folded.backward) } else { folded.stack };
+        let stack = self.stacks.whole(folded.stack, folded.backward);
         let amount = Amount { bytes: folded.bytes, blocks: folded.blocks };
         let span = (Point::in_fold(folded.first), Point::in_fold(folded.last));
         let row = self.usages.add_past(stack, account, amount, folded.dur, span);

@@ -20,8 +20,14 @@ impl Slot {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LiveBlock {
     pub block: Block,
-    /// The number of ops up to its last use.
-    pub last_op: u64,
+    /// The number of ops up to just after its last use, or the highest number before its first.
+    pub idle_from: u64,
+}
+
+impl LiveBlock {
+    pub fn unused(block: Block) -> Self {
+        Self { block, idle_from: u64::MAX }
+    }
 }
 
 /// Values in reusable slots.

@@ -31,7 +31,7 @@ impl Replay {
         let mut block = block.made_by(stack, stream, self.scope());
         let has_handle = alloc.mappable || matches!(alloc.kind, Memory::Physical | Memory::Array);
         block.set(Flag::HasHandle, has_handle);
-        let slot = self.live.insert(LiveBlock { block, last_op: 0 });
+        let slot = self.live.insert(LiveBlock::unused(block));
         match self.ledger.allocate(alloc, slot) {
             Taken::New => {}
             Taken::Again(_) => {
@@ -118,7 +118,7 @@ impl Replay {
         if tensor.requested > 0 {
             block.requested = tensor.requested;
         }
-        let slot = self.live.insert(LiveBlock { block, last_op: 0 });
+        let slot = self.live.insert(LiveBlock::unused(block));
         if let Some(older) = self.tensor_ranges.insert(tensor.ptr, tensor.size, slot) {
             self.health.missed_frees += 1;
             self.bury(older, Death::implied_by(record), audience);

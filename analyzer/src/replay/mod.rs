@@ -146,11 +146,10 @@ impl Replay {
         &self.live[slot].block
     }
 
-    /// During an op: the ops between this one and the block's previous use.
+    /// During an op: the ops between this one and the block's previous use, if it has one.
     #[inline]
-    pub fn idle_ops(&self, slot: Slot) -> Option<u64> {
-        let live = &self.live[slot];
-        live.block.last_use().map(|_| self.ops.saturating_sub(live.last_op + 1))
+    pub fn idle_ops(&self, slot: Slot) -> u64 {
+        self.ops.saturating_sub(self.live[slot].idle_from)
     }
 
     /// False before `--from`, when only state is being built.
@@ -304,10 +303,7 @@ impl Replay {
     #[inline]
     fn whole_stack(&mut self, stack: StackId) -> StackId {
         match self.scopes.backward() {
-            Some(call) if call.tid != self.tid && stack != StackId::NONE => {
-                let is_own = self.stacks.has_python(stack);
-                if is_own { stack } else { self.stacks.join(stack, call.stack) }
-            }
+            Some(call) if call.tid != self.tid => self.stacks.whole(stack, call.stack),
             _ => stack,
         }
     }

@@ -4,7 +4,7 @@ use memtrace_format::{Address, Direction, GpuTime, GraphLaunch, Launch, Memcpy, 
 use memtrace_format::{Nanos, Record, Scope, StackId, Stream};
 
 use super::event::{Pitch, Side, Work, WorkKind};
-use super::live::Slot;
+use super::live::{LiveBlock, Slot};
 use super::marks::{self, Mark};
 use super::{Access, Account, Audience, Block, Event, Flag, Mode, Op, Replay, Topics};
 
@@ -256,14 +256,13 @@ impl Replay {
         self.accesses.clear();
     }
 
-    #[inline]
+    #[inline(always)]
     fn touch(&mut self, slot: Slot, mode: Mode) {
-        let live = &mut self.live[slot];
-        let block = &mut live.block;
+        let LiveBlock { block, idle_from } = &mut self.live[slot];
         if block.last_use.seq == self.now.seq {
             return;
         }
-        if block.first_use().is_none() {
+        if block.last_use().is_none() {
             block.first_use = self.now;
             block.set(Flag::FirstUseInferred, mode == Mode::Inferred);
             if let Some(account) = block.account() {
@@ -272,7 +271,7 @@ impl Replay {
         }
         block.last_use = self.now;
         block.set(Flag::LastUseInferred, mode == Mode::Inferred);
-        live.last_op = self.ops;
+        *idle_from = self.ops + 1;
     }
 }
 

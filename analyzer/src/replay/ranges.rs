@@ -78,10 +78,13 @@ impl Ranges {
     }
 
     /// The page for an address, and how many of its ranges start there or below.
-    #[inline]
+    #[inline(always)]
     fn after(&self, address: Address) -> (usize, usize) {
         let number = self.floors.partition_point(|floor| *floor <= address);
-        (number, self.pages[number].partition_point(|range| range.start <= address))
+        match self.pages[number].as_slice() {
+            page if page.len() > SMALLEST_PAGE => (number, search_long_page(page, address)),
+            page => (number, page.partition_point(|range| range.start <= address)),
+        }
     }
 
     /// Pages grow with their number, so that neither an insert nor a split moves many bytes.
@@ -98,6 +101,15 @@ impl Ranges {
             self.pages[lower].extend(upper);
         }
     }
+}
+
+/// A long page is seldom in the processor's cache. Unlike a bisection's, these reads overlap.
+#[inline(never)]
+fn search_long_page(page: &[Range], address: Address) -> usize {
+    const STRIDE: usize = 16;
+    let is_below = |range: &&Range| range.start <= address;
+    let passed = STRIDE * page.iter().step_by(STRIDE).skip(1).filter(is_below).count();
+    passed + page[passed..].iter().take(STRIDE).filter(is_below).count()
 }
 
 #[cfg(test)]

@@ -54,8 +54,14 @@ pub struct Stacks {
     locations: Vec<Location>,
     location_numbers: FxHashMap<(CodeId, Place), u32>,
     stacks: FxHashMap<StackId, Stack>,
-    joined: FxHashMap<(StackId, StackId), StackId>,
+    /// By the `pair` of a worker's stack and its caller's.
+    wholes: FxHashMap<u64, StackId>,
+    joined: u32,
     stored: Stored,
+}
+
+fn pair(inner: StackId, caller: StackId) -> u64 {
+    u64::from(inner.0) << 32 | u64::from(caller.0)
 }
 
 impl Stacks {
@@ -68,7 +74,8 @@ impl Stacks {
             locations: Vec::new(),
             location_numbers: FxHashMap::default(),
             stacks: FxHashMap::default(),
-            joined: FxHashMap::default(),
+            wholes: FxHashMap::default(),
+            joined: 0,
             stored: Stored::default(),
         }
     }
@@ -136,14 +143,25 @@ impl Stacks {
         self.stacks.get(&id).is_some_and(|stack| stack.has_python)
     }
 
-    /// A worker thread's stack, continued by that of the caller that waits for it.
-    pub fn join(&mut self, inner: StackId, caller: StackId) -> StackId {
-        if caller == StackId::NONE || caller == inner {
-            return inner;
+    /// A worker thread's stack. With no Python frames of its own, it goes on with those of the caller
+    /// that waits for it.
+    #[inline]
+    pub fn whole(&mut self, inner: StackId, caller: StackId) -> StackId {
+        match self.wholes.get(&pair(inner, caller)) {
+            Some(&id) => id,
+            None => self.add_whole(inner, caller),
         }
-        if let Some(&id) = self.joined.get(&(inner, caller)) {
-            return id;
-        }
+    }
+
+    #[cold]
+    fn add_whole(&mut self, inner: StackId, caller: StackId) -> StackId {
+        let is_alone = [StackId::NONE, inner].contains(&caller) || inner == StackId::NONE;
+        let id = if is_alone || self.has_python(inner) { inner } else { self.join(inner, caller) };
+        self.wholes.insert(pair(inner, caller), id);
+        id
+    }
+
+    fn join(&mut self, inner: StackId, caller: StackId) -> StackId {
         let is_work = |&number: &u32| {
             !matches!(self.code_at(number), Some(Code::Native { role: Role::System, .. }))
         };
@@ -151,8 +169,8 @@ impl Stacks {
         let work = &work[..work.iter().rposition(is_work).map_or(0, |last| last + 1)];
         let locations = [work, self.locations_of(caller)].concat();
         // The shim counts its ids up from 1.
-        let id = StackId(u32::MAX - self.joined.len() as u32);
-        self.joined.insert((inner, caller), id);
+        let id = StackId(u32::MAX - self.joined);
+        self.joined += 1;
         self.insert(id, locations.into());
         id
     }

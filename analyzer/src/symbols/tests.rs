@@ -122,7 +122,7 @@ fn in_backward_the_site_is_the_node_under_the_line_that_called_backward() {
             &["train.py:7 backward", engine],
         ],
     );
-    let joined: Vec<_> = ids[1..].iter().map(|&inner| stacks.join(inner, ids[0])).collect();
+    let joined: Vec<_> = ids[1..].iter().map(|&inner| stacks.whole(inner, ids[0])).collect();
 
     assert_eq!(
         labels_of(&stacks, &joined),
@@ -133,7 +133,7 @@ fn in_backward_the_site_is_the_node_under_the_line_that_called_backward() {
         ]
     );
     assert_eq!(labels_of(&stacks, &ids[1..2]), ["AddmmBackward0"]);
-    assert_eq!(stacks.join(ids[1], ids[0]), joined[0]);
+    assert_eq!(stacks.whole(ids[1], ids[0]), joined[0]);
     assert_eq!(stacks.frames(joined[0]).len(), 4);
     assert!(stacks.has_python(joined[0]) && !stacks.has_python(ids[1]));
 }

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use order::Epoch;
+use order::{Clock, Epoch};
 pub(crate) use order::{Order, Queue};
 
 /// Byte ranges kept for work that the host has not waited for. Beyond this the older half goes.
@@ -47,6 +47,26 @@ struct Span<T> {
     history: SmallVec<[Past<T>; 1]>,
 }
 
+impl<T> Span<T> {
+    /// The span begins at `from`, and `touch` covers it.
+    fn add(
+        &mut self,
+        from: u64,
+        touch: &Touch<T>,
+        now: Past<T>,
+        clock: &Clock,
+        found: &mut impl FnMut(Race<T>),
+    ) {
+        let unordered = self.history.iter().filter(|past| !clock.covers(past.epoch));
+        for past in unordered.filter(|past| past.writes || touch.writes) {
+            let (earlier, earlier_writes) = (&past.tag, past.writes);
+            found(Race { earlier, earlier_writes, later: touch, bytes: from..self.end });
+        }
+        self.history.retain(|past| !touch.writes && (past.writes || !clock.covers(past.epoch)));
+        self.history.push(now);
+    }
+}
+
 /// Holds only accesses that may still be running, so its size does not follow the log's length.
 pub(crate) struct Checker<T> {
     pub order: Order,
@@ -76,22 +96,26 @@ impl<T: Clone> Checker<T> {
         });
         for touch in in_order {
             let Range { start, end } = touch.bytes;
+            let now = Past { epoch, writes: touch.writes, tag: touch.tag.clone() };
+            // Mostly the bytes have no history, or were last touched as the same range.
+            match self.spans.range_mut(..end).next_back().filter(|(_, span)| span.end > start) {
+                None => {
+                    self.spans.insert(start, Span { end, history: [now].into() });
+                    continue;
+                }
+                Some((&from, span)) if (from..span.end) == touch.bytes => {
+                    span.add(from, touch, now, clock, &mut found);
+                    continue;
+                }
+                Some(_) => {}
+            }
             split(&mut self.spans, start);
             split(&mut self.spans, end);
-            let now = Past { epoch, writes: touch.writes, tag: touch.tag.clone() };
             let (mut reached, mut holes) = (start, SmallVec::<[Range<u64>; 2]>::new());
             for (&from, span) in self.spans.range_mut(start..end) {
                 holes.push(reached..from);
                 reached = span.end;
-                let unordered = span.history.iter().filter(|past| !clock.covers(past.epoch));
-                for past in unordered.filter(|past| past.writes || touch.writes) {
-                    let (earlier, earlier_writes) = (&past.tag, past.writes);
-                    found(Race { earlier, earlier_writes, later: touch, bytes: from..span.end });
-                }
-                if !touch.writes {
-                    span.history.retain(|past| past.writes || !clock.covers(past.epoch));
-                    span.history.push(now.clone());
-                }
+                span.add(from, touch, now.clone(), clock, &mut found);
             }
             holes.push(reached..end);
             if touch.writes {

@@ -1,7 +1,6 @@
 //! `invalid_free` and `use_after_free`.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::ops::Range;
 
 use anyhow::Result;
 use memtrace_format::{Address, Direction, Free, INVALID_VALUE, Record, StackId};
@@ -26,8 +25,8 @@ const MAX_REGIONS_A_BLOCK: usize = 1 << 16;
 pub(super) struct Misuse {
     graves: VecDeque<Grave>,
     regions: FxHashSet<u64>,
-    /// Those of the latest free, where the next mostly is too.
-    last_regions: Range<u64>,
+    /// Some of those, by their low bits: most frees are in a region that is known.
+    recent_regions: [Option<u64>; 32],
     /// By what went wrong, the offending call's stack, and the allocation's.
     cases: BTreeMap<(Fault, StackId, StackId), Case>,
 }
@@ -99,10 +98,10 @@ impl Misuse {
             self.graves.pop_front();
         }
         self.graves.push_back(grave);
-        let regions = block.ptr().0 >> REGION_BITS..(block.end().0 >> REGION_BITS) + 1;
-        if regions != self.last_regions {
-            self.regions.extend(regions.clone().take(MAX_REGIONS_A_BLOCK));
-            self.last_regions = regions;
+        let (first, last) = (block.ptr().0 >> REGION_BITS, block.end().0 >> REGION_BITS);
+        let recent = &mut self.recent_regions[first as usize % self.recent_regions.len()];
+        if recent.replace(first) != Some(first) || last != first {
+            self.regions.extend((first..=last).take(MAX_REGIONS_A_BLOCK));
         }
     }
 

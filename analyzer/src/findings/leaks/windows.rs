@@ -101,6 +101,10 @@ impl Windows {
     /// How many windows have begun by the record numbered `seq`, where `known` had before.
     #[inline]
     pub fn begun(&self, known: usize, seq: u64) -> usize {
-        known + self.starts.iter().skip(known).take_while(|start| start.at.seq <= seq).count()
+        let mut begun = known;
+        while self.starts.get(begun).is_some_and(|start| start.at.seq <= seq) {
+            begun += 1;
+        }
+        begun
     }
 }

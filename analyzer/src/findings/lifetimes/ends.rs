@@ -25,19 +25,27 @@ pub(super) struct Ends {
 impl Ends {
     #[inline]
     pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, peak: u64) {
-        let caught = [
-            (End::Early, block.has(Flag::Early)),
-            (End::Late, block.has(Flag::Late)),
-            (End::Unused, block.first_use().is_none()),
-        ];
-        for (end, _) in caught.into_iter().filter(|&(_, holds)| holds && is_seen(block)) {
-            let cases = self.cases.entry((site, end)).or_insert_with(|| Cases::new(site, block));
-            cases.add(block, step);
-            if block.is_live_at(peak) {
-                cases.bytes_at_peak = cases.bytes_at_peak.saturating_add(block.size);
-            }
-            cases.has_open_life |= end != End::Early && !block.is_freed();
+        if !is_seen(block) {
+            return;
         }
+        if block.has(Flag::Early) {
+            self.count(End::Early, block, site, step, peak);
+        }
+        if block.has(Flag::Late) {
+            self.count(End::Late, block, site, step, peak);
+        }
+        if block.first_use().is_none() {
+            self.count(End::Unused, block, site, step, peak);
+        }
+    }
+
+    fn count(&mut self, end: End, block: &Block, site: SiteIndex, step: u64, peak: u64) {
+        let cases = self.cases.entry((site, end)).or_insert_with(|| Cases::new(site, block));
+        cases.add(block, step);
+        if block.is_live_at(peak) {
+            cases.bytes_at_peak = cases.bytes_at_peak.saturating_add(block.size);
+        }
+        cases.has_open_life |= end != End::Early && !block.is_freed();
     }
 
     pub fn verdicts(self, trace: &Trace) -> Vec<Verdict> {

@@ -86,10 +86,12 @@ impl Observer for Lifetimes {
         let Event::Op(op) = event else { return };
         for access in op.accesses {
             let Some(slot) = access.block else { continue };
-            let idle = replay.idle_ops(slot).filter(|&ops| ops > self.config.idle_threshold);
-            let writes = access.mode == Mode::Write;
-            if (idle.is_some() || writes) && self.covers(replay.block(slot)) {
-                idle.into_iter().for_each(|ops| self.idleness.waited(slot, ops, replay));
+            let idle = replay.idle_ops(slot);
+            let has_waited = idle > self.config.idle_threshold;
+            if (has_waited || access.mode == Mode::Write) && self.covers(replay.block(slot)) {
+                if has_waited {
+                    self.idleness.waited(slot, idle, replay);
+                }
                 self.dead_writes.used(slot, access, op, replay);
             }
         }
