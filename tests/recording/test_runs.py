@@ -109,6 +109,32 @@ def test_64_ranks_start_at_once_over_an_old_log(program):
     assert sum(len(one.stderr.splitlines()) for one in done) == 1
 
 
+ANOTHER_HOST = """
+#include <stdio.h>
+#include <stdlib.h>
+int gethostname(char *name, size_t size) {
+    snprintf(name, size, "node%s", getenv("RANK"));
+    return 0;
+}
+// Above the kernel's limit, so it is no real process.
+int getpid(void) { return 5000000; }
+"""
+
+
+def test_hosts_that_share_a_folder_and_a_pid_do_not_collide(program):
+    folder, host = new_folder(), compile_c(ANOTHER_HOST, "-shared", "-fPIC")
+    started = [
+        start(program, 100, traced=True, preload=[host], folder=folder, env={**SLURM, "RANK": rank})
+        for rank in range(4)
+    ]
+    for one in started:
+        one.wait()
+    devices = report_json(folder / "run.ndjson")["devices"]
+    assert sorted((row["host"], row["pid"], row["peak_bytes"]) for row in devices) == [
+        (f"node{rank}", 5_000_000, 100 + rank) for rank in range(4)
+    ]
+
+
 @pytest.mark.parametrize(
     "later",
     [{"SLURM_RESTART_COUNT": 1}, {"SLURM_STEP_ID": 1}, {"SLURM_JOB_ID": 78}],
