@@ -1,11 +1,12 @@
 """`what-if` against PyTorch's real allocator. With `-s` it prints the errors of docs/what-if.md."""
 
 import json
+import re
 
 import pytest
 
 from pools.cases import PROGRAM, run_cases
-from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace
+from support import WORKLOADS, analyze, compile_c, report_json, run_torch, trace, trace_torch
 
 NAMES = [
     "random_batches",
@@ -92,6 +93,14 @@ def test_another_card(fragmented, roomy):
 def test_a_stretch_starts_from_the_recorded_layout(fragmented):
     answer = report_json("what-if", fragmented.log, "--from", "step:60")
     assert (answer["model_error"], answer["fits"]) == (0, False)
+
+
+def test_a_log_over_its_budget_names_the_stretch_that_is_replayed():
+    done = trace_torch(WORKLOADS / "clean_loop.py", env={"MEMTRACE_MAX_SIZE": "1M"})
+    [stretch] = re.findall(r'lifetimes cover ([^"]+)', json.dumps(done.report()))
+    assert "(step " in stretch
+    said = " ".join(analyze("what-if", done.log).stdout.split())
+    assert f"The replay covers only {stretch}." in said
 
 
 def test_a_caught_failure_does_not_count_against_a_fit(tight):

@@ -172,7 +172,7 @@ impl Forecast {
             self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
             (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
-            (trace.start.seq > 0).then(|| "The replay starts from the pool as it was when the history or stretch began, so other settings may do better over a whole run.".into()),
+            (trace.start.seq > 0).then(|| format!("The replay covers only {}. It starts from the pool as it was then, so a whole run may go better or worse under other settings.", trace.stretch_in_words())),
             card.total.is_none().then(|| "The input does not give the card's size. Pass --capacity for a verdict on anything that needs more than the run had.".into()),
             trace.health.is_snapshot().then(|| "A snapshot shows neither the context's memory nor other libraries'.".into()),
             (!trace.health.is_snapshot() && incidents.unrecorded.is_none() && card.overhead == 0).then(|| "The context's own memory was not measured. Leave a few hundred MiB for it.".into()),

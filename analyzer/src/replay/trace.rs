@@ -10,6 +10,7 @@ use super::spill::Spill;
 use super::{Account, Amount, Block, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
 use super::{Totals, Usages};
 use crate::symbols::{SiteId, Sites, Stacks};
+use crate::units::Duration;
 
 const SPILL_TROUBLE: &str = "cannot keep block lifetimes in a temporary file; set TMPDIR to a \
                              folder with more room";
@@ -105,6 +106,15 @@ impl Trace {
     #[inline]
     pub fn site_of(&self, block: &Block) -> SiteId {
         self.usage_sites[self.usages.row_of(block)]
+    }
+
+    /// The part of the run that is known in full, as in "36.7 ms (step 744) to 50.7 ms".
+    pub fn stretch_in_words(&self) -> String {
+        let (from, to) = (Duration(self.start.t), Duration(self.end.t));
+        match self.steps.of(self.start.seq) {
+            0 => format!("{from} to {to}"),
+            step => format!("{from} (step {step}) to {to}"),
+        }
     }
 
     /// Each site of each account once, and for each row of `usages` the index of its own.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::replay::{Account, Trace};
-use crate::units::{Bytes, Duration, counted};
+use crate::units::{Bytes, counted};
 
 pub(super) const NO_EVENTS: &str = "the log holds no GPU event. The program may have stopped before it \
     allocated, or done its work in a process that lost LD_PRELOAD (under sudo, ssh or a container), or \
@@ -22,13 +22,9 @@ pub(super) fn gaps(trace: &Trace) -> Vec<(String, String)> {
         add("device time", "record with MEMTRACE_GPU_TIME=1");
     }
     if trace.fold.is_some() {
-        let (from, to) = (Duration(trace.start.t), Duration(trace.end.t));
-        let step = match trace.steps.of(trace.start.seq) {
-            0 => String::new(),
-            step => format!(" (step {step})"),
-        };
+        let stretch = trace.stretch_in_words();
         let why = format!(
-            "the log outgrew MEMTRACE_MAX_SIZE. Totals, the peak and growth cover the whole run; savings and lifetimes cover {from}{step} to {to}"
+            "the log outgrew MEMTRACE_MAX_SIZE. Totals, the peak and growth cover the whole run; savings and lifetimes cover {stretch}"
         );
         add("early detail", &why);
     }
