@@ -4,6 +4,7 @@ import json
 import random
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -81,14 +82,22 @@ def test_a_kill_at_any_moment_leaves_a_consistent_log(long_job):
 
 @pytest.mark.parametrize("io", ["map", "write"])
 def test_threads_that_free_each_others_blocks_are_folded_in_order(io):
-    tally = new_folder() / "tally"
-    tally.write_bytes(bytes(32))
-    env = {"MEMTRACE_MAX_SIZE": "1M", "MEMTRACE_IO": io, "TALLY": tally}
-    done = trace(compile_c(PROGRAMS / "hazards/swapped_blocks.c"), 1000, env=env)
-    report = done.report()
-    assert done.log.stat().st_size <= BUDGET
-    assert report["summary"]["allocations"] == report["summary"]["frees"] == 64_004
-    assert (report["summary"]["complete"], report["devices"][0]["live_bytes"]) == (True, 0)
+    program = compile_c(PROGRAMS / "hazards/swapped_blocks.c")
+
+    def job(_):
+        tally = new_folder() / "tally"
+        tally.write_bytes(bytes(32))
+        env = {"MEMTRACE_MAX_SIZE": "1M", "MEMTRACE_IO": io, "TALLY": tally}
+        return trace(program, 1000, env=env)
+
+    # Jobs that compete for the cores are stopped in mid-hook, and outrun the folding.
+    with ThreadPoolExecutor(3) as pool:
+        jobs = list(pool.map(job, range(18)))
+    for done in jobs:
+        report = done.report()
+        assert done.log.stat().st_size <= BUDGET
+        assert report["summary"]["allocations"] == report["summary"]["frees"] == 64_004
+        assert (report["summary"]["complete"], report["devices"][0]["live_bytes"]) == (True, 0)
 
 
 def test_folding_changes_no_total_of_a_pytorch_run():

@@ -22,6 +22,9 @@ const CHECK_EVERY: Nanos = 200_000;
 const FLUSH_EVERY: Nanos = 10_000_000;
 const FLUSH_BURST: u64 = 256;
 
+/// A hook leaves this much room, so that the next need not wait for an extent with a free in hand.
+const ROOM_FOR_A_FREE: usize = 192;
+
 pub(crate) struct Writer {
     log: &'static Log,
     stamp: &'static Stamp,
@@ -116,7 +119,7 @@ impl Writer {
     #[inline(never)]
     fn commit_with_care(&mut self) -> Result<(), Failure> {
         if !self.out.fits(self.line.len() + if self.thread_changed { CHUNK_LINE } else { 0 }) {
-            self.next_extent()?;
+            self.next_extent(self.line.len())?;
         } else if self.out.is_mapped() {
             self.log.file.check()?;
         }
@@ -140,9 +143,9 @@ impl Writer {
         allowed
     }
 
-    fn next_extent(&mut self) -> Result<(), Failure> {
+    fn next_extent(&mut self, line: usize) -> Result<(), Failure> {
         self.out.close(&self.log.file)?;
-        let (lane, least) = (self.out.chunk.lane, self.line.len() + OVERHEAD);
+        let (lane, least) = (self.out.chunk.lane, line + OVERHEAD);
         let request = Request { lane, least, taken: self.taken, leave: 0 };
         let extent = FOLDING.take(self.log, self.stamp, request)?;
         self.taken += extent.length;
@@ -155,8 +158,18 @@ impl Writer {
     #[inline]
     pub(crate) fn finish(&mut self) {
         self.stamp.clear();
+        if !self.out.fits(ROOM_FOR_A_FREE) {
+            self.make_room();
+        }
         if self.slices_owed > 0 {
             self.fold_a_slice();
+        }
+    }
+
+    #[cold]
+    fn make_room(&mut self) {
+        if self.taken > 0 && !self.log.is_stopped() {
+            self.next_extent(ROOM_FOR_A_FREE).unwrap_or_else(|failure| self.log.stop(failure));
         }
     }
 

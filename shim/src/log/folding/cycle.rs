@@ -24,6 +24,10 @@ fn slice_bytes(log: &Log) -> usize {
     LARGEST_SLICE.min(log.space.largest_extent())
 }
 
+pub(super) fn least_reserve(log: &Log) -> u64 {
+    8 * log.space.largest_extent() as u64
+}
+
 #[derive(Default)]
 enum Phase {
     #[default]
@@ -66,7 +70,7 @@ impl Cycle {
     pub(super) fn reserve(&self, log: &Log) -> u64 {
         let whole = self.state_bytes + self.state_bytes / 8 + self.folder.growth();
         let written = if let Phase::Writing(at) = &self.phase { at.1.bytes as u64 } else { 0 };
-        whole.saturating_sub(written) + 8 * log.space.largest_extent() as u64
+        whole.saturating_sub(written) + least_reserve(log)
     }
 
     /// The slices that pay for an extent. A round then ends before the writers have used three

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 
 use memtrace_format::Nanos;
 
-use self::cycle::{Cycle, Horizon, Progress};
+use self::cycle::{Cycle, Horizon, Progress, least_reserve};
 use super::failure::Failure;
 use super::shared::{Log, Stamp};
 use super::space::{Extent, Request};
@@ -40,7 +40,9 @@ impl Folding {
         own: &Stamp,
         request: Request,
     ) -> Result<Arc<Extent>, Failure> {
-        let take = || log.space.take(&Request { leave: self.reserve(), ..request });
+        // The margin is for a thread with a record in hand: if it waits, the folding passes it.
+        let margin = if own.get().is_some() { 0 } else { log.margin() };
+        let take = || log.space.take(&Request { leave: self.reserve(log) + margin, ..request });
         let extent = take().map(Ok).unwrap_or_else(|| {
             own.clear();
             self.fold_until(log, take)
@@ -59,7 +61,7 @@ impl Folding {
             }
             _ => false,
         };
-        let has_room = || (log.space.free() >= self.reserve() + log.margin()).then_some(());
+        let has_room = || (log.space.free() >= self.reserve(log) + log.margin()).then_some(());
         has_room().map_or_else(|| self.fold_until(log, has_room), Ok)?;
         Ok(has_more)
     }
@@ -69,8 +71,9 @@ impl Folding {
         self.slices_per_extent.load(Ordering::Relaxed).max(1)
     }
 
-    fn reserve(&self) -> u64 {
-        self.reserve.load(Ordering::Relaxed)
+    /// Threads may start in numbers before the first slice has given a figure.
+    fn reserve(&self, log: &Log) -> u64 {
+        self.reserve.load(Ordering::Relaxed).max(least_reserve(log))
     }
 
     fn advance(&self, cycle: &mut Cycle, log: &Log, is_urgent: bool) -> Result<Progress, Failure> {
