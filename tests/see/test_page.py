@@ -208,8 +208,13 @@ def test_devices_can_be_chosen_tables_sorted_and_lanes_read(show, busy):
 
     page.locator("#timeline canvas").scroll_into_view_if_needed()
     page.click("text=Skip idle")
-    seen = " ".join(tips(page, share) for share in (0.06, 0.08, 0.1, 0.12))
-    for words in ("Step 1", "compute", "touch", "1000 × 1 × 1", "occupancy", "busy.c:"):
+    wanted, seen = ("Step 1", "compute", "touch", "1000 × 1 × 1", "occupancy", "busy.c:"), ""
+    # Where a kernel lies follows the run's clock, and it may be a pixel wide.
+    for share in range(0, 1000, 3):
+        seen += tips(page, share / 1000)
+        if all(words in seen for words in wanted):
+            break
+    for words in wanted:
         assert words in seen
     assert page.locator("img").count() == 0
     assert "<img src=x onerror=alert(2)>" in page.inner_text(".finding >> nth=0")
