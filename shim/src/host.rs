@@ -2,7 +2,10 @@
 
 use std::ffi::c_int;
 use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
+
+use crate::sync::RaceCell;
 
 /// Runs `work`, and puts `errno` back.
 #[inline(always)]
@@ -15,6 +18,57 @@ pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     // SAFETY: as above.
     unsafe { *errno = before };
     result
+}
+
+/// ThreadSanitizer's functions that make it ignore a thread, and heed it again.
+static RACE_DETECTOR: RaceCell<[extern "C" fn(); 2]> = RaceCell::new();
+
+pub(crate) fn set_race_detector(functions: [extern "C" fn(); 2]) {
+    RACE_DETECTOR.get_or_init(|| functions);
+}
+
+/// Runs the shim's own work, hidden from `errno` and from ThreadSanitizer. That would see the
+/// shim's calls of `memcpy` and `free` but not the atomics that order them, and report races.
+#[inline(always)]
+pub(crate) fn invisibly<R>(work: impl FnOnce() -> R) -> R {
+    let detector = RACE_DETECTOR.get();
+    detector.inspect(|[ignore, _]| ignore());
+    let result = keeping_errno(work);
+    detector.inspect(|[_, heed]| heed());
+    result
+}
+
+/// As `invisibly`, and no panic reaches the program either.
+#[inline]
+pub(crate) fn unnoticed(work: impl FnOnce()) {
+    invisibly(|| drop(catch_unwind(AssertUnwindSafe(work))));
+}
+
+/// Runs `work` with signals held back, for work that takes locks which other threads need. A
+/// handler could otherwise wait for one of them, or jump away with it held.
+pub(crate) fn without_signals<R>(work: impl FnOnce() -> R) -> R {
+    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
+    let (mut before, mut blocked) = (signal_set(&[]), signal_set(&[]));
+    // SAFETY: both sets are initialised. A fault that is blocked would kill the process.
+    unsafe {
+        libc::sigfillset(&mut blocked);
+        for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
+    }
+    let _restore = Mask(before);
+    work()
+}
+
+/// Gives the thread its own signal mask back, even after a panic.
+struct Mask(libc::sigset_t);
+
+impl Drop for Mask {
+    fn drop(&mut self) {
+        // SAFETY: the set is initialised.
+        unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &self.0, ptr::null_mut()) };
+    }
 }
 
 /// Runs `work` with `pthread_cancel` held off. Most file calls would otherwise end a cancelled
@@ -44,6 +98,7 @@ pub(crate) fn without_write_signals<T>(
     let blocked = signal_set(&[libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU]);
     // SAFETY: both sets are initialised.
     unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before) };
+    let _restore = Mask(before);
     let result = write();
     let raised = match result.as_ref().err().and_then(std::io::Error::raw_os_error) {
         Some(libc::EPIPE) => Some(libc::SIGPIPE),
@@ -55,8 +110,6 @@ pub(crate) fn without_write_signals<T>(
         // SAFETY: the set and the timeout are initialised, and the signal's details are not wanted.
         unsafe { libc::sigtimedwait(&signal_set(&[signal]), ptr::null_mut(), &at_once) };
     }
-    // SAFETY: `before` is the thread's own mask.
-    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut()) };
     result
 }
 
@@ -74,6 +127,27 @@ fn signal_set(signals: &[c_int]) -> libc::sigset_t {
 pub(crate) fn thread_id() -> u32 {
     // SAFETY: the call has no arguments. glibc has a wrapper only from 2.30.
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+/// Copies memory of this process that may not be readable. `thread` is the calling one: the
+/// process's own id no longer serves once its first thread has exited.
+pub(crate) fn read_memory(thread: u32, address: usize, into: &mut [u8]) -> std::io::Result<()> {
+    let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
+    let (call, thread) = (libc::SYS_process_vm_readv, thread as usize);
+    // SAFETY: the kernel writes only to `into`, and checks the other range itself.
+    match unsafe { libc::syscall(call, thread, &local, 1usize, &remote, 1usize, 0usize) } {
+        -1 => Err(std::io::Error::last_os_error()),
+        count if count as usize == into.len() => Ok(()),
+        _ => Err(std::io::Error::from_raw_os_error(libc::EFAULT)),
+    }
+}
+
+/// `rt_sigprocmask` reads its set before it refuses a bad operation, and no sandbox forbids it.
+pub(crate) fn is_readable(word: usize) -> bool {
+    // SAFETY: the operation is invalid, so the call changes nothing.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, word, 0usize, size_of::<usize>()) };
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }
 
 /// What a descriptor refers to.

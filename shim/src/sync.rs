@@ -7,7 +7,11 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
+
+use memtrace_format::Nanos;
+
+use crate::{clock, host};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
 
@@ -111,4 +115,21 @@ impl<T: Default + Send + Sync> Deref for PerProcess<T> {
 /// Locks even after a panic, which `lane::with` has already reported.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Gives up on a lock that stays held: by the code that a signal has interrupted, or since a fork.
+pub(crate) fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    const PATIENCE: Nanos = 1_000_000_000;
+    let mut start = None;
+    loop {
+        match mutex.try_lock() {
+            Ok(guard) => return Some(guard),
+            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Err(TryLockError::WouldBlock) => host::pause(),
+        }
+        let now = clock::elapsed();
+        if now - *start.get_or_insert(now) > PATIENCE {
+            return None;
+        }
+    }
 }

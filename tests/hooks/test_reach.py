@@ -64,7 +64,7 @@ def test_a_library_that_is_unloaded_and_loaded_elsewhere():
 
 def test_dlsym_and_the_vendors_lookups():
     result = traced("lookups.c")
-    assert sizes(result) == list(range(1, 13))
+    assert sizes(result) == list(range(1, 14))
     assert of_type(result, "alloc")[3]["stream"] == "0x2"
 
 

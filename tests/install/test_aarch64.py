@@ -121,7 +121,7 @@ def test_a_kill_loses_nothing(trace):
 
 def test_every_way_of_looking_up_a_function_is_seen(trace):
     done, _ = trace(PROGRAMS / "hooks/lookups.c")
-    assert [r["size"] for r in done.records() if r["e"] == "alloc"] == list(range(1, 13))
+    assert [r["size"] for r in done.records() if r["e"] == "alloc"] == list(range(1, 14))
 
 
 @pytest.mark.parametrize("flags", ["-fomit-frame-pointer", "-mbranch-protection=standard"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support import PROGRAMS, Run, compile_c, new_folder, run
+from support import PROGRAMS, Run, analyze, compile_c, conda_prefix, new_folder, report_json, run
 
 HAZARDS = PROGRAMS / "hazards"
 
@@ -43,9 +43,9 @@ class Outcome:
         return [line for line in self.run.stderr.splitlines() if "warning" in line]
 
 
-def unharmed(name, *arguments, io, env=None, preload=()):
+def unharmed(name, *arguments, io, env=None, preload=(), flags=()):
     """Runs a program with and without the shim, and compares all that it can see."""
-    program = compile_c(next(HAZARDS.glob(f"{name}.c*")))
+    program = compile_c(next(HAZARDS.glob(f"{name}.c*")), *flags)
     outcomes, seen = [], []
     for traced in (False, True):
         tally = new_folder() / "tally"
@@ -79,6 +79,7 @@ def whole(name, *arguments, processes=1, **options):
     for log in outcome.run.logs:
         lines = [json.loads(line) for line in log.read_bytes().splitlines()]
         assert lines[0]["format"] == "memtrace"
+    assert list(outcome.run.folder.glob(".*")) == []
     summary = outcome.run.report()["summary"]
     assert (summary["processes"], summary["complete"]) == (processes, True)
     assert (summary["allocations"], summary["frees"]) == tuple(outcome.returned.values())
@@ -109,7 +110,6 @@ def faulty_disk():
         ("swapped_blocks 100", 1),
         ("small_stack", 1),
         ("bare_fiber", 1),
-        ("walks_libraries", 1),
         ("cancelled_thread", 1),
         ("reuses_descriptors", 1),
         ("closes_output", 1),
@@ -146,8 +146,22 @@ def test_a_crash_loses_nothing(how, number, io):
     # Buffering starts only when events come faster than they can be written one by one.
     outcome = unharmed("die", how, 5000 if io == "map" else 50, io=io)
     assert outcome.run.status == -number
-    assert outcome.logged(torn=True) == outcome.returned
-    assert outcome.run.report()["summary"]["complete"] is False
+    summary = outcome.run.report()["summary"]
+    assert (summary["allocations"], summary["frees"]) == tuple(outcome.returned.values())
+    assert summary["complete"] is False
+
+
+def test_a_killed_runs_log_says_when_it_has_been_parted_from_its_tail():
+    outcome = unharmed("die", "kill", 5000, io="auto")
+    [tail] = outcome.run.folder.glob(".*")
+    assert tail.stat().st_mode & 0o222 == 0
+    moved, copy = new_folder() / "moved.ndjson", new_folder() / "copy.ndjson"
+    analyze("symbolize", outcome.run.log, "-o", copy)
+    outcome.run.log.rename(moved)
+
+    assert tail.name in str(report_json(moved)["not_measured"])
+    assert tail.name not in str(report_json(copy)["not_measured"])
+    assert report_json(copy)["summary"]["frees"] == 5000
 
 
 def test_a_kill_loses_at_most_a_chunk_of_a_buffered_log():
@@ -177,6 +191,57 @@ def test_a_coroutine_has_a_stack_of_its_own(io):
 
 def test_hooks_run_in_constructors_while_other_threads_load(io):
     whole("constructors", plugin(304), plugin(4000), io=io)
+
+
+@pytest.mark.parametrize("old_libgcc", [False, True])
+def test_no_call_waits_for_a_thread_that_is_listing_libraries(old_libgcc):
+    # conda's is built for an older glibc, so its unwinder lists the libraries too.
+    libgcc = old_libgcc and conda_prefix("libgcc=14", deps=False) / "lib/libgcc_s.so.1"
+    stacks = whole("walks_libraries", io="auto", preload=[libgcc] if libgcc else []).frames()
+    assert [frames[-1] for frames in stacks] == ["walks_libraries"] * 3
+
+
+def test_no_call_waits_for_a_constructor():
+    library = compile_c(HAZARDS / "waiting_constructor.c", "-shared")
+    whole("beside_constructor", library, io="auto", flags=["-rdynamic"])
+
+
+def test_lookups_survive_libraries_that_come_and_go():
+    sound = compile_c("int cuMemFreeHost(void) { return 0; }", "-shared")
+    unbound = compile_c("int missing(void); int call(void) { return missing(); }", "-shared")
+    whole("libraries_come_and_go", sound, unbound, io="auto")
+
+
+def interrupted(*arguments, signal_in):
+    driver = compile_c(HAZARDS / "signalling_driver.c", "-shared")
+    env = {"SIGNAL_IN": signal_in}
+    outcome = unharmed("interrupted_call", *arguments, io="auto", env=env, preload=[driver])
+    report = outcome.run.report()
+    why = [gap["why"] for gap in report["not_measured"] if gap["what"] == "some calls"]
+    assert report["summary"]["complete"] == (why == [])
+    return outcome, " ".join(why)
+
+
+@pytest.mark.parametrize("own_stack", [[], ["own stack"]])
+def test_calls_after_a_jump_out_of_a_call_are_traced(own_stack):
+    outcome, why = interrupted("jump", *own_stack, signal_in="library")
+    assert outcome.logged() == outcome.returned
+    assert "jumped out of cuCtxSynchronize" in why
+
+
+@pytest.mark.parametrize("own_stack", [[], ["own stack"]])
+def test_a_call_from_a_handler_that_interrupts_another_is_owned_up_to(own_stack):
+    assert "signal handler" in interrupted("call", *own_stack, signal_in="library")[1]
+
+
+def test_a_jump_out_of_the_shims_own_work_is_owned_up_to():
+    assert "jumped out of cuCtxSynchronize" in interrupted("jump", signal_in="shim")[1]
+
+
+@pytest.mark.parametrize("signal_in", ["library", "shim"])
+def test_a_handler_that_only_returns_costs_nothing(signal_in):
+    outcome, why = interrupted("return", signal_in=signal_in)
+    assert (outcome.logged(), why) == (outcome.returned, "")
 
 
 def test_an_unloaded_librarys_rules_and_name_are_forgotten(io):
@@ -225,11 +290,9 @@ def test_someone_deletes_or_truncates_the_live_log(command, cause, io):
     assert_stops_with_one_warning(unharmed("meddles", command, io=io), f"the log was {cause}")
 
 
-def test_the_log_is_truncated_during_a_call_that_blocks(io):
-    outcome = unharmed(
-        "driver_frees", io=io, preload=[compile_c(HAZARDS / "truncating_free.c", "-shared")]
-    )
-    assert_stops_with_one_warning(outcome, "the log was truncated")
+@pytest.mark.parametrize("attempt", range(10))
+def test_the_log_is_truncated_while_threads_are_recording(attempt):
+    assert unharmed("truncated_while_busy", io="auto").run.status == 0
 
 
 @pytest.mark.parametrize("network", [None, 1])

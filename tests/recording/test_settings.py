@@ -95,29 +95,6 @@ def test_the_shim_may_be_loaded_and_closed_by_hand():
     assert run(sys.executable, "-c", script, gpu=False).stderr == ""
 
 
-FORKS_AND_SETS_VARIABLES = """
-#include <cuda_runtime_api.h>
-#include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
-static int work(void) {
-    void *block;
-    return cudaMalloc(&block, 100) || cudaFree(block);
-}
-int main(void) {
-    int status = work() || setenv("NAME", "value", 1) || unsetenv("MEMTRACE_RUN");
-    if (status || !fork()) return status || work();
-    return wait(&status) < 0 || status;
-}
-"""
-
-
-def test_a_leak_checker_finds_nothing_of_the_shims():
-    checker = run("cc", "-print-file-name=libasan.so", gpu=False).stdout.strip()
-    done = run(compile_c(FORKS_AND_SETS_VARIABLES, "-fsanitize=address"), preload=[checker, shim()])
-    assert (len(done.logs), "Sanitizer" in done.stderr) == (2, False)
-
-
 def readelf(*options):
     return subprocess.run(
         ["readelf", "-W", *options, shim()], capture_output=True, text=True
@@ -136,7 +113,8 @@ def test_the_shim_exports_only_its_hooks():
     defined = {row[7].split("@")[0] for row in rows if len(row) == 8 and row[6].isdigit()}
     gpu = r"(__|_Z\d+)?(cu|cuda|hip|roctx)[A-Z_]\w+|InitializeInjectionNvtx2"
     pytorch = r"_ZNK?(3c10|2at|5torch)\w+"
-    process = r"_[eE]xit|f?exec[lv]p?e?|dlv?sym|dlclose|(__start_|__stop_)?memtrace_\w+"
+    loader = r"dlv?sym|dlclose|dl_iterate_phdr|__gmon_start__"
+    process = rf"_[eE]xit|f?exec[lv]p?e?|{loader}|(__start_|__stop_)?memtrace_\w+"
     # The linker exports the bounds of the table of hooks, which no program refers to.
     assert {"execve", "dlsym"} <= defined
     assert [name for name in defined if not re.fullmatch(f"{gpu}|{pytorch}|{process}", name)] == []

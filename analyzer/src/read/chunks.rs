@@ -1,8 +1,6 @@
 //! One process's chunks as they were at one moment, and the reading of them on a second thread.
 
-use std::fs::File;
 use std::io::{BufWriter, Write};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
@@ -15,6 +13,7 @@ use super::input::{cannot_spool, spool_file};
 use super::lane::Overtaken;
 use super::layout::{Layout, Positions};
 use super::liveness::{self, Liveness};
+use super::log_file::LogFile;
 use super::merge::Merge;
 use super::window::Window;
 
@@ -22,7 +21,7 @@ use super::window::Window;
 const BATCHES: usize = 8;
 
 pub(super) struct Chunks {
-    file: Arc<File>,
+    file: LogFile,
     header: Header,
     pub layout: Layout,
     /// For a running process, the moment that is shown. Every read stops there, so that no lane is
@@ -31,9 +30,10 @@ pub(super) struct Chunks {
 }
 
 impl Chunks {
-    pub fn new(file: Arc<File>, index: Index) -> Result<Self> {
+    pub fn new(file: &LogFile, index: Index) -> Result<Self> {
         let header = index.header.clone();
         let liveness = Liveness::of(&header);
+        let file = file.with_tail(&header);
         let mut chunks = Self { layout: Layout::new(&file, index)?, file, header, horizon: None };
         chunks.find_horizon(liveness)?;
         Ok(chunks)
@@ -43,7 +43,7 @@ impl Chunks {
     pub fn refreshed(&self) -> Result<Self> {
         // Asked first: a process that ends meanwhile may add chunks that the layout lacks.
         let liveness = Liveness::of(&self.header);
-        let (file, header) = (self.file.clone(), self.header.clone());
+        let (file, header) = (self.file.with_tail(&self.header), self.header.clone());
         let mut chunks = Self { layout: layout_of(&file, &header)?, file, header, horizon: None };
         chunks.find_horizon(liveness)?;
         Ok(chunks)
@@ -53,11 +53,12 @@ impl Chunks {
         if liveness == Liveness::Ended {
             return Ok(());
         }
-        let tail = self.layout.tail(&self.file)?;
-        let is_recent = || liveness::is_recent(&self.header, tail.time);
-        if liveness == Liveness::Running || !tail.has_ended && is_recent() {
-            self.horizon = Some(tail.time);
-            // Another lane may have begun a chunk before that moment and after the index was made.
+        let latest = self.layout.latest(&self.file)?;
+        let is_recent = || liveness::is_recent(&self.header, latest.time);
+        if liveness == Liveness::Running || !latest.has_ended && is_recent() {
+            self.horizon = Some(latest.time);
+            // Another lane may have added a line or a chunk since it was read, before that moment.
+            self.file = self.file.with_tail(&self.header);
             self.layout = layout_of(&self.file, &self.header)?;
         }
         Ok(())
@@ -70,13 +71,22 @@ impl Chunks {
         self.copy_to(&mut out, &[])?;
         out.flush().with_context(cannot_spool)?;
         drop(out);
-        let (layout, header) = (layout_of(&file, &self.header)?, self.header.clone());
-        Ok(Self { file: Arc::new(file), header, layout, horizon: self.horizon })
+        let (file, header) = (LogFile::new(file, None), self.header_of_copy());
+        Ok(Self { layout: layout_of(&file, &header)?, file, header, horizon: self.horizon })
+    }
+
+    fn missing_tail(&self) -> Option<String> {
+        (!self.file.has_tail && !self.header.tail.is_empty()).then(|| self.header.tail.clone())
+    }
+
+    /// A copy holds the tail's lines itself.
+    fn header_of_copy(&self) -> Header {
+        Header { tail: self.missing_tail().unwrap_or_default(), ..self.header.clone() }
     }
 
     /// Writes a log of the header, the `added` records, and the chunks that count, byte for byte.
     pub fn copy_to(&self, out: &mut dyn Write, added: &[Record]) -> Result<()> {
-        write_line(out, &self.header)?;
+        write_line(out, &self.header_of_copy())?;
         added.iter().try_for_each(|record| write_line(out, record))?;
         let mut window = Window::new(&self.file, 1 << 20);
         for extent in self.layout.extents() {
@@ -135,11 +145,11 @@ impl Chunks {
         let resume = || self.layout.folded.as_ref().map(|folded| folded.resume.clone());
         positions.get_or_insert_with(|| resume().unwrap_or_default()).extend(merge.positions());
         merge.faults.cut_short |= self.layout.cut_short && self.horizon.is_none();
-        Ok(merge.faults.into_damage(&self.file)?)
+        Ok(Damage { missing_tail: self.missing_tail(), ..merge.faults.into_damage(&self.file)? })
     }
 }
 
-fn layout_of(file: &File, header: &Header) -> Result<Layout> {
+fn layout_of(file: &LogFile, header: &Header) -> Result<Layout> {
     let same = index::build(file)?.into_iter().find(|index| index.header == *header);
     Layout::new(file, same.context("it was overwritten while it was being read")?)
 }

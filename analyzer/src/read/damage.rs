@@ -1,10 +1,10 @@
 //! What was wrong with a log that could still be read.
 
-use std::fs::File;
 use std::io;
 
 use memtrace_format::Malformed;
 
+use super::log_file::LogFile;
 use super::window::Window;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -14,6 +14,8 @@ pub struct Damage {
     pub first: Option<(u64, String)>,
     /// The file is shorter than its chunks say, or a chunk is missing.
     pub cut_short: bool,
+    /// The name of the log's tail, if that was not found. Only a killed process still needs it.
+    pub missing_tail: Option<String>,
 }
 
 /// Damage as the lanes meet it: out of the file's order, and by offset.
@@ -32,11 +34,12 @@ impl Faults {
         }
     }
 
-    pub fn into_damage(self, file: &File) -> io::Result<Damage> {
+    pub fn into_damage(self, file: &LogFile) -> io::Result<Damage> {
         let first = match self.first {
             Some((offset, cause)) => Some((Window::line_number(file, offset)?, cause.to_string())),
             None => None,
         };
-        Ok(Damage { skipped_lines: self.skipped_lines, first, cut_short: self.cut_short })
+        let Self { skipped_lines, cut_short, .. } = self;
+        Ok(Damage { skipped_lines, first, cut_short, missing_tail: None })
     }
 }

@@ -4,13 +4,13 @@
 //! moves them all, so a jump counts only if it leaves padding and lands on a chunk. Otherwise the
 //! lines are searched.
 
-use std::fs::File;
 use std::ops::Range;
 
 use anyhow::Result;
 use memtrace_format::{Chunk, Header, Record};
 
 use super::first_line::{self, BYTE_ORDER_MARK};
+use super::log_file::LogFile;
 use super::window::{Window, is_blank, is_padding};
 
 /// A stretch of the file that starts with this `chunk` line. More may follow inside it.
@@ -32,7 +32,7 @@ pub(super) struct Index {
 
 impl Extent {
     /// Whether the writer has reused it, as it does when the log is over its budget.
-    pub fn is_overwritten(&self, file: &File) -> Result<bool> {
+    pub fn is_overwritten(&self, file: &LogFile) -> Result<bool> {
         if self.chunk.length == 0 {
             return Ok(false);
         }
@@ -55,8 +55,8 @@ struct Search<'a> {
     size: u64,
 }
 
-pub(super) fn build(file: &File) -> Result<Vec<Index>> {
-    let mut search = Search { window: Window::new(file, 1 << 18), size: file.metadata()?.len() };
+pub(super) fn build(file: &LogFile) -> Result<Vec<Index>> {
+    let mut search = Search { window: Window::new(file, 1 << 18), size: file.size()? };
     search.window.peek_at(0..search.size);
     let mut processes: Vec<Index> = Vec::new();
     let mut lengths_hold = false;

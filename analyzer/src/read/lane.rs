@@ -1,13 +1,13 @@
 //! Parses one lane's chunks, in order.
 
 use std::fmt;
-use std::fs::File;
 
 use anyhow::{Result, ensure};
 use memtrace_format::{Nanos, Record};
 
 use super::damage::Faults;
 use super::index::Extent;
+use super::log_file::LogFile;
 use super::window::{Window, is_blank, is_padding};
 
 /// A place in a lane: a chunk's index, and how many of its records are behind.
@@ -36,7 +36,7 @@ impl fmt::Display for Overtaken {
 }
 
 pub(super) struct Lane<'a> {
-    file: &'a File,
+    file: &'a LogFile,
     window: Window<'a>,
     /// The extent that is being read, and those after it.
     extents: &'a [Extent],
@@ -56,7 +56,7 @@ pub(super) struct Lane<'a> {
 impl<'a> Lane<'a> {
     /// With no `from`, the lane must start with its first chunk.
     pub fn new(
-        file: &'a File,
+        file: &'a LogFile,
         extents: &'a [Extent],
         from: Option<Position>,
         live: bool,

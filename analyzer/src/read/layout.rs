@@ -5,7 +5,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::fs::File;
 
 use anyhow::Result;
 use memtrace_format::{Chunk, Fold, Nanos, Record, Role};
@@ -13,6 +12,7 @@ use memtrace_format::{Chunk, Fold, Nanos, Record, Role};
 use super::damage::Faults;
 use super::index::{Extent, Index};
 use super::lane::{Lane, Position};
+use super::log_file::LogFile;
 
 /// Records that come before any `chunk` line are in the lane `None`.
 pub(super) type Lanes = BTreeMap<Option<u32>, Vec<Extent>>;
@@ -40,14 +40,14 @@ pub(super) struct Folded {
 
 /// What the lanes' last chunks say.
 #[derive(Default)]
-pub(super) struct Tail {
+pub(super) struct Latest {
     /// The time of the latest record.
     pub time: Nanos,
     pub has_ended: bool,
 }
 
 impl Layout {
-    pub fn new(file: &File, index: Index) -> Result<Self> {
+    pub fn new(file: &LogFile, index: Index) -> Result<Self> {
         let Index { loose, mut extents, cut_short, .. } = index;
         extents.sort_by_key(|extent| extent.chunk.index);
         let with_role = |role| extents.iter().filter(move |extent| extent.chunk.role == role);
@@ -104,26 +104,26 @@ impl Layout {
         self.extents().iter().map(|extent| extent.bytes.end - extent.bytes.start).sum()
     }
 
-    pub fn tail(&self, file: &File) -> Result<Tail> {
-        let mut tail = Tail::default();
+    pub fn latest(&self, file: &LogFile) -> Result<Latest> {
+        let mut latest = Latest::default();
         for extents in self.events.values() {
             // The last chunk may have nothing in it yet.
             for extent in extents.chunks(1).rev() {
                 let mut lane = Lane::new(file, extent, None, true, BUFFER);
                 while let Some(record) = lane.next(&mut Faults::default())? {
-                    tail.has_ended |= matches!(record, Record::End(_));
+                    latest.has_ended |= matches!(record, Record::End(_));
                 }
-                tail.time = tail.time.max(lane.time);
+                latest.time = latest.time.max(lane.time);
                 if lane.time > 0 {
                     break;
                 }
             }
         }
-        Ok(tail)
+        Ok(latest)
     }
 }
 
-fn latest_fold(file: &File, mut commits: Vec<&Extent>) -> Result<Option<(Extent, Box<Fold>)>> {
+fn latest_fold(file: &LogFile, mut commits: Vec<&Extent>) -> Result<Option<(Extent, Box<Fold>)>> {
     commits.sort_by_key(|extent| Reverse(extent.chunk.fold));
     for commit in commits {
         let mut lane = Lane::new(file, std::slice::from_ref(commit), None, false, BUFFER);

@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::fs::File;
 
 use anyhow::Result;
 use memtrace_format::fold::Repeats;
@@ -12,6 +11,7 @@ use super::batch::Batch;
 use super::damage::Faults;
 use super::lane::{Lane, Position};
 use super::layout::{Folded, Layout, Positions};
+use super::log_file::LogFile;
 
 /// Bytes of buffer for all of a process's lanes together, and for one.
 const BUFFERS: usize = 8 << 20;
@@ -48,7 +48,7 @@ impl<'a> Merge<'a> {
     /// Goes on `from` an earlier merge's positions, or else gives everything. A running process has
     /// a `horizon`, past which its records are left for later.
     pub fn new(
-        file: &'a File,
+        file: &'a LogFile,
         layout: &'a Layout,
         from: Option<&Positions>,
         horizon: Option<Nanos>,
@@ -118,7 +118,7 @@ impl<'a> Merge<'a> {
 }
 
 impl<'a> Prelude<'a> {
-    fn new(file: &'a File, folded: &'a Folded, live: bool) -> Self {
+    fn new(file: &'a LogFile, folded: &'a Folded, live: bool) -> Self {
         let kept = folded.kept.values().map(|extents| Lane::new(file, extents, None, live, BUFFER));
         let first =
             folded.state.first().map(|first| Position { chunk: first.chunk.index, records: 0 });

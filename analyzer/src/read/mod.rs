@@ -15,6 +15,7 @@ mod input;
 mod lane;
 mod layout;
 mod liveness;
+mod log_file;
 mod merge;
 mod process;
 pub(crate) mod snapshot;

@@ -2,8 +2,8 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
 
 use anyhow::{Context, Result, bail};
 use memtrace_format::{Header, Record};
@@ -14,6 +14,7 @@ use super::input::Input;
 use super::lane::Overtaken;
 use super::layout::Positions;
 use super::liveness::Liveness;
+use super::log_file::LogFile;
 use super::{index, snapshot};
 
 /// How often a running log is looked at afresh when its writer has overtaken the reader.
@@ -49,11 +50,11 @@ impl ProcessLog {
         }
         let was_live = Liveness::of(&input.header()?) != Liveness::Ended;
         let seekable = input.into_seekable()?;
-        let file = Arc::new(seekable.file);
+        let file = LogFile::new(seekable.file, Some(path));
         let load = |mut index: index::Index| {
             index.cut_short |= seekable.cut_short;
             let header = index.header.clone();
-            let mut opened = Box::new(Chunks::new(file.clone(), index)?);
+            let mut opened = Box::new(Chunks::new(&file, index)?);
             // It may have ended since the index was made, and its last chunk says so.
             if was_live && opened.horizon.is_none() && !seekable.cut_short {
                 *opened = opened.refreshed()?;

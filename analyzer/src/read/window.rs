@@ -3,12 +3,12 @@
 //! It uses `pread`, so that lanes share one descriptor. A mapping would count the whole log as
 //! resident, and turn a truncated file into `SIGBUS`.
 
-use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, bail};
+
+use super::log_file::LogFile;
 
 /// The longest line that is read. The longest that the shim writes is a large graph's, near 1 MiB.
 pub(super) const MAX_LINE: usize = 16 << 20;
@@ -33,7 +33,7 @@ pub(super) fn line_too_long<T>() -> Result<T> {
 }
 
 pub(super) struct Window<'a> {
-    file: &'a File,
+    file: &'a LogFile,
     buffer: Vec<u8>,
     /// The part of `buffer` that is read and not yet consumed.
     held: Range<usize>,
@@ -46,7 +46,7 @@ pub(super) struct Window<'a> {
 }
 
 impl<'a> Window<'a> {
-    pub fn new(file: &'a File, largest_read: usize) -> Self {
+    pub fn new(file: &'a LogFile, largest_read: usize) -> Self {
         let (buffer, next_read) = (Vec::new(), FIRST_READ);
         Self { file, buffer, held: 0..0, unread: 0..0, next_read, largest_read, bytes_read: 0 }
     }
@@ -123,7 +123,7 @@ impl<'a> Window<'a> {
     }
 
     /// The number that an editor shows for the line at `offset`.
-    pub fn line_number(file: &File, offset: u64) -> io::Result<u64> {
+    pub fn line_number(file: &LogFile, offset: u64) -> io::Result<u64> {
         let mut window = Window::new(file, 1 << 20);
         window.seek(0..offset);
         let mut number = 1;

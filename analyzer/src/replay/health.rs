@@ -19,6 +19,8 @@ pub(crate) struct Health {
     pub damage: Damage,
     /// Why the shim lost events.
     pub lost: Option<String>,
+    /// Why some calls are not in the log, though recording went on.
+    pub missed: Vec<String>,
     /// Successful frees of blocks that the log never saw allocated.
     pub unknown_frees: u64,
     /// Blocks whose address was handed out again with no free in the log.
@@ -38,6 +40,7 @@ impl Health {
     /// Events are missing from the stretch that the log covers.
     pub fn has_holes(&self) -> bool {
         self.lost.is_some()
+            || !self.missed.is_empty()
             || self.damage.cut_short
             || self.damage.skipped_lines + self.unknown_frees + self.missed_frees > 0
     }
@@ -54,6 +57,9 @@ impl Health {
         match record {
             Record::End(end) => (self.ending, self.ended_at) = (Some(end.how), end.t),
             Record::Lost(lost) => _ = self.lost.get_or_insert_with(|| lost.why.clone()),
+            Record::Missed(missed) if self.missed.len() < MAX_NOTES => {
+                self.missed.push(missed.why.clone());
+            }
             Record::Note(note) => self.note(&note.what, &note.why),
             Record::Fact(fact) => _ = self.facts.insert(fact.key.clone(), fact.value.clone()),
             Record::Alloc(alloc) => {

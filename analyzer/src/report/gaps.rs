@@ -63,13 +63,18 @@ fn holes(trace: &Trace) -> Vec<(String, String)> {
     } else if health.running {
         add("the end of the run", format!("{process} is still running"));
     } else if health.ending.is_none() && health.lost.is_none() {
-        let tail = match trace.header.buffered {
-            true => "its log was buffered (MEMTRACE_IO=write), so the last events may be missing",
-            false => "all that it did until then is in the log",
+        let last = match &health.damage.missing_tail {
+            Some(name) => format!(
+                "its last events may be only in the hidden file {name}, which must lie beside the log as it was written"
+            ),
+            None if trace.header.buffered => {
+                "its log was buffered (MEMTRACE_IO=write), so the last events may be missing".into()
+            }
+            None => "all that it did until then is in the log".into(),
         };
         add(
             "the end of the run",
-            format!("{process} was killed or crashed, or its log was cut; {tail}"),
+            format!("{process} was killed or crashed, or its log was cut; {last}"),
         );
         if let Some(pinned) =
             trace.totals.accounts.get(&Account::Pinned).map(|pinned| pinned.driver)
@@ -87,6 +92,9 @@ fn holes(trace: &Trace) -> Vec<(String, String)> {
     }
     if let Some(why) = &health.lost {
         add("later events", format!("recording stopped: {why}"));
+    }
+    for why in &health.missed {
+        add("some calls", why.clone());
     }
     if let Some((line, cause)) = &health.damage.first {
         let count = counted(health.damage.skipped_lines, "damaged line");

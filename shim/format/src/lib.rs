@@ -12,6 +12,7 @@ pub mod ledger;
 mod line;
 mod records;
 pub mod run;
+pub mod tail;
 mod values;
 
 pub use field::{Field, Sink};

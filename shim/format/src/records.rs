@@ -348,6 +348,11 @@ records! {
         why: String,
     }
 
+    /// Some calls are not in the log, though recording went on.
+    Missed = "missed" [] {
+        why: String,
+    }
+
     /// The Python interpreter has begun to shut down, and frees whatever it still holds.
     Teardown = "teardown" [t] {}
 
@@ -484,8 +489,10 @@ records! {
         cwd: String,
         /// The settings that were in force, and the few variables that `docs/log-format.md` lists.
         env: Vec<(String, String)>,
-        /// Chunks were buffered, so a kill loses the last of them.
+        /// Lines were buffered in the process's own memory, so a kill loses the last of them.
         buffered: bool,
+        /// The name of the file beside this one that holds the last lines after a kill.
+        tail: String,
         /// The file holds samples taken by `record`, and is no traced process.
         sampler: bool,
     }

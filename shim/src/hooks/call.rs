@@ -1,16 +1,16 @@
 //! What happens around every hooked GPU call.
 
 use std::cell::Cell;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use memtrace_format::{CallOom, Nanos, OUT_OF_MEMORY, Stream};
 
 use super::abi::RawStream;
+use super::nesting::Current;
 use super::queries::Api;
 use super::scopes;
 use super::steps::{Site, Timer};
 use crate::config::{self, Events};
-use crate::host::keeping_errno;
+pub(super) use crate::host::unnoticed;
 use crate::lane::{self, Lane};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -57,8 +57,7 @@ pub(super) struct Call {
 }
 
 struct Thread {
-    /// In a driver or HIP call. Those that it makes in turn are not the program's.
-    inside: Cell<bool>,
+    current: Current,
     /// A driver hook has taken the event of the runtime call in progress.
     claimed: Cell<bool>,
 }
@@ -68,25 +67,27 @@ struct Leaving<'a>(&'a Thread);
 
 impl Drop for Leaving<'_> {
     fn drop(&mut self) {
-        self.0.inside.set(false);
+        self.0.current.leave();
         lane::done();
     }
 }
 
 thread_local! {
     static THREAD: Thread =
-        const { Thread { inside: Cell::new(false), claimed: Cell::new(false) } };
+        const { Thread { current: Current::new(), claimed: Cell::new(false) } };
 }
 
 /// Makes the real call, with `steps` before and after it.
 #[inline(never)]
 pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Call)) -> u32 {
     THREAD.with(|thread| {
-        if thread.inside.replace(true) {
+        let mut call = Call::new(row);
+        let frame = (&raw const call).addr();
+        if !thread.current.admits(frame, row.name) {
             return real();
         }
+        thread.current.enter(frame, row.name);
         let _leaving = Leaving(thread);
-        let mut call = Call::new(row);
         unnoticed(|| {
             // HIP may not be asked anything after a failure.
             if row.layer == Layer::Hip && row.sees_failure {
@@ -96,14 +97,15 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
             steps(&mut call);
         });
         if row.layer == Layer::Runtime {
-            thread.inside.set(false);
+            thread.current.leave();
             thread.claimed.set(false);
         }
         call.start = lane::now();
+        thread.current.is_in_library.set(true);
         let status = real();
+        thread.current.enter(frame, row.name);
         call.dur = lane::now() - call.start;
         call.status = Some(status);
-        thread.inside.set(true);
         match status {
             _ if row.layer == Layer::Runtime && thread.claimed.get() => {}
             0 => unnoticed(|| steps(&mut call)),
@@ -111,12 +113,6 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
         }
         status
     })
-}
-
-/// Runs the shim's own work, of which neither `errno` nor a panic may reach the program.
-#[inline]
-pub(super) fn unnoticed(work: impl FnOnce()) {
-    keeping_errno(|| drop(catch_unwind(AssertUnwindSafe(work))));
 }
 
 /// Whether launches, copies and synchronisation are wanted.

@@ -77,7 +77,7 @@ fn borrow_early() -> Option<&'static Stamp> {
 pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
     let thread = this_thread();
     if thread.busy.replace(true) {
-        return None;
+        return interrupted();
     }
     let work = AssertUnwindSafe(|| {
         if thread.lane.get().is_null() {
@@ -95,7 +95,7 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
         lane.log.finish();
         Some(result)
     });
-    let result = host::keeping_errno(|| panic::catch_unwind(work).unwrap_or_else(report_panic));
+    let result = host::invisibly(|| panic::catch_unwind(work).unwrap_or_else(report_panic));
     thread.busy.set(false);
     result
 }
@@ -104,6 +104,14 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
 #[inline]
 pub(crate) fn with_if_open<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
     if log::is_open() { with(work) } else { None }
+}
+
+/// The thread is in a signal handler that has interrupted its own recording, or has jumped out of it.
+#[cold]
+fn interrupted<R>() -> Option<R> {
+    let why = format_args!("a signal handler interrupted the recording of a call");
+    host::invisibly(|| log::missed_call(why));
+    None
 }
 
 #[cold]
@@ -165,7 +173,7 @@ extern "C" fn give_back(_: *mut c_void) {
         // SAFETY: the pointer came from a box, and the thread has let go of it.
         let lane = unsafe { Box::from_raw(lane) };
         lane.log.stamp().clear();
-        lock(&IDLE).push(lane);
+        host::invisibly(|| lock(&IDLE).push(lane));
     }
 }
 

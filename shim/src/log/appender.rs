@@ -3,16 +3,17 @@
 //! An extent starts as a `chunk` line, spaces, and a line break. Each further line is stored with a
 //! line break *before* it, so the padding always trails a record and every line is one JSON object.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, Mutex};
 
 use memtrace_format::{Chunk, Line, Nanos, Role};
 
+use super::buffer::{Buffer, Filler};
 use super::failure::Failure;
 use super::file::LogFile;
 use super::mapping::Mapping;
 use super::space::Extent;
-use crate::sync::lock;
+use crate::host;
 
 /// More than any `chunk` line takes.
 pub(super) const CHUNK_LINE: usize = 160;
@@ -25,29 +26,6 @@ pub(super) const OVERHEAD: usize = CHUNK_LINE + 1 + EXTENT_END.len();
 
 static BLANK: [u8; 1 << 16] = [b' '; 1 << 16];
 
-/// Lines that the file does not have yet. Any thread may flush them.
-#[derive(Default)]
-pub(super) struct Buffer {
-    lines: Vec<u8>,
-    extent: Option<Arc<Extent>>,
-}
-
-impl Buffer {
-    pub(super) fn flush(&mut self, file: &LogFile) -> Result<(), Failure> {
-        let (Some(extent), Some((start, rest))) = (&self.extent, self.lines.split_at_checked(2))
-        else {
-            return Ok(());
-        };
-        let written = extent.written();
-        let at = extent.offset + written as u64;
-        // The first brace comes last, as in a mapping.
-        let result = file.write([(at, &start[..1]), (at + 2, rest), (at + 1, &start[1..])]);
-        extent.written.store(written + self.lines.len(), Ordering::Release);
-        self.lines.clear();
-        result
-    }
-}
-
 pub(super) struct Appender {
     /// The next `chunk` line, but for its time and length.
     pub chunk: Chunk,
@@ -55,8 +33,7 @@ pub(super) struct Appender {
     used: usize,
     /// Where the extent's last line may end.
     limit: usize,
-    mapping: Option<Mapping>,
-    buffer: Arc<Mutex<Buffer>>,
+    filler: Filler,
 }
 
 /// A `chunk` line with spaces up to `CHUNK_LINE`.
@@ -65,17 +42,13 @@ fn padded(line: &[u8]) -> [u8; CHUNK_LINE] {
 }
 
 impl Appender {
-    pub(super) fn new(chunk: Chunk) -> Self {
-        Self { chunk, extent: None, used: 0, limit: 0, mapping: None, buffer: Arc::default() }
+    /// `slot` holds its buffer, where a kill must not lose that.
+    pub(super) fn new(chunk: Chunk, slot: Option<Mapping>) -> Self {
+        Self { chunk, extent: None, used: 0, limit: 0, filler: Filler::new(slot) }
     }
 
-    pub(super) fn buffer(&self) -> &Arc<Mutex<Buffer>> {
-        &self.buffer
-    }
-
-    #[inline]
-    pub(super) fn is_mapped(&self) -> bool {
-        self.mapping.is_some()
+    pub(super) fn buffer(&self) -> &Arc<Buffer> {
+        self.filler.buffer()
     }
 
     #[inline]
@@ -85,17 +58,14 @@ impl Appender {
 
     /// The line must fit.
     #[inline]
-    pub(super) fn append(&mut self, line: &[u8]) {
-        let at = self.used;
+    pub(super) fn append(&mut self, line: &[u8], file: &LogFile) -> Result<(), Failure> {
         self.used += 1 + line.len();
-        if let (Some(mapping), Some(extent)) = (&mut self.mapping, &self.extent) {
-            mapping.put_line(at, line);
-            extent.written.store(self.used, Ordering::Release);
-        } else {
-            let lines = &mut lock(&self.buffer).lines;
-            lines.push(b'\n');
-            lines.extend_from_slice(line);
-        }
+        if self.filler.try_push(line) { Ok(()) } else { self.overflow(line, file) }
+    }
+
+    #[cold]
+    fn overflow(&mut self, line: &[u8], file: &LogFile) -> Result<(), Failure> {
+        host::without_signals(|| self.filler.drain(line, file))
     }
 
     fn next_chunk_line(&mut self, t: Nanos, length: usize) -> Vec<u8> {
@@ -106,18 +76,19 @@ impl Appender {
     }
 
     /// Starts a chunk in the rest of the extent, where `CHUNK_LINE` bytes must fit.
-    pub(super) fn restart(&mut self, t: Nanos) {
+    pub(super) fn restart(&mut self, t: Nanos, file: &LogFile) -> Result<(), Failure> {
         let line = self.next_chunk_line(t, self.limit + EXTENT_END.len() - (self.used + 1));
-        self.append(&line);
+        self.append(&line, file)
     }
 
     pub(super) fn flush(&self, file: &LogFile) -> Result<(), Failure> {
-        lock(&self.buffer).flush(file)
+        self.buffer().flush(file)
     }
 
     pub(super) fn close(&mut self, file: &LogFile) -> Result<(), Failure> {
-        (self.mapping, self.limit) = (None, 0);
-        self.flush(file)?;
+        self.limit = 0;
+        // Not only flushed: the tail must not keep lines for an extent that may be reused.
+        self.filler.drain(&[], file)?;
         if let Some(extent) = self.extent.take() {
             extent.closed.store(true, Ordering::Release);
         }
@@ -130,7 +101,6 @@ impl Appender {
         extent: Arc<Extent>,
         t: Nanos,
         file: &LogFile,
-        map: bool,
     ) -> Result<(), Failure> {
         let line = self.next_chunk_line(t, extent.length);
         let (start, last) = (extent.offset, extent.offset + extent.length as u64 - 1);
@@ -148,10 +118,7 @@ impl Appender {
         file.write(void.into_iter().chain(spaces).chain([(last, &b"\n"[..]), (start, &head)]))?;
         extent.written.store(line.len(), Ordering::Release);
         (self.used, self.limit) = (line.len(), extent.length - EXTENT_END.len());
-        // A process that is out of mappings or address space can still buffer.
-        self.mapping = map.then(|| file.map(extent.offset, extent.length)).flatten();
-        lock(&self.buffer).extent = Some(extent.clone());
-        self.extent = Some(extent);
-        Ok(())
+        self.extent = Some(extent.clone());
+        self.filler.aim_at(extent, file)
     }
 }

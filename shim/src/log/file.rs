@@ -1,4 +1,4 @@
-//! The log's file, through a descriptor that the program may close or reuse at any time.
+//! The log's file or its tail, through a descriptor that the program may close or reuse at any time.
 
 use std::fs::{self, File};
 use std::mem::{ManuallyDrop, MaybeUninit};
@@ -92,10 +92,6 @@ impl LogFile {
             self.status_if_ours(file.as_raw_fd())?;
             out_of_the_way(&file).ok()
         })
-    }
-
-    pub(super) fn check(&self) -> Result<(), Failure> {
-        self.with(|_| Ok(()))
     }
 
     /// Writes each piece at its offset, in order.

@@ -4,6 +4,7 @@
 //! off by `_exit`, and visible to `unshare`, `sigwait` and `pthread_exit`.
 
 mod appender;
+mod buffer;
 mod failure;
 mod file;
 mod folder_lock;
@@ -12,10 +13,12 @@ mod header;
 pub(crate) mod ids;
 mod launcher;
 mod mapping;
+mod missed;
 mod naming;
 mod notice;
 mod shared;
 mod space;
+mod tail;
 mod writer;
 
 use std::sync::OnceLock;
@@ -23,6 +26,7 @@ use std::sync::OnceLock;
 use memtrace_format::{Ending, Nanos, run};
 
 use self::failure::Failure;
+pub(crate) use self::missed::{missed_call, missed_library};
 use self::shared::Log;
 pub(crate) use self::shared::Stamp;
 pub(crate) use self::writer::Writer;
@@ -45,7 +49,11 @@ pub(crate) fn is_open() -> bool {
 
 /// Creates the file on the first call. Returns `is_open()`.
 pub(crate) fn open() -> bool {
+    let was_tried = LOG.get().is_some();
     LOG.get_or_init(|| host::uncancelled(create));
+    if !was_tried {
+        missed::write_earlier();
+    }
     is_open()
 }
 

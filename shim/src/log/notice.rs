@@ -3,6 +3,7 @@
 use memtrace_format::{Chunk, Field, Line, Sink};
 
 use super::appender::EXTENT_END;
+use super::missed::Reason;
 
 pub(super) struct Notice<const LENGTH: usize> {
     bytes: [u8; LENGTH],
@@ -40,6 +41,14 @@ impl<const LENGTH: usize> Notice<LENGTH> {
             u32::from(status).write(&mut self);
             self.put(b"\"}");
         }
+        self
+    }
+
+    /// A `missed` record, whose own type would need the heap too.
+    pub(super) fn with_missed(mut self, reason: &Reason) -> Self {
+        self.put(b"\n{\"e\":\"missed\",\"why\":\"");
+        self.put(reason.as_str().as_bytes());
+        self.put(b"\"}");
         self
     }
 

@@ -4,24 +4,26 @@ use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::sync::{Arc, Mutex};
 
-use memtrace_format::{Chunk, End, Ending, Header, Line, Lost, Nanos};
+use memtrace_format::{Chunk, End, Ending, Header, Line, Lost, Nanos, tail};
 
-use super::appender::Buffer;
+use super::buffer::Buffer;
 use super::failure::Failure;
 use super::file::{self, LogFile};
+use super::mapping::Mapping;
+use super::missed::Reason;
 use super::naming::{self, Claim};
 use super::notice::Notice;
 use super::space::Space;
+use super::tail::Tail;
 use crate::config::{Config, Io};
-use crate::sync::lock;
+use crate::sync::{lock, lock_soon};
 use crate::{clock, host, origin};
 
 /// A chunk that is set aside at the start, so that a full disk still has room to say so.
-type LastWord = Notice<384>;
-const LONGEST_REASON: usize = 200;
-
+type LastWord = Notice<WORD_LENGTH>;
+const WORD_LENGTH: usize = 384;
 const ENDING_LENGTH: usize = 208;
 
 /// How often an active lane flushes the idle ones' buffers.
@@ -65,25 +67,30 @@ impl Stamp {
 pub(super) struct Log {
     pub file: LogFile,
     pub space: Space,
-    pub maps: bool,
+    /// The header promises that a kill loses nothing.
+    pub survives_kill: bool,
+    tail: Option<Tail>,
     pid: u32,
     last_word_at: u64,
     lanes: AtomicU32,
-    buffers: Mutex<Vec<Arc<Mutex<Buffer>>>>,
+    buffers: Mutex<Vec<Arc<Buffer>>>,
     stamps: Mutex<Vec<&'static Stamp>>,
     all_flushed_at: AtomicU64,
     exiting: AtomicBool,
+    unbuffered: AtomicBool,
     stopped: AtomicBool,
 }
 
 impl Log {
     pub(super) fn create(output: &Path, me: &Header, config: &Config) -> io::Result<Self> {
         let (mut maps, mut last_word_at) = (false, 0);
+        let tail_name = tail::new_name();
         let empty = LastWord::new(Chunk::default());
         let mut begin = |mut file: &File, header: Header| {
             maps = config.io == Io::Map || (config.io == Io::Auto && file::is_safe_to_map(file));
             let mut start = Vec::new();
-            Header { buffered: !maps, ..header }.write(&mut start);
+            let tail = if maps { tail_name.clone() } else { String::new() };
+            Header { buffered: !maps, tail, ..header }.write(&mut start);
             start.push(b'\n');
             last_word_at = start.len() as u64;
             start.extend_from_slice(empty.bytes());
@@ -91,6 +98,7 @@ impl Log {
         };
         let Claim { file, path, is_first, set_aside } = naming::claim(output, me, &mut begin)?;
         let file = LogFile::new(file, path)?;
+        let tail = maps.then(|| Tail::create(file.path().with_file_name(tail_name)).ok()).flatten();
         if is_first && !config.quiet {
             let moved = set_aside.map(|to| format!(" (the earlier one is now {})", name_of(&to)));
             let (path, moved) = (file.path().display(), moved.unwrap_or_default());
@@ -99,7 +107,8 @@ impl Log {
         Ok(Self {
             file,
             space: Space::new(last_word_at + empty.bytes().len() as u64, config.max_size),
-            maps,
+            survives_kill: maps,
+            tail,
             pid: me.pid,
             last_word_at,
             lanes: 1.into(),
@@ -107,6 +116,7 @@ impl Log {
             stamps: Mutex::default(),
             all_flushed_at: 0.into(),
             exiting: false.into(),
+            unbuffered: false.into(),
             stopped: false.into(),
         })
     }
@@ -115,8 +125,13 @@ impl Log {
         self.lanes.fetch_add(1, Ordering::Relaxed)
     }
 
+    /// Memory for a lane's buffer that outlives the process.
+    pub(super) fn new_slot(&self) -> Option<Mapping> {
+        self.tail.as_ref()?.new_slot()
+    }
+
     /// Lets other threads see a lane of events.
-    pub(super) fn register(&self, buffer: Arc<Mutex<Buffer>>, stamp: &'static Stamp) {
+    pub(super) fn register(&self, buffer: Arc<Buffer>, stamp: &'static Stamp) {
         lock(&self.buffers).push(buffer);
         lock(&self.stamps).push(stamp);
     }
@@ -137,12 +152,13 @@ impl Log {
     }
 
     /// From now on, nobody will come back for a buffered line.
-    pub(super) fn is_exiting(&self) -> bool {
-        self.exiting.load(Ordering::Relaxed)
+    #[inline]
+    pub(super) fn is_unbuffered(&self) -> bool {
+        self.unbuffered.load(Ordering::Relaxed)
     }
 
     pub(super) fn flush_all(&self) -> Result<(), Failure> {
-        lock(&self.buffers).iter().try_for_each(|buffer| lock(buffer).flush(&self.file))
+        lock(&self.buffers).iter().try_for_each(|buffer| buffer.flush(&self.file))
     }
 
     pub(super) fn flush_all_if_due(&self, now: Nanos) -> Result<(), Failure> {
@@ -161,11 +177,28 @@ impl Log {
         }
         let path = self.file.path().display();
         origin::say(format_args!("warning: {failure}. Recording stops, and {path} is incomplete"));
-        let plain = |c: &char| (' '..='~').contains(c) && !"\"\\".contains(*c);
-        let why = failure.to_string().chars().filter(plain).take(LONGEST_REASON).collect();
+        let why = Reason::new(format_args!("{failure}")).as_str().into();
         // Either may fail for the same cause. The log then has no `end`, which also marks it.
         let _ = self.say_last_word(&Lost { t: clock::elapsed(), why });
         let _ = self.flush_all_without_waiting();
+        self.tail.iter().for_each(Tail::remove);
+    }
+
+    /// Takes no lock, and allocates only if something has gone wrong.
+    pub(super) fn write_missed(&self, reason: &Reason) {
+        if self.is_stopped() {
+            return;
+        }
+        let notice = Notice::<WORD_LENGTH>::new(self.own_chunk()).with_missed(reason);
+        let offset = self.space.take_for_ending(WORD_LENGTH).ok_or(Failure::OverBudget);
+        let written = offset.and_then(|offset| self.file.write([(offset, notice.bytes())]));
+        written.unwrap_or_else(|failure| self.stop(failure));
+    }
+
+    /// The first chunk of a lane that has no other.
+    fn own_chunk(&self) -> Chunk {
+        let (t, lane, tid) = (clock::elapsed(), self.new_lane(), host::thread_id());
+        Chunk { t, lane, tid, ..Default::default() }
     }
 
     fn say_last_word(&self, record: &impl Line) -> Result<(), Failure> {
@@ -173,14 +206,11 @@ impl Log {
         self.file.write([(self.last_word_at, word.bytes())])
     }
 
-    /// Returns whether every buffer could be reached. The caller may be a signal handler that has
-    /// interrupted the holder of one of these locks.
+    /// Returns whether every buffer could be reached. A process must be able to end even if another
+    /// thread has been stopped with one of these locks.
     fn flush_all_without_waiting(&self) -> Result<bool, Failure> {
         let Some(buffers) = lock_soon(&self.buffers) else { return Ok(false) };
-        buffers.iter().try_fold(true, |all, buffer| match lock_soon(buffer) {
-            Some(mut buffer) => buffer.flush(&self.file).map(|()| all),
-            None => Ok(false),
-        })
+        buffers.iter().try_fold(true, |all, it| Ok(it.flush_without_waiting(&self.file)? && all))
     }
 
     /// Marks the process as ending by its own will. Allocates only if something has gone wrong.
@@ -192,11 +222,16 @@ impl Log {
         if how == Ending::Exit && self.exiting.swap(true, Ordering::Relaxed) {
             return;
         }
+        // An `exec` may fail, and the process then goes on without its tail.
+        if how == Ending::Exit || self.survives_kill {
+            self.unbuffered.store(true, Ordering::SeqCst);
+        }
         match self.flush_all_without_waiting() {
-            Ok(whole) if whole || self.maps => {
-                self.write_end(how, status).unwrap_or_else(|f| self.stop(f))
+            Ok(true) => {
+                self.write_end(how, status).unwrap_or_else(|failure| self.stop(failure));
+                self.tail.iter().for_each(Tail::remove);
             }
-            Ok(_) => {}
+            Ok(false) => {}
             Err(failure) => self.stop(failure),
         }
     }
@@ -206,8 +241,7 @@ impl Log {
         let Some(offset) = self.space.take_for_ending(ENDING_LENGTH) else {
             return self.say_last_word(&end);
         };
-        let (t, lane, tid) = (end.t, self.new_lane(), host::thread_id());
-        let ending = Notice::<ENDING_LENGTH>::new(Chunk { t, lane, tid, ..Default::default() });
+        let ending = Notice::<ENDING_LENGTH>::new(Chunk { t: end.t, ..self.own_chunk() });
         self.file
             .write([(offset, ending.with_exit_status(status).with(&end).bytes())])
             .or_else(|_| self.say_last_word(&end))
@@ -216,17 +250,4 @@ impl Log {
 
 fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {
     path.file_name().unwrap_or_default().to_string_lossy()
-}
-
-fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
-    const PATIENCE: Nanos = 1_000_000_000;
-    let start = clock::elapsed();
-    loop {
-        match mutex.try_lock() {
-            Ok(guard) => return Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) if clock::elapsed() - start > PATIENCE => return None,
-            Err(TryLockError::WouldBlock) => host::pause(),
-        }
-    }
 }

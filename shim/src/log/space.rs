@@ -11,7 +11,7 @@ const LARGEST_EXTENT: u64 = 256 << 10;
 /// Each lane holds on to one extent, so many lanes need many.
 const FEWEST_EXTENTS: u64 = 256;
 
-/// The part of the budget that is kept for `end` records.
+/// The part of the budget that is kept for `end` and `missed` records.
 const KEPT_FOR_ENDINGS: u64 = 4 << 10;
 
 /// A stretch of the file that holds one lane's chunks.

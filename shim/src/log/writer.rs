@@ -15,10 +15,7 @@ use crate::sync::{PerProcess, lock};
 
 static FOLDING: PerProcess<Folding> = PerProcess::new();
 
-/// A store into a truncated file is `SIGBUS`, so a mapped lane looks at the file this often.
-const CHECK_EVERY: Nanos = 200_000;
-
-/// A buffered lane writes at once while events are rare: this often on average, and in bursts.
+/// A lane writes at once while events are rare: this often on average, and in bursts.
 const FLUSH_EVERY: Nanos = 10_000_000;
 const FLUSH_BURST: u64 = 256;
 
@@ -38,16 +35,19 @@ pub(crate) struct Writer {
     taken: usize,
     /// What is left of its share of the folding.
     slices_owed: usize,
-    check_at: Nanos,
+    /// A kill must lose nothing, and the tail had no room for its buffer.
+    is_unbuffered: bool,
     /// When the flushes so far would have been due at their average rate.
     flushes_due: Nanos,
 }
 
 impl Writer {
     pub(super) fn new(log: &'static Log, since: Nanos) -> Self {
-        let out = Appender::new(Chunk { lane: log.new_lane(), ..Default::default() });
+        let slot = log.new_slot();
+        let is_unbuffered = log.survives_kill && slot.is_none();
+        let out = Appender::new(Chunk { lane: log.new_lane(), ..Default::default() }, slot);
         let stamp = Box::leak(Box::default());
-        log.register(out.buffer().clone(), stamp);
+        host::without_signals(|| log.register(out.buffer().clone(), stamp));
         Self {
             log,
             stamp,
@@ -57,7 +57,7 @@ impl Writer {
             thread_changed: true,
             taken: 0,
             slices_owed: 0,
-            check_at: 0,
+            is_unbuffered,
             flushes_due: 0,
         }
     }
@@ -88,8 +88,7 @@ impl Writer {
                 self.last = time.unwrap_or(self.last);
             }
         }
-        // A definition has no time to go by.
-        self.commit(record.time().is_none() || self.now() >= self.check_at);
+        self.commit();
     }
 
     /// A record's own time may be from before a call that blocked.
@@ -103,36 +102,37 @@ impl Writer {
         record.write_at(self.last, &mut self.line);
     }
 
-    fn commit(&mut self, check: bool) {
-        let is_ready = self.out.is_mapped() && !self.thread_changed && !check;
-        if is_ready && self.out.fits(self.line.len()) {
-            self.out.append(&self.line);
-        } else if !self.log.is_stopped()
-            && let Err(failure) = self.commit_with_care()
-        {
-            // The hook's next record must not reach the mapping.
-            self.check_at = 0;
-            self.log.stop(failure);
+    fn commit(&mut self) {
+        let needs_chunk = self.thread_changed || !self.out.fits(self.line.len());
+        if needs_chunk && !self.slowly(Self::next_chunk) {
+            return;
+        }
+        if let Err(failure) = self.out.append(&self.line, &self.log.file) {
+            return self.log.stop(failure);
+        }
+        if self.may_flush() || self.is_unbuffered || self.log.is_unbuffered() {
+            self.slowly(|writer| {
+                writer.out.flush(&writer.log.file)?;
+                writer.log.flush_all_if_due(writer.now())
+            });
         }
     }
 
-    #[inline(never)]
-    fn commit_with_care(&mut self) -> Result<(), Failure> {
-        if !self.out.fits(self.line.len() + if self.thread_changed { CHUNK_LINE } else { 0 }) {
-            self.next_extent(self.line.len())?;
-        } else if self.out.is_mapped() {
-            self.log.file.check()?;
+    /// Runs work that takes locks or writes to the file. Returns whether recording goes on.
+    #[cold]
+    fn slowly(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> bool {
+        if !self.log.is_stopped() {
+            host::without_signals(|| work(self).unwrap_or_else(|failure| self.log.stop(failure)));
         }
-        self.check_at = self.now() + CHECK_EVERY;
-        if std::mem::take(&mut self.thread_changed) {
-            self.out.restart(self.last);
+        !self.log.is_stopped()
+    }
+
+    fn next_chunk(&mut self) -> Result<(), Failure> {
+        if std::mem::take(&mut self.thread_changed) && self.out.fits(CHUNK_LINE + self.line.len()) {
+            self.out.restart(self.last, &self.log.file)
+        } else {
+            self.next_extent(self.line.len())
         }
-        self.out.append(&self.line);
-        if !self.out.is_mapped() && (self.may_flush() || self.log.is_exiting()) {
-            self.out.flush(&self.log.file)?;
-            self.log.flush_all_if_due(self.now())?;
-        }
-        Ok(())
     }
 
     fn may_flush(&mut self) -> bool {
@@ -151,7 +151,7 @@ impl Writer {
         self.taken += extent.length;
         self.thread_changed = false;
         self.slices_owed = FOLDING.slices_per_extent();
-        self.out.start(extent, self.last, &self.log.file, self.log.maps)
+        self.out.start(extent, self.last, &self.log.file)
     }
 
     /// Ends a hook's use of the lane.
@@ -168,15 +168,18 @@ impl Writer {
 
     #[cold]
     fn make_room(&mut self) {
-        if self.taken > 0 && !self.log.is_stopped() {
-            self.next_extent(ROOM_FOR_A_FREE).unwrap_or_else(|failure| self.log.stop(failure));
+        if self.taken > 0 {
+            self.slowly(|writer| writer.next_extent(ROOM_FOR_A_FREE));
         }
     }
 
     #[cold]
     fn fold_a_slice(&mut self) {
-        let has_more = FOLDING.keep_up(self.log).map_err(|failure| self.log.stop(failure));
-        self.slices_owed = if has_more == Ok(true) { self.slices_owed - 1 } else { 0 };
+        let owed = std::mem::take(&mut self.slices_owed);
+        self.slowly(|writer| {
+            writer.slices_owed = if FOLDING.keep_up(writer.log)? { owed - 1 } else { 0 };
+            Ok(())
+        });
     }
 
     /// Says that something was not measured, once in the process for each `what`.
@@ -196,7 +199,7 @@ impl Writer {
     }
 
     pub(crate) fn flush_all(&mut self) {
-        self.log.flush_all().unwrap_or_else(|failure| self.log.stop(failure));
+        self.slowly(|writer| writer.log.flush_all());
     }
 }
 

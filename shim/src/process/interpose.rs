@@ -1,31 +1,13 @@
 //! The C library's functions that end a program without its exit handlers, or unload its code.
 
 use std::arch::naked_asm;
-use std::ffi::{CStr, c_int, c_void};
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::ffi::{c_int, c_void};
 
 use memtrace_format::Ending;
 
+use crate::resolve::Next;
+use crate::stack::python;
 use crate::{host, loader, log};
-
-/// The definition that ours hides.
-struct Next(&'static CStr, AtomicPtr<c_void>);
-
-impl Next {
-    const fn new(name: &'static CStr) -> Self {
-        Self(name, AtomicPtr::new(std::ptr::null_mut()))
-    }
-
-    fn get(&self) -> *mut c_void {
-        let mut address = self.1.load(Ordering::Relaxed);
-        if address.is_null() {
-            // SAFETY: the name is a C string.
-            address = unsafe { libc::dlsym(libc::RTLD_NEXT, self.0.as_ptr()) };
-            self.1.store(address, Ordering::Relaxed);
-        }
-        address
-    }
-}
 
 /// Calls `$before` with the same arguments, and jumps to the address that it returns with them as
 /// they were. That suits `execl` too, whose list Rust could not pass on.
@@ -87,14 +69,12 @@ macro_rules! endings {
         mod $name {
             use super::*;
 
-            pub(super) static NEXT: Next = Next::new($text);
+            static NEXT: Next = Next::new($text);
 
-            extern "C" fn before(first_argument: usize) -> *mut c_void {
+            extern "C" fn before(first_argument: usize) -> usize {
                 let status = if Ending::$how == Ending::Exit { first_argument as u8 } else { 0 };
-                host::keeping_errno(|| {
-                    log::end(Ending::$how, status);
-                    NEXT.get()
-                })
+                host::invisibly(|| log::end(Ending::$how, status));
+                NEXT.address()
             }
 
             #[unsafe(naked)]
@@ -103,11 +83,6 @@ macro_rules! endings {
                 call_then_jump!(before)
             }
         })*
-
-        /// The loader may not be called after `vfork` or from a signal handler, as these may.
-        pub(super) fn find_next_definitions() {
-            $($name::NEXT.get();)*
-        }
     };
 }
 
@@ -129,7 +104,8 @@ unsafe extern "C" fn dlclose(library: *mut c_void) -> c_int {
     static NEXT: Next = Next::new(c"dlclose");
     // SAFETY: this is the signature of `dlclose`.
     let next: Option<unsafe extern "C" fn(*mut c_void) -> c_int> =
-        unsafe { std::mem::transmute(NEXT.get()) };
+        unsafe { std::mem::transmute(NEXT.address()) };
+    python::keep_loaded();
     // Before as well, since another thread may load code at the same address before this returns.
     loader::note_unload();
     // SAFETY: the caller's own argument.

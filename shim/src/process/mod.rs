@@ -2,19 +2,24 @@
 
 pub(crate) mod environment;
 mod interpose;
+mod objects;
 mod shell;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use memtrace_format::{Ending, run};
 
+use crate::loader::{Memory, Object};
 use crate::{clock, host, lane, loader, log, origin, sync};
 
 unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *mut c_void) -> c_int;
 }
+
+static STARTED: AtomicBool = AtomicBool::new(false);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -24,11 +29,13 @@ static START: unsafe extern "C" fn(c_int, *const *const c_char) = start;
 unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
     // SAFETY: glibc gives constructors the arguments of `main`.
     let argument = |index| unsafe { CStr::from_ptr(*arguments.add(index)) }.to_bytes();
-    host::keeping_errno(|| {
+    host::invisibly(|| {
         clock::start();
         pass_on_run(shell::is_interactive((0..count as usize).map(argument)));
-        loader::start();
-        interpose::find_next_definitions();
+        if !loader::is_understood() {
+            log::missed_library(format_args!("the dynamic loader is not one that memtrace knows"));
+        }
+        hide_from_race_detector();
         // SAFETY: the handlers live as long as the process, since the shim is never unloaded.
         unsafe {
             libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
@@ -37,6 +44,27 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
             __cxa_at_quick_exit(at_quick_exit, ptr::null_mut());
         }
     });
+    STARTED.store(true, Ordering::Relaxed);
+}
+
+/// Until then the program's allocator may not be ready.
+pub(crate) fn has_started() -> bool {
+    STARTED.load(Ordering::Relaxed)
+}
+
+fn hide_from_race_detector() {
+    // SAFETY: the search of a process that has just begun meets only objects that stay.
+    let scope = Object::program(unsafe { Memory::direct() }).map(|program| program.scope());
+    let find = |name| scope.iter().flatten().find_map(|object| object.function(name));
+    if let Some(begin) = find(c"__tsan_ignore_thread_begin")
+        && let Some(end) = find(c"__tsan_ignore_thread_end")
+    {
+        // SAFETY: both take and return nothing.
+        host::set_race_detector(
+            [begin, end]
+                .map(|address| unsafe { std::mem::transmute::<usize, extern "C" fn()>(address) }),
+        );
+    }
 }
 
 fn pass_on_run(is_interactive: bool) {
@@ -51,12 +79,12 @@ fn pass_on_run(is_interactive: bool) {
 }
 
 extern "C" fn at_exit(status: c_int, _: *mut c_void) {
-    log::end(Ending::Exit, status as u8);
+    host::invisibly(|| log::end(Ending::Exit, status as u8));
 }
 
 /// It is not told the status.
 extern "C" fn at_quick_exit() {
-    log::end(Ending::Exit, 0);
+    host::invisibly(|| log::end(Ending::Exit, 0));
 }
 
 extern "C" fn before_fork() {

@@ -3,6 +3,9 @@
 //! `route!(router, CONTEXT)` is the whole body of an export. It calls
 //! `router(&CONTEXT, return_address, first_argument, second_argument)`, and jumps to the address
 //! that comes back with the caller's integer registers and stack as they were.
+//!
+//! The export itself is one jump. A program may take it for a library's pointer variable of the
+//! same name, and the loader prints a warning if it is longer than that.
 
 use std::arch::naked_asm;
 
@@ -17,11 +20,17 @@ macro_rules! route {
     (@after $first:literal, $router:path, $context:path) => {
         std::arch::naked_asm!(
             ".cfi_startproc",
+            "jmp 2f",
+            ".cfi_endproc",
+            ".pushsection .text.memtrace_routes, \"ax\"",
+            ".cfi_startproc",
+            "2:",
             $first,
             "lea r10, [rip + {router}]",
             "lea r11, [rip + {context}]",
             "jmp {dispatch}",
             ".cfi_endproc",
+            ".popsection",
             router = sym $router,
             context = sym $context,
             dispatch = sym $crate::resolve::entry::dispatch,
@@ -40,6 +49,12 @@ macro_rules! route {
     (@after $first:literal, $router:path, $context:path) => {
         std::arch::naked_asm!(
             ".cfi_startproc",
+            "b 2f",
+            ".cfi_endproc",
+            ".pushsection .text.memtrace_routes, \"ax\"",
+            ".balign 4",
+            ".cfi_startproc",
+            "2:",
             $first,
             "adrp x10, {router}",
             "add x10, x10, :lo12:{router}",
@@ -47,6 +62,7 @@ macro_rules! route {
             "add x11, x11, :lo12:{context}",
             "b {dispatch}",
             ".cfi_endproc",
+            ".popsection",
             router = sym $router,
             context = sym $context,
             dispatch = sym $crate::resolve::entry::dispatch,

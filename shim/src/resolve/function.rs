@@ -3,8 +3,7 @@
 use std::ffi::CStr;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use super::objects::{self, Object};
-use crate::loader;
+use crate::loader::{self, Memory, Object};
 
 /// A function's address, kept until a library is unloaded. Absence is kept too, so ask only once
 /// its library is loaded.
@@ -43,15 +42,49 @@ impl Function {
 
     #[cold]
     fn refresh(&self, unloads: u64) {
-        let define = |object: &Object| object.definition(self.name).map(|found| found.address);
-        let in_library = self.library.and_then(|library| {
-            let is_library = |object: &Object| object.file_name().starts_with(library.as_bytes());
-            objects::find_map(|object| is_library(object).then(|| define(object)))
-        });
-        let address = in_library.unwrap_or_else(|| {
-            objects::find_map(|object| define(object).filter(|_| object.follows_shim))
-        });
-        self.address.store(address.unwrap_or(0), Ordering::Relaxed);
+        let old = self.address.load(Ordering::Relaxed);
+        if old == 0 || !is_export(old, self.name) {
+            self.address.store(self.find().unwrap_or(0), Ordering::Relaxed);
+        }
         self.unloads.store(unloads, Ordering::Release);
     }
+
+    fn find(&self) -> Option<usize> {
+        let memory = Memory::checked();
+        match self.library.and_then(|prefix| Object::with_file_name(memory, prefix)) {
+            Some(library) => library.function(self.name),
+            None => after_shim(memory, self.name),
+        }
+    }
+}
+
+/// The function of the C library that an export of the shim hides, or another tool's hook for it.
+pub(crate) struct Next(&'static CStr, AtomicUsize);
+
+impl Next {
+    pub(crate) const fn new(name: &'static CStr) -> Self {
+        Self(name, AtomicUsize::new(0))
+    }
+
+    /// Allocators and sanitizers ask before they are ready, so it uses nothing that they intercept.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        if self.1.load(Ordering::Relaxed) == 0 {
+            // SAFETY: the search ends at the C library, and what is loaded before that stays.
+            let found = after_shim(unsafe { Memory::direct() }, self.0);
+            self.1.store(found.unwrap_or(0), Ordering::Relaxed);
+        }
+        self.1.load(Ordering::Relaxed)
+    }
+}
+
+/// The first function of this name that was loaded after the shim.
+pub(super) fn after_shim(memory: Memory, name: &CStr) -> Option<usize> {
+    Object::shim(memory)?
+        .find_onwards(|object| (!object.is_shim()).then(|| object.function(name))?)
+}
+
+/// Whether `address` is the function that some object exports as `name`.
+pub(super) fn is_export(address: usize, name: &CStr) -> bool {
+    Object::at(Memory::checked(), address).and_then(|object| object.function(name)) == Some(address)
 }

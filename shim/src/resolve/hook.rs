@@ -5,8 +5,9 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use super::{dlsym, objects};
-use crate::loader;
+use super::function::{after_shim, is_export};
+use super::scope::Caller;
+use crate::loader::{self, Memory, Object};
 
 /// How many functions of one name can be traced at once: two runtimes, say, and another tool's.
 const WAYS: usize = 3;
@@ -71,16 +72,19 @@ impl Hook {
         may_be_ours.then(|| Self::all().iter().find(|hook| hook.name == name))?
     }
 
+    pub(super) fn name(&self) -> &'static CStr {
+        self.name
+    }
+
     /// Where a call to the export goes.
     pub(crate) extern "C" fn route(&self, caller: usize) -> usize {
         if self.state.unloads.load(Acquire) == loader::unloads() {
-            let known = self.state.callers.iter().map(|entry| Caller(entry.load(Acquire)));
-            if let Some(way) = known.take_while(Caller::is_set).find_map(|entry| entry.way(caller))
-            {
+            let known = self.state.callers.iter().map(|entry| Route(entry.load(Acquire)));
+            if let Some(way) = known.take_while(Route::is_set).find_map(|entry| entry.way(caller)) {
                 return self.wrappers[way] as usize;
             }
         }
-        crate::host::keeping_errno(|| self.route_new_caller(caller))
+        crate::host::invisibly(|| self.route_new_caller(caller))
     }
 
     #[cold]
@@ -90,30 +94,22 @@ impl Hook {
             self.state.callers.iter().for_each(|entry| entry.store(0, Relaxed));
             self.state.unloads.store(unloads, Release);
         }
-        let Some(real) = self.real_for(caller) else { return absent as *const () as usize };
+        // SAFETY: `route!` gives the return address.
+        let object = unsafe { Caller::at(caller) };
+        // After a tail call, the return address is in an object that may not know the function.
+        let in_scope = object.as_ref().and_then(|object| object.function(self.name));
+        let Some(real) = in_scope.or_else(|| after_shim(Memory::checked(), self.name)) else {
+            return absent as *const () as usize;
+        };
         let Some(way) = self.bind(real) else { return real };
-        let code = objects::find_map(|object| object.segment(caller));
-        if let Some(Caller(entry)) = Caller::new(code.unwrap_or(caller..caller + 1), way) {
+        let code = object.and_then(|object| object.object().segment(caller));
+        if let Some(Route(entry)) = Route::new(code.unwrap_or(caller..caller + 1), way) {
             let claim = |slot: &AtomicU64| slot.compare_exchange(0, entry, AcqRel, Relaxed).is_ok();
             if !self.state.callers.iter().any(claim) {
                 self.state.callers[(caller >> 4) % CALLERS].store(entry, Release);
             }
         }
         self.wrappers[way] as usize
-    }
-
-    /// The function that the loader would have bound this caller to, were the shim not there.
-    fn real_for(&self, caller: usize) -> Option<usize> {
-        let mut first = None;
-        let second = objects::find_map(|object| {
-            let found = object.definition(self.name).filter(|_| object.follows_shim)?;
-            first.is_some().then_some(()).or_else(|| {
-                first = Some(found.address);
-                None
-            })
-        });
-        // Only the loader knows which of several libraries are in the caller's scope.
-        second.and_then(|()| dlsym::as_linked_by(caller, self.name)).or(first)
     }
 
     /// A wrapper that calls `real`, or `real` itself when every wrapper is taken.
@@ -130,7 +126,7 @@ impl Hook {
         self.state.reals.iter().position(|slot| take(slot, 0)).or_else(|| {
             self.state.reals.iter().position(|slot| {
                 let old = slot.load(Acquire);
-                !objects::is_export(old, self.name) && take(slot, old)
+                !is_export(old, self.name) && take(slot, old)
             })
         })
     }
@@ -145,21 +141,20 @@ extern "C" fn absent() -> u32 {
 /// Wraps what a vendor's lookup gave for `base_name`. One base name stands for several exports with
 /// different signatures, so the address decides. `None` if it is not an export that is hooked.
 pub(crate) fn wrap_by_address(base_name: &CStr, address: usize) -> Option<usize> {
-    let hook = objects::at(address, |object| {
-        let is_answer = |hook: &&Hook| {
-            hook.name.to_bytes().starts_with(base_name.to_bytes())
-                && object.definition(hook.name).is_some_and(|found| found.address == address)
-        };
-        Hook::all().iter().find(is_answer).filter(|_| !object.is_shim())
-    });
-    Some(hook??.wrap(address))
+    let object = Object::at(Memory::checked(), address).filter(|object| !object.is_shim())?;
+    let symbols = object.symbols()?;
+    let is_answer = |hook: &&Hook| {
+        hook.name.to_bytes().starts_with(base_name.to_bytes())
+            && symbols.definition(hook.name, None).is_some_and(|found| found.address == address)
+    };
+    Some(Hook::all().iter().find(is_answer)?.wrap(address))
 }
 
 /// A range of calling code and its wrapper, in one word so that no lock is needed: the first page
 /// in 36 bits, the number of pages in 26, and the way in 2.
-struct Caller(u64);
+struct Route(u64);
 
-impl Caller {
+impl Route {
     fn new(code: Range<usize>, way: usize) -> Option<Self> {
         let first = code.start as u64 >> 12;
         let pages = (code.end as u64).div_ceil(1 << 12) - first;

@@ -3,16 +3,18 @@
 //! A hooked name is exported with no symbol version, so it satisfies a reference to any. The export
 //! only routes: it finds the function that the loader would have given this caller, and jumps to a
 //! wrapper that is bound to it. `dlsym` and the vendors' own lookups hand out the same wrappers.
+//! Where a reference should not reach the export, or would not, `rebind` corrects it.
 
 mod dlsym;
 pub(crate) mod entry;
 mod function;
 mod hook;
-mod objects;
+mod rebind;
+mod scope;
+mod ucx;
 
-pub(crate) use function::Function;
+pub(crate) use function::{Function, Next};
 pub(crate) use hook::{Hook, State, wrap_by_address};
-pub(crate) use objects::shim_path;
 
 /// For a name that a macro has put together, NUL included.
 pub(crate) const fn c_name(name: &'static str) -> &'static std::ffi::CStr {

@@ -4,12 +4,14 @@ mod digest;
 mod merge;
 mod native;
 pub(crate) mod python;
+mod reentry;
 
 use memtrace_format::{Stack, StackId};
 use rustc_hash::FxHashMap;
 
 use self::digest::Digest;
 use self::native::Identity;
+pub(crate) use self::reentry::{Reentry, reentry};
 use crate::config::{self, Config};
 use crate::log::{Writer, ids};
 

@@ -58,4 +58,5 @@ int main(void) {
     allocate(get(hip, "hipMalloc"), 11);
     CHECK(get(hip, "hipGetProcAddress")("hipMalloc", &found, 600, 0L, NULL));
     allocate(found, 12);
+    allocate(dlvsym(hip, "hipMalloc", "hip_4.2"), 13);
 }

@@ -5,6 +5,7 @@ mod folded;
 mod live;
 mod order;
 mod runs;
+mod tail;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;

@@ -14,8 +14,9 @@ use super::annotate;
 use crate::hooks::abi::*;
 use crate::hooks::call::unnoticed;
 use crate::lane::Lane;
+use crate::loader::{Memory, Object};
+use crate::process;
 use crate::sync::{PerProcess, lock};
-use crate::{process, resolve};
 
 const VARIABLE: &str = "NVTX_INJECTION64_PATH";
 
@@ -31,8 +32,10 @@ static ANOTHER_TOOL: AtomicBool = AtomicBool::new(false);
 /// Names the shim as NVTX's tool, unless another has been named.
 extern "C" fn offer() {
     unnoticed(|| {
-        let path = resolve::shim_path().unwrap_or_default();
-        let Ok(shim) = std::path::absolute(OsStr::from_bytes(path.to_bytes())) else { return };
+        // SAFETY: a constructor runs when nothing else can be unloaded.
+        let memory = unsafe { Memory::direct() };
+        let path = Object::shim(memory).map(|shim| shim.path()).unwrap_or_default();
+        let Ok(shim) = std::path::absolute(OsStr::from_bytes(&path)) else { return };
         match std::env::var_os(VARIABLE).filter(|tool| !tool.is_empty()) {
             None => process::environment::set(VARIABLE, shim),
             Some(tool) => {

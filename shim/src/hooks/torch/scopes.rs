@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
@@ -12,6 +13,7 @@ use memtrace_format::{Scope, ScopeOp, ScopeSource, StackId};
 
 use super::interpose::{CxxString, interpose};
 use super::survey;
+use crate::host::unnoticed;
 use crate::lane::{self, Lane};
 use crate::log;
 use crate::sync::{PerProcess, lock};
@@ -28,7 +30,8 @@ interpose! {
     fn real(result: *mut usize, name: CxxString, args: *const c_void) -> *mut usize {
         let returned = real();
         // SAFETY: the real function has just put an `intrusive_ptr` there, which is one pointer.
-        enter(unsafe { *result }, name.read());
+        let object = unsafe { *result };
+        unnoticed(|| enter(object, name.read()));
         returned
     }
 }
@@ -40,7 +43,7 @@ interpose! {
     fn real(record: usize) -> () {
         real();
         if UNENDED_COUNT.load(Ordering::Relaxed) != 0 {
-            end(record);
+            unnoticed(|| end(record));
         }
     }
 }
@@ -62,8 +65,9 @@ struct Entered {
 }
 
 thread_local! {
-    /// Outermost first.
-    static ENTERED: RefCell<Vec<Entered>> = const { RefCell::new(Vec::new()) };
+    /// Outermost first. It has no destructor, since to register one takes the loader's lock.
+    static ENTERED: ManuallyDrop<RefCell<Vec<Entered>>> =
+        const { ManuallyDrop::new(RefCell::new(Vec::new())) };
     /// Whether one of them began before the process had a log.
     static BEHIND: Cell<bool> = const { Cell::new(false) };
 }
@@ -102,7 +106,7 @@ pub(super) fn log_earlier() {
 /// Brings the log's scopes for this thread into line with those that are open.
 #[cold]
 fn settle(new: Option<Entered>) {
-    let _ = ENTERED.try_with(|entered| {
+    ENTERED.with(|entered| {
         let Ok(mut entered) = entered.try_borrow_mut() else { return };
         let pops = drop_ended(&mut entered);
         let has_stack = new.is_some();
@@ -112,6 +116,9 @@ fn settle(new: Option<Entered>) {
         }
         let logged = lane::with_if_open(|lane| write(lane, pops, &mut entered, has_stack));
         BEHIND.set(logged.is_none() && !entered.is_empty());
+        if entered.is_empty() {
+            entered.shrink_to_fit();
+        }
     });
 }
 

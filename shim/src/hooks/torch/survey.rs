@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::{backward, scopes, tensors};
 use crate::lane::{self, Lane};
-use crate::loader;
+use crate::loader::{Memory, Object};
 use crate::resolve::Function;
 use crate::sync::PerProcess;
 
@@ -54,15 +54,9 @@ pub(super) fn note_missing(lane: &mut Lane, what: &str, result: &str) {
 
 /// PyTorch exports no version, but its package and libtorch each keep one above `lib/`.
 fn version() -> Option<String> {
-    let mut root = None;
-    loader::search(&mut |object| {
-        // SAFETY: the loader gives every object a name, which lasts for this call.
-        let path =
-            Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(object.dlpi_name) }.to_bytes()));
-        root = path.ends_with("libc10.so").then(|| path.with_file_name(".."));
-        root.is_some()
-    });
-    let read = |name| std::fs::read_to_string(root.as_ref()?.join(name)).ok();
+    let library = Object::with_file_name(Memory::checked(), "libc10.so")?.path();
+    let root = Path::new(OsStr::from_bytes(&library)).with_file_name("..");
+    let read = |name| std::fs::read_to_string(root.join(name)).ok();
     let from_package = read("version.py").and_then(|source| {
         let value = source.lines().find_map(|line| line.strip_prefix("__version__ = "))?;
         Some(value.trim_matches(['\'', '"']).to_owned())

@@ -19,7 +19,8 @@ pub(super) struct Output {
 
 impl Output {
     pub(super) fn new(log: &Log, role: Role, fold: u32) -> Self {
-        let out = Appender::new(Chunk { lane: log.new_lane(), role, fold, ..Default::default() });
+        let out =
+            Appender::new(Chunk { lane: log.new_lane(), role, fold, ..Default::default() }, None);
         Self { out, line: Vec::new(), t: 0, extents: Vec::new(), bytes: 0 }
     }
 
@@ -42,12 +43,11 @@ impl Output {
             let extent = log.space.take(&request).ok_or(Failure::OverBudget)?;
             self.bytes += extent.length;
             self.extents.push(extent.clone());
-            self.out.start(extent, self.t, &log.file, false)?;
+            self.out.start(extent, self.t, &log.file)?;
         } else if thread_changed {
-            self.out.restart(self.t);
+            self.out.restart(self.t, &log.file)?;
         }
-        self.out.append(&self.line);
-        Ok(())
+        self.out.append(&self.line, &log.file)
     }
 
     pub(super) fn flush(&mut self, log: &Log) -> Result<(), Failure> {

@@ -186,7 +186,7 @@ impl Unwinder {
 
     #[cold]
     fn learn(&mut self, pc: usize) -> Option<Rule> {
-        // The C library, and a library opened with `RTLD_DEEPBIND`, unload without our `dlclose`.
+        // The C library unloads its own plug-ins without our `dlclose`.
         if self.modules.is_out_of_date(pc) {
             self.forget_unloaded();
         }
@@ -218,7 +218,7 @@ impl Unwinder {
         };
         // SAFETY: libgcc's unwinder is thread-safe. The crate's lock serves other systems, and
         // would not survive `fork`.
-        loader::apart_from_fork(|| unsafe { backtrace::trace_unsynchronized(add) });
+        loader::in_system_unwinder(|| unsafe { backtrace::trace_unsynchronized(add) });
         self.digest()
     }
 
@@ -244,5 +244,5 @@ fn is_registered(pc: usize) -> bool {
         fn _Unwind_Find_FDE(pc: usize, bases: *mut [usize; 3]) -> usize;
     }
     // SAFETY: it only searches tables for the address, and fills in the three bases.
-    loader::apart_from_fork(|| unsafe { _Unwind_Find_FDE(pc - 1, &mut [0; 3]) }) != 0
+    loader::in_system_unwinder(|| unsafe { _Unwind_Find_FDE(pc - 1, &mut [0; 3]) }) != 0
 }

@@ -1,125 +1,96 @@
 //! The loaded binaries that stacks pass through.
 
-use std::ffi::CStr;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
-use libc::{Elf64_Phdr, PF_R, PT_GNU_EH_FRAME, PT_LOAD, PT_NOTE, dl_phdr_info};
+use libc::{PF_R, PT_GNU_EH_FRAME, PT_LOAD};
 use memtrace_format::{CodeId, Place};
 
 use super::rule::Tables;
-use crate::loader::{headers, loads, span};
+use crate::host;
+use crate::loader::{Memory, Object};
 use crate::log::{Writer, ids};
-use crate::sync::RaceCell;
-use crate::{host, loader};
-
-/// A binary as the loader describes it. Its memory may be read only while it is loaded.
-struct Image {
-    bias: usize,
-    headers: Vec<Elf64_Phdr>,
-}
-
-impl Image {
-    fn new(info: &dl_phdr_info) -> Self {
-        Self { bias: info.dlpi_addr as usize, headers: headers(info).to_vec() }
-    }
-
-    fn segments(&self, kind: u32) -> impl Iterator<Item = &[u8]> {
-        let readable = move |header: &&Elf64_Phdr| {
-            let range = span(self.bias, header);
-            let maps = |load: &Elf64_Phdr| {
-                let Range { start, end } = span(self.bias, load);
-                let covers = start <= range.start && range.end <= end;
-                load.p_type == PT_LOAD && load.p_flags & PF_R != 0 && covers
-            };
-            header.p_type == kind && self.headers.iter().any(maps)
-        };
-        self.headers.iter().filter(readable).map(|header| {
-            let range = span(self.bias, header);
-            // SAFETY: the range is mapped and readable, and callers hold either the loader's lock or
-            // a frame of this binary on their stack.
-            unsafe { std::slice::from_raw_parts(range.start as *const u8, range.len()) }
-        })
-    }
-
-    fn build_id(&self) -> Vec<u8> {
-        self.segments(PT_NOTE).find_map(build_id_among).unwrap_or_default().to_vec()
-    }
-}
-
-fn name(info: &dl_phdr_info) -> &[u8] {
-    // SAFETY: the loader gives every binary a name, which is empty for the program.
-    unsafe { CStr::from_ptr(info.dlpi_name) }.to_bytes()
-}
-
-fn build_id_among(mut notes: &[u8]) -> Option<&[u8]> {
-    const NT_GNU_BUILD_ID: usize = 3;
-    loop {
-        let (&[name, data, kind], rest) = (notes.as_chunks().0.first_chunk()?, notes.get(12..)?);
-        let [name, data, kind] = [name, data, kind].map(|word| u32::from_ne_bytes(word) as usize);
-        let (owner, rest) = rest.split_at_checked(name.next_multiple_of(4))?;
-        if kind == NT_GNU_BUILD_ID && owner == b"GNU\0" {
-            return rest.get(..data);
-        }
-        notes = rest.get(data.next_multiple_of(4)..)?;
-    }
-}
 
 pub(super) struct Module {
-    image: Image,
-    name: Vec<u8>,
-    build_id: Vec<u8>,
+    identity: Identity,
+    /// Its readable segments.
+    segments: Vec<Range<usize>>,
+    /// All its segments: code may be mapped to be run and not read.
+    mapped: Vec<Range<usize>>,
+    unwind_index: Option<Range<usize>>,
     /// Given when a stack first names the module.
     id: Option<CodeId>,
 }
 
+/// Tells a binary from one that is later loaded in its place.
+#[derive(PartialEq)]
+struct Identity {
+    handle: usize,
+    bias: usize,
+    path: Vec<u8>,
+    build_id: Vec<u8>,
+}
+
+impl Identity {
+    fn of(object: &Object) -> Self {
+        let (handle, bias) = (object.handle(), object.bias());
+        Self { handle, bias, path: object.path(), build_id: object.build_id() }
+    }
+}
+
 impl Module {
-    fn new(info: &dl_phdr_info) -> Self {
-        let image = Image::new(info);
-        Self { name: name(info).into(), build_id: image.build_id(), image, id: None }
+    fn new(object: &Object) -> Self {
+        Self {
+            identity: Identity::of(object),
+            segments: object.segments(PT_LOAD, PF_R).collect(),
+            mapped: object.segments(PT_LOAD, 0).collect(),
+            unwind_index: object.segments(PT_GNU_EH_FRAME, 0).next(),
+            id: None,
+        }
     }
 
-    fn is(&self, info: &dl_phdr_info) -> bool {
-        self.image.bias == info.dlpi_addr as usize
-            && self.name == name(info)
-            && self.build_id == Image::new(info).build_id()
+    fn is_loaded(&self) -> bool {
+        let object = Object::with_handle(Memory::checked(), self.identity.handle);
+        object.is_some_and(|object| object.is_loaded() && Identity::of(&object) == self.identity)
     }
 
     fn contains(&self, address: usize) -> bool {
-        loads(self.image.bias, &self.image.headers, address)
+        self.mapped.iter().any(|segment| segment.contains(&address))
     }
 
+    /// Only while the calling thread has a frame in the module.
     pub(super) fn unwind_tables(&self) -> Option<Tables<'_>> {
-        let index = self.image.segments(PT_GNU_EH_FRAME).next()?;
-        Some(Tables { index, segments: self.image.segments(PT_LOAD).collect() })
+        // SAFETY: the range is mapped and readable, and that frame keeps it so.
+        let bytes = |range: &Range<usize>| unsafe {
+            std::slice::from_raw_parts(range.start as *const u8, range.len())
+        };
+        let is_readable = |index: &&Range<usize>| {
+            self.segments.iter().any(|it| it.start <= index.start && index.end <= it.end)
+        };
+        let index = bytes(self.unwind_index.as_ref().filter(is_readable)?);
+        Some(Tables { index, segments: self.segments.iter().map(bytes).collect() })
     }
 
     /// How the log names `pc`. Defines the module on first use.
     pub(super) fn place(&mut self, pc: usize, log: &mut Writer) -> (CodeId, Place) {
+        let Identity { bias, path, build_id, .. } = &self.identity;
         let id = *self.id.get_or_insert_with(|| {
             let id = ids::code();
             // The program has no name here, and a relative one no longer says where it was.
-            let mapped = if self.name.starts_with(b"/") { None } else { mapped_file(pc) };
-            let path = String::from_utf8_lossy(mapped.as_ref().unwrap_or(&self.name)).into();
-            let build_id = self.build_id.iter().map(|byte| format!("{byte:02x}")).collect();
+            let mapped = if path.starts_with(b"/") { None } else { mapped_file(pc) };
+            let path = String::from_utf8_lossy(mapped.as_ref().unwrap_or(path)).into();
+            let build_id = build_id.iter().map(|byte| format!("{byte:02x}")).collect();
             log.write(&memtrace_format::Module { id, path, build_id });
             id
         });
-        (id, Place(pc.wrapping_sub(self.image.bias) as u64))
+        (id, Place(pc.wrapping_sub(*bias) as u64))
     }
 }
 
 /// The addresses of the shim itself.
 pub(in crate::stack) fn own_range() -> Range<usize> {
-    static RANGE: RaceCell<Range<usize>> = RaceCell::new();
-    let find = || {
-        let mut modules = Modules::default();
-        let Image { bias, headers } = &modules.find(own_range as *const () as usize)?.image;
-        let mut loads = headers.iter().filter(|header| header.p_type == PT_LOAD);
-        Some(span(*bias, loads.next()?).start..span(*bias, loads.next_back()?).end)
-    };
-    RANGE.get_or_init(|| find().unwrap_or_default()).clone()
+    Object::shim(Memory::checked()).map(|shim| shim.extent()).unwrap_or_default()
 }
 
 /// The kernel's name for the file that is mapped at `address`.
@@ -141,8 +112,6 @@ fn mapped_file(address: usize) -> Option<Vec<u8>> {
 #[derive(Default)]
 pub(super) struct Modules {
     known: Vec<Module>,
-    /// The loader's count of unloaded binaries when `known` was last checked.
-    removed: u64,
 }
 
 impl Modules {
@@ -152,7 +121,7 @@ impl Modules {
         let index =
             self.known.iter().position(|module| module.contains(call)).unwrap_or_else(|| {
                 let index = self.known.len();
-                loader::holder_of(call, &mut |info| self.known.push(Module::new(info)));
+                self.known.extend(Object::at(Memory::checked(), call).as_ref().map(Module::new));
                 index
             });
         self.known.get_mut(index)
@@ -160,25 +129,12 @@ impl Modules {
 
     /// Whether a return address on this thread's stack is in another binary than was once there.
     pub(super) fn is_out_of_date(&self, pc: usize) -> bool {
-        let call = pc.wrapping_sub(1);
-        self.known.iter().find(|module| module.contains(call)).is_some_and(|module| {
-            let mut is_same = false;
-            loader::holder_of(call, &mut |info| is_same = module.is(info));
-            !is_same
-        })
+        let known = self.known.iter().find(|module| module.contains(pc.wrapping_sub(1)));
+        known.is_some_and(|module| !module.is_loaded())
     }
 
     /// Returns whether any module has gone.
     pub(super) fn forget_unloaded(&mut self) -> bool {
-        let (mut removed, mut loaded) = (self.removed, Vec::new());
-        loader::search(&mut |info| {
-            removed = info.dlpi_subs;
-            if removed != self.removed {
-                loaded.extend(self.known.extract_if(.., |module| module.is(info)));
-            }
-            removed == self.removed
-        });
-        std::mem::replace(&mut self.removed, removed) != removed
-            && !std::mem::replace(&mut self.known, loaded).is_empty()
+        self.known.extract_if(.., |module| !module.is_loaded()).count() > 0
     }
 }

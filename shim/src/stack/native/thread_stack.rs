@@ -2,6 +2,8 @@
 
 use std::mem::MaybeUninit;
 
+use crate::host::is_readable;
+
 const WORD: usize = size_of::<usize>();
 
 /// A stretch of the calling thread's stack.
@@ -66,11 +68,4 @@ impl OtherStack {
         // SAFETY: the word is aligned, and its page is readable.
         Some(unsafe { (address as *const usize).read_volatile() })
     }
-}
-
-/// `rt_sigprocmask` reads its set before it refuses a bad operation, and no sandbox forbids it.
-fn is_readable(word: usize) -> bool {
-    // SAFETY: the operation is invalid, so the call changes nothing.
-    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, -1, word, 0usize, WORD) };
-    std::io::Error::last_os_error().raw_os_error() == Some(libc::EINVAL)
 }

@@ -1,12 +1,13 @@
 //! Finds the process's Python interpreter, and decides whether its frames can be read.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, c_char, c_int};
 use std::mem::transmute;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use super::layout::{self, Layout, common};
 use super::objects::Object;
+use crate::loader::{self, Definition, Memory};
 use crate::sync::RaceCell;
 
 pub(super) struct Interpreter {
@@ -25,11 +26,21 @@ pub(super) struct Internals {
     this_thread: extern "C" fn() -> usize,
 }
 
+static FOUND: RaceCell<Option<Interpreter>> = RaceCell::new();
+
 /// The interpreter that was loaded when the process first used a GPU.
 #[inline]
 pub(super) fn get() -> Option<&'static Interpreter> {
-    static FOUND: RaceCell<Option<Interpreter>> = RaceCell::new();
     FOUND.get_or_init(Interpreter::find).as_ref()
+}
+
+/// For the start of `dlclose`, since every hook calls the interpreter once it has been found.
+pub(crate) fn keep_loaded() {
+    if FOUND.get().is_some_and(Option::is_some) {
+        // SAFETY: the name is a C string. glibc never unloads a library in which the shim has
+        // found a symbol, and `dlclose` is about to take the same lock and clear the same error.
+        std::hint::black_box(unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"Py_GetVersion".as_ptr()) });
+    }
 }
 
 impl Interpreter {
@@ -89,7 +100,8 @@ impl Internals {
             layout,
             code_type,
             cell_type: symbol(c"PyCell_Type")?,
-            evaluator: symbol(c"_PyEval_EvalFrameDefault").and_then(extent).unwrap_or_default(),
+            evaluator: definition(c"_PyEval_EvalFrameDefault")
+                .map_or(0..0, |code| code.address..code.address + code.size),
             // SAFETY: it takes nothing, and returns a pointer from thread-local storage.
             this_thread: unsafe { transmute::<usize, extern "C" fn() -> usize>(this_thread) },
         })
@@ -127,24 +139,12 @@ extern "C-unwind" fn free_code(code: usize) {
     unsafe { transmute::<usize, extern "C-unwind" fn(usize)>(real)(code) }
 }
 
-fn symbol(name: &CStr) -> Option<usize> {
-    // SAFETY: the name is a C string. `dlerror` clears a failure that the program did not cause.
-    unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr());
-        if address.is_null() {
-            libc::dlerror();
-        }
-        (!address.is_null()).then_some(address as usize)
-    }
+/// Only in the global scope, where `keep_loaded` can reach it.
+fn definition(name: &CStr) -> Option<Definition> {
+    let scope = loader::Object::program(Memory::checked())?.scope();
+    scope.iter().find_map(|object| object.definition(name))
 }
 
-fn extent(function: usize) -> Option<Range<usize>> {
-    const RTLD_DL_SYMENT: c_int = 1;
-    let mut entry: *mut c_void = std::ptr::null_mut();
-    // SAFETY: both results are valid for writing, and this flag gives a symbol table entry.
-    let entry = unsafe {
-        libc::dladdr1(function as _, &mut std::mem::zeroed(), &mut entry, RTLD_DL_SYMENT);
-        entry.cast::<libc::Elf64_Sym>().as_ref()
-    }?;
-    Some(function..function + entry.st_size as usize)
+fn symbol(name: &CStr) -> Option<usize> {
+    Some(definition(name)?.address)
 }

@@ -16,6 +16,7 @@ use memtrace_format::{Code, CodeId};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::code::Summary;
+pub(crate) use self::interpreter::keep_loaded;
 use self::interpreter::{Internals, Interpreter};
 use self::layout::{Calls, PLACEHOLDER_OWNER, Position, common};
 use self::objects::Object;
