@@ -31,6 +31,7 @@ mod read;
 mod replay;
 mod report;
 mod sample;
+mod shell;
 mod source;
 mod symbols;
 mod top;
@@ -40,7 +41,8 @@ use std::path::Path;
 
 #[doc(hidden)]
 pub use commands::main;
-pub use findings::{Analyzer, Finding, Related, Setting, Settings, Severity, Together, analyzers};
+pub use findings::{Analyzer, Finding, Related, Setting, Settings, Severity, Together};
+pub use findings::{Unmeasured, analyzers};
 pub use replay::StepSource;
 pub use report::{Device, Holder, HostMemory, Kernel, NotMeasured, Pool, Process, Recommendation};
 pub use report::{Report, State, Summary, Timeline};

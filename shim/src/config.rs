@@ -6,7 +6,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::sync::RaceCell;
 
-pub(crate) const DEFAULT_OUTPUT: &str = "run.ndjson";
 const DEFAULT_MAX_SIZE: &str = "2G";
 const SMALLEST_MAX_SIZE: u64 = 1 << 20;
 const DEFAULT_STACK_DEPTH: &str = "128";
@@ -122,9 +121,9 @@ impl Reader<'_> {
     fn output(&mut self) -> OsString {
         match self.given("MEMTRACE_OUTPUT") {
             Some(folder) if folder.as_bytes().ends_with(b"/") => {
-                std::path::Path::new(&folder).join(DEFAULT_OUTPUT).into()
+                std::path::Path::new(&folder).join(memtrace_format::run::DEFAULT_OUTPUT).into()
             }
-            given => given.unwrap_or_else(|| DEFAULT_OUTPUT.into()),
+            given => given.unwrap_or_else(|| memtrace_format::run::DEFAULT_OUTPUT.into()),
         }
     }
 

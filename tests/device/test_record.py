@@ -67,6 +67,42 @@ def test_the_command_has_the_terminal_and_no_child_or_file_of_ours():
     assert record(sys.executable, "-c", script, stdin=terminal).stdout == "True typed 3\n"
 
 
+INHERITED = """
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+int main(int argc, char **argv) {
+    int flags[] = {fcntl(0, F_GETFD), fcntl(1, F_GETFD), fcntl(2, F_GETFD)};
+    FILE *status = fopen("/proc/self/status", "r"), *out = fopen(argv[1], "w");
+    fprintf(out, "%d %d %d\\n", flags[0], flags[1], flags[2]);
+    for (char line[4096]; fgets(line, sizeof line, status);)
+        if (strstr(line, "Pnd:") || strstr(line, "SigBlk:") || strstr(line, "SigIgn:"))
+            fputs(line, out);
+}
+"""
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "signal(SIGPIPE, SIG_DFL)",
+        "signal(SIGPIPE, SIG_IGN)",
+        "[signal(it, SIG_IGN) for it in (SIGCHLD, SIGSEGV, SIGBUS, SIGHUP)]",
+        "signal(SIGPIPE, SIG_DFL); pthread_sigmask(SIG_BLOCK, [SIGCHLD, SIGPIPE, SIGUSR1])",
+        "pthread_sigmask(SIG_BLOCK, [SIGCHLD]); os.kill(os.getpid(), SIGCHLD)",
+        "signal(SIGPIPE, SIG_DFL); os.close(0)",
+        "os.closerange(0, 3)",
+    ],
+)
+def test_the_command_inherits_the_signals_and_streams_that_record_did(setup, tmp_path):
+    script = f"import os, sys; from signal import *; {setup}; os.execv(sys.argv[1], sys.argv[1:])"
+    seen = []
+    for name, wrapper in [("alone", []), ("recorded", [analyzer(), "record", "--"])]:
+        start(sys.executable, "-c", script, *wrapper, compile_c(INHERITED), tmp_path / name).wait()
+        seen.append((tmp_path / name).read_text())
+    assert seen[0] == seen[1]
+
+
 def test_an_existing_preload_stays_first():
     other = compile_c("int unused;", "-shared")
     for preload in ([other], [other, shim()]):

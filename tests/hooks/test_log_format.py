@@ -19,7 +19,7 @@ def test_the_duckdb_query():
 
 def test_the_listed_variables_are_the_ones_that_are_logged():
     listed = re.findall(r"`([A-Z_]+)`", PAGE.partition("## The environment")[2])
-    source = "".join(file.read_text() for file in (ROOT / "shim/src").rglob("*.rs"))
+    source = "".join(file.read_text() for file in (ROOT / "shim").glob("**/src/**/*.rs"))
     mentioned = {*re.findall(r'"([A-Z]+_[A-Z_]+)"', source), "API_TOKEN"}
     given = {name: 0 for name in mentioned if not name.startswith(("MEMTRACE_", "LD_"))}
     header = traced("two_calls.c", **given).records()[0]

@@ -8,7 +8,19 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support import ROOT, TESTS, analyzer, compile_cuda, new_folder, report_json, run, trace, venv
+from support import (
+    PROGRAMS,
+    ROOT,
+    TESTS,
+    analyzer,
+    compile_c,
+    compile_cuda,
+    new_folder,
+    report_json,
+    run,
+    trace,
+    venv,
+)
 
 PACKAGE = ROOT / "analyzer/python"
 sys.path.insert(0, str(PACKAGE))
@@ -61,6 +73,41 @@ def test_options_reach_the_analyzer(log):
     report = memtrace.analyze(log, only=["leak"], settings={"leak.warning_bytes": "1G"})
     assert [(finding.kind, finding.severity) for finding in report.findings] == [("leak", "info")]
     assert memtrace.analyze(log, start="step:2", until="step:6").summary.allocations < 12
+
+
+def test_only_takes_an_analyzer_and_leaves_the_grade(log, nodes):
+    whole, chosen = memtrace.analyze(log), memtrace.analyze(log, only="lifetimes")
+    assert "unused_allocation" in {finding.kind for finding in chosen.findings}
+    assert "leak" not in {finding.kind for finding in chosen.findings}
+    assert f"grade {whole.summary.grade} ({whole.summary.score})" in str(chosen)
+    assert whole.devices[0].peak_in_use_bytes == (64 + 12 * 8) * MIB
+
+    merged = memtrace.analyze_many(nodes, only="hotspot")
+    assert {finding.kind for finding in merged.findings} == {"hotspot"}
+    assert merged.summary == memtrace.analyze(*nodes).summary
+    with pytest.raises(memtrace.MemtraceError, match="--only"):
+        memtrace.merge(memtrace.analyze(node, only="hotspot") for node in nodes)
+
+
+def test_settings_for_ranks_outlast_merging_and_printing(nodes):
+    odd = trace(compile_c(PROGRAMS / "rank.c"), 100, env={"RANK": 2}).folder
+    paths, settings = [nodes[1], odd], {"rank_outlier.min_bytes": "1T"}
+    report = memtrace.analyze_many(paths, settings=settings)
+
+    assert "rank_outlier" in str(memtrace.analyze_many(paths))
+    assert report.summary == memtrace.analyze(*paths, settings=settings).summary
+    assert "rank_outlier" not in str(report)
+
+
+def test_a_check_that_could_not_look_raises(log):
+    short = trace(compile_c(PROGRAMS / "rank.c"), 100).log
+    for check, why in [
+        (lambda: memtrace.check_leaks(log, "trun"), "occurs 0 times"),
+        (lambda: memtrace.check_leaks(short), "too short"),
+        (lambda: memtrace.check_inefficient(short), "no kernel launches"),
+    ]:
+        with pytest.raises(memtrace.MemtraceError, match=why):
+            check()
 
 
 def test_a_log_may_be_named_like_an_option_or_a_command(log, monkeypatch):

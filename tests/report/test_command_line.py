@@ -73,8 +73,8 @@ def test_options_choose_what_is_shown_and_leave_the_score(leaky):
     [leak] = leaky.report("--top", 1, "--max-stack-depth", 1)["findings"]
     assert [frame["function"] for frame in leak["stack"]] == ["main"]
     assert leaky.report("--only", "dead_write")["summary"]["score"] == 85
-    other = leaky.report("--device", 1)
-    assert other["devices"] == findings(other, "leak") == []
+    assert findings(leaky.report("--only", "pools,leak"), "leak") != []
+    assert "needs --between" in leaky.text("--only", "leaks")
 
 
 def test_a_stretch_has_its_own_totals(leaky):
@@ -105,6 +105,7 @@ def test_control_characters_in_a_name_stay_off_the_terminal(leaky, tmp_path):
         (["--set", "leak.warning_bytes=lots"], "`lots` is not a size"),
         (["--set", "leak"], "has no `=VALUE`"),
         (["--only", "fragmentaton"], "did you mean `fragmentation`"),
+        (["--only", "device_time"], "unknown kind"),
         (["--fail-on", "warn"], "did you mean `warning`"),
         (["--rank", 3], "no rank 3"),
         (["--from", "90"], "not a time with a unit"),

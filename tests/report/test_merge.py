@@ -51,3 +51,19 @@ def test_merging_the_nodes_reports_equals_one_analysis(nodes, tmp_path):
 
 def test_merge_refuses_what_is_no_report(leaky):
     assert "not a report" in analyze("merge", leaky.log, status=2).stderr
+
+
+def test_merge_heeds_suppressions_and_refuses_a_setting_that_comes_too_late(nodes, tmp_path):
+    parts = [tmp_path / f"{index}.json" for index in range(2)]
+    for node, part in zip(nodes, parts, strict=True):
+        analyze(node, "--format", "json", "-o", part)
+    config = tmp_path / "memtrace.toml"
+    config.write_text('[leak]\nmin_steps = 6\n[[suppress]]\nkind = "leak"\nframe = "leak.c:9"\n')
+
+    done = analyze("merge", *parts, "--config", config, "--fail-on", "leak")
+    assert "suppressed 2 findings" in done.stdout and "settings of leak" in done.stderr
+    merged, direct = (report_json(*it, "--config", config) for it in (["merge", *parts], nodes))
+    assert merged["summary"] == direct["summary"]
+
+    assert "no effect" in analyze("merge", *parts, "--set", "leak.min_steps=6", status=2).stderr
+    analyze("merge", *parts, "--set", "rank_outlier.min_bytes=1T", "--fail-on", "rank_outlier")

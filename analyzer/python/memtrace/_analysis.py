@@ -37,37 +37,53 @@ def analyze(
     `"leak.warning_bytes"`. `start` and `until` take `"step:1200"`, `"90m"` or `"-10m"`.
     """
     options = [
-        ("only", only),
-        ("config", config),
         ("device", device),
         ("rank", rank),
         ("from", start),
         ("until", until),
         ("counters", counters),
-        *(("set", f"{key}={_text(value)}") for key, value in (settings or {}).items()),
         *(("debug-dir", folder) for folder in _as_list(debug_dirs)),
     ]
-    given = [f"--{name}={_text(value)}" for name, value in options if value is not None]
+    given = [*_judging(only, settings, config), *_arguments(options)]
     # An absolute path is taken for neither an option nor a subcommand.
     paths = map(os.path.abspath, [path, *more_paths])
     return Report.from_json(_binary.run("--format=json", *given, *paths))
 
 
 def analyze_many(
-    paths: Iterable[StrPath], executor: Executor | None = None, **options: Any
+    paths: Iterable[StrPath],
+    executor: Executor | None = None,
+    *,
+    only: Names | None = None,
+    settings: Mapping[str, object] | None = None,
+    config: StrPath | None = None,
+    **options: Any,
 ) -> Report:
     """Runs `analyze` on each path, on the executor's workers if there is one, and merges them."""
-    analyze_one = functools.partial(analyze, **options)
+    analyze_one = functools.partial(analyze, settings=settings, config=config, **options)
     absolute = [os.path.abspath(path) for path in _as_list(paths)]
-    return merge(executor.map(analyze_one, absolute) if executor else map(analyze_one, absolute))
+    reports = executor.map(analyze_one, absolute) if executor else map(analyze_one, absolute)
+    across_ranks = {
+        key: value for key, value in (settings or {}).items() if key.startswith("rank_outlier.")
+    }
+    return merge(reports, only=only, settings=across_ranks, config=config)
 
 
-def merge(reports: Iterable[Report]) -> Report:
-    """One report from those on a run's parts."""
+def merge(
+    reports: Iterable[Report],
+    *,
+    only: Names | None = None,
+    settings: Mapping[str, object] | None = None,
+    config: StrPath | None = None,
+) -> Report:
+    """One report from those on a run's parts, which must have been made without `only`.
+
+    Of `settings` and `config`, the suppressions and the settings of `rank_outlier` apply.
+    """
     texts = [report.to_json() for report in reports]
     if not texts:
         raise ValueError("there is nothing to merge")
-    return Report.from_json(_binary.merge(texts, "json"))
+    return Report.from_json(_binary.merge(texts, "json", *_judging(only, settings, config)))
 
 
 def check_leaks(path: StrPath, mark: str | None = None, start_index: int = 0) -> list[Finding]:
@@ -75,11 +91,13 @@ def check_leaks(path: StrPath, mark: str | None = None, start_index: int = 0) ->
 
     With `mark`, the blocks that were allocated between that NVTX mark's occurrences `start_index`
     and `start_index + 1`, and were still live at the next.
+
+    Raises `MemtraceError` if the run has too few steps or marks to tell.
     """
     if mark is None:
-        return analyze(path, only=["leak", "growth_trend", "collector_delay"]).findings
+        return _findings(analyze(path, only=["leak", "growth_trend", "collector_delay"]), ["leak"])
     settings = {"leaks.mark": mark, "leaks.start_index": start_index}
-    return analyze(path, only="range_leak", settings=settings).findings
+    return _findings(analyze(path, only="range_leak", settings=settings), ["range_leak"])
 
 
 def check_inefficient(
@@ -90,7 +108,8 @@ def check_inefficient(
 ) -> list[Finding]:
     """The blocks of at least `mem_size` bytes that live longer than they need to.
 
-    What is left out has the default that `get_analyzer_config("inefficient")` gives.
+    What is left out has the default that `get_analyzer_config("inefficient")` gives. Raises
+    `MemtraceError` if the log does not show when blocks are used.
     """
     chosen = {
         "mem_size": mem_size,
@@ -98,7 +117,27 @@ def check_inefficient(
         "idle_threshold": idle_threshold,
     }
     settings = {f"inefficient.{key}": value for key, value in chosen.items() if value is not None}
-    return analyze(path, only=get_analyzer_config("inefficient").kinds, settings=settings).findings
+    report = analyze(path, only="inefficient", settings=settings)
+    return _findings(report, get_analyzer_config("inefficient").kinds)
+
+
+def _findings(report: Report, kinds: list[str]) -> list[Finding]:
+    """The report's findings. An empty list would be a lie if none of `kinds` was measured."""
+    if not report.findings and report.unmeasured_kinds.keys() >= set(kinds):
+        why = report.unmeasured_kinds[kinds[0]]
+        raise _binary.MemtraceError(f"nothing could be checked: {why}")
+    return report.findings
+
+
+def _judging(
+    only: Names | None, settings: Mapping[str, object] | None, config: StrPath | None
+) -> list[str]:
+    assignments = [("set", f"{key}={_text(value)}") for key, value in (settings or {}).items()]
+    return _arguments([("only", only), ("config", config), *assignments])
+
+
+def _arguments(options: Iterable[tuple[str, object]]) -> list[str]:
+    return [f"--{name}={_text(value)}" for name, value in options if value is not None]
 
 
 def _as_list(paths: StrPath | Iterable[StrPath]) -> list[StrPath]:

@@ -54,13 +54,13 @@ def run(*arguments: str) -> str:
     return done.stdout
 
 
-def merge(reports: Sequence[str], output_format: str) -> str:
+def merge(reports: Sequence[str], output_format: str, *options: str) -> str:
     """One report, in any format, from the text of one or more JSON reports."""
     with tempfile.TemporaryDirectory(prefix="memtrace-") as folder:
         paths = [Path(folder, f"{number}.json") for number in range(len(reports))]
         for path, report in zip(paths, reports):
             path.write_text(report, encoding="utf-8")
-        return run("merge", f"--format={output_format}", *map(str, paths))
+        return run("merge", f"--format={output_format}", *options, *map(str, paths))
 
 
 def shim_path() -> Path:

@@ -84,6 +84,9 @@ class Device:
     rank: int | None
     device: int
     peak_bytes: int
+    """Taken from the driver."""
+    peak_in_use_bytes: int
+    """Of tensors and of driver blocks outside the pool. Savings lower this one."""
     live_bytes: int
     pool: Pool | None
 
@@ -111,18 +114,22 @@ class Report:
     """The most urgent first."""
     kernels: list[Kernel]
     not_measured: list[NotMeasured]
+    unmeasured_kinds: dict[str, str]
+    """The kinds of finding whose absence proves nothing, each with the reason."""
     data: dict[str, Any]
     """The whole JSON report, which holds more than the fields above."""
 
     @classmethod
     def from_json(cls, text: str) -> Report:
         data = json.loads(text)
+        unmeasured = data.get("unmeasured_kinds", {})
         return cls(
             summary=_build(Summary, data["summary"]),
             devices=[_device(each) for each in data["devices"]],
             findings=[_finding(each) for each in data["findings"]],
             kernels=[_build(Kernel, each) for each in data["kernels"]],
             not_measured=[_build(NotMeasured, each) for each in data["not_measured"]],
+            unmeasured_kinds={kind: each["why"] for kind, each in unmeasured.items()},
             data=data,
         )
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use super::progress::Progress;
 use super::tell;
 use crate::findings::Settings;
-use crate::findings::registry::check_kind;
+use crate::findings::registry::kinds_named;
 use crate::replay::{Selection, Study, When};
 use crate::report::Filter;
 use crate::units::counted;
@@ -78,6 +78,10 @@ pub(super) struct Tuning {
 }
 
 impl Tuning {
+    pub fn is_empty(&self) -> bool {
+        self.set.is_empty() && self.config.is_none()
+    }
+
     pub fn settings(&self) -> Result<Settings> {
         let mut settings = Settings::default();
         self.config.iter().try_for_each(|path| settings.load(path))?;
@@ -111,19 +115,26 @@ impl Limits {
 /// Which findings to show.
 #[derive(clap::Args, Clone, Debug)]
 pub(super) struct Choice {
-    /// Show only these kinds of finding
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kind)]
-    only: Vec<String>,
+    /// Show only these kinds of finding, or all the kinds of these analyses
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = kinds)]
+    only: Vec<Kinds>,
     #[command(flatten)]
     limits: Limits,
 }
 
 impl Choice {
     pub fn filter(self) -> Filter {
-        Filter { kinds: self.only, ..self.limits.filter() }
+        Filter {
+            kinds: self.only.into_iter().flat_map(|it| it.0).collect(),
+            ..self.limits.filter()
+        }
     }
 }
 
-fn kind(word: &str) -> Result<String> {
-    check_kind(word, &[]).map(|()| word.into())
+/// What one word of `--only` stands for.
+#[derive(Clone, Debug)]
+struct Kinds(Vec<String>);
+
+fn kinds(word: &str) -> Result<Kinds> {
+    kinds_named(word).map(Kinds)
 }

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::input::Tuning;
 use super::report::Presentation;
+use super::tell;
+use crate::findings::Settings;
 use crate::report::Report;
 use crate::report::html::Drawings;
 
@@ -23,13 +25,22 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitCode> {
-    let settings = args.tuning.settings()?;
+    let settings = settings(&args.tuning)?;
     args.presentation
         .output
         .spare(args.reports.iter().chain(&args.tuning.config).map(PathBuf::as_path))?;
-    let reports = args.reports.iter().map(|path| Report::load(path)).collect::<Result<Vec<_>>>()?;
+    let mut reports =
+        args.reports.iter().map(|path| Report::load(path)).collect::<Result<Vec<_>>>()?;
+    // One report that is only shown keeps the verdict of the settings that it was made with.
+    let is_unchanged = reports.len() == 1 && args.tuning.is_empty();
+    let is_judged = !is_unchanged || args.presentation.gate().is_set();
     let mut seen = HashMap::new();
     for (path, report) in args.reports.iter().zip(&reports) {
+        ensure!(
+            !(report.filtered && is_judged),
+            "{} was saved with --only or --top, and lacks findings that the grade and the gate need; save it without them, and give them to `merge`",
+            path.display()
+        );
         for process in &report.processes {
             if let Some(other) = seen.insert((&process.host, process.pid, process.start_us), path) {
                 let (pid, first, second) = (process.pid, other.display(), path.display());
@@ -37,5 +48,18 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
             }
         }
     }
-    args.presentation.present(Report::merge(reports, &settings), &Drawings::default())
+    let report = if is_unchanged { reports.remove(0) } else { Report::merge(reports, &settings) };
+    args.presentation.present(report, &Drawings::default())
+}
+
+/// A config file may have settings for the logs, so that one file serves the nodes and `merge`.
+fn settings(tuning: &Tuning) -> Result<Settings> {
+    const TOO_LATE: &str = "have no effect on saved reports; give them where the logs are analysed";
+    let set = Tuning { config: None, ..tuning.clone() }.settings()?.needing_logs();
+    ensure!(set.is_empty(), "--set: the settings of {} {TOO_LATE}", set.join(", "));
+    let settings = tuning.settings()?;
+    if let unused @ [_, ..] = &settings.needing_logs()[..] {
+        tell(&format!("the config file's settings of {} {TOO_LATE}", unused.join(", ")));
+    }
+    Ok(settings)
 }

@@ -5,6 +5,7 @@ mod completions;
 mod diff;
 mod doctor;
 mod export;
+mod inherited;
 mod input;
 mod merge;
 mod output;

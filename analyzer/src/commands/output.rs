@@ -1,6 +1,6 @@
 //! Where a command's result goes, and in what form.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -114,12 +114,15 @@ pub(super) fn inputs_of(study: &Study) -> impl Iterator<Item = &Path> {
     study.run.processes.iter().chain(&study.run.samplers).map(|log| log.path.as_path())
 }
 
+/// The regular file that a path names. For `-`, the one that stdin was redirected from.
+pub(super) fn file_at(path: &Path) -> Option<Metadata> {
+    let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
+    path.metadata().ok().filter(Metadata::is_file)
+}
+
 /// Fails if `output` is one of `inputs`, under any name.
 pub(super) fn spare<'a>(output: &Path, inputs: impl IntoIterator<Item = &'a Path>) -> Result<()> {
-    let identity = |path: &Path| {
-        let path = if path == Path::new("-") { Path::new("/dev/stdin") } else { path };
-        path.metadata().ok().filter(|file| file.is_file()).map(|file| (file.dev(), file.ino()))
-    };
+    let identity = |path: &Path| file_at(path).map(|file| (file.dev(), file.ino()));
     let Some(target) = identity(output) else { return Ok(()) };
     let is_input = inputs.into_iter().any(|input| identity(input) == Some(target));
     ensure!(!is_input, "{} is an input; choose another name for the output", output.display());

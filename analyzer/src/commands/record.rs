@@ -6,12 +6,13 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use memtrace_format::run;
+use memtrace_format::{Header, launcher, naming, run};
 
-use super::{shim_path, tell};
+use super::{inherited, shim_path, tell};
+use crate::read;
 use crate::sample::Sampler;
 use crate::units::parse_duration;
 
@@ -45,34 +46,57 @@ fn interval(text: &str) -> Result<Duration, String> {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let preload = preload(&shim_path::find()?, std::env::var_os("LD_PRELOAD").unwrap_or_default())?;
     let output = args.output.or_else(|| std::env::var_os("MEMTRACE_OUTPUT"));
-    let output = output.filter(|output| !output.is_empty()).unwrap_or_else(|| "run.ndjson".into());
+    let output = output.filter(|output| !output.is_empty()).unwrap_or(run::DEFAULT_OUTPUT.into());
     let folder = std::env::current_dir().context("cannot find the current folder")?;
     let (id, pid, host) = (run::new_id(), std::process::id(), host_name());
-    let rank = run::rank(&|name| std::env::var(name).ok());
+    let lookup = |name: &str| std::env::var(name).ok();
+    let rank = launcher::rank(&lookup);
     let log = folder.join(run::expand(&output, pid, rank, &host));
     ensure!(!log.is_dir(), "{} is a folder; name a file in it", log.display());
     let parent = log.parent().unwrap_or(&folder);
     std::fs::create_dir_all(parent)
         .with_context(|| format!("cannot create {}", parent.display()))?;
 
+    let start_us = SystemTime::UNIX_EPOCH.elapsed()?.as_micros() as u64;
+    let env = launcher::describe(&lookup);
+    move_earlier_run(
+        &log,
+        &Header { host: host.clone(), rank, start_us, env, ..Header::default() },
+    )?;
+
     // In containers that share a folder, every `record` may have the same pid.
     let name = |suffix: String| run::beside(&log, &format!("samples-{pid}{suffix}"));
     let file = Some(name(String::new())).filter(|file| !file.exists() && rank.is_none());
     let file = file.unwrap_or_else(|| name(format!("-{id}")));
     let Args { interval, sysfs, command, .. } = args;
-    let sampler = Sampler { file: file.clone(), run: id.clone(), host, interval, sysfs };
+    let sampler = Sampler { file: file.clone(), run: id.clone(), host, rank, interval, sysfs };
     sampler.start().iter().for_each(|note| tell(note));
 
-    let error = Command::new(&command[0])
+    let error = inherited::pass_on(&mut Command::new(&command[0]))
         .args(&command[1..])
         .env("LD_PRELOAD", preload)
         .env("MEMTRACE_OUTPUT", output)
         .env(run::ID_VARIABLE, id)
         .env(run::FOLDER_VARIABLE, folder)
         .exec();
-    _ = std::fs::remove_file(file);
+    // Beside other logs, the samples stay to show that none of those is the latest run.
+    if !read::has_logs_beside(&file) {
+        _ = std::fs::remove_file(file);
+    }
     tell(&format!("cannot run {}: {error}", command[0].display()));
     Ok(ExitCode::from(if error.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_RUN }))
+}
+
+/// The shim would do this too, but only if the command reaches the GPU.
+fn move_earlier_run(log: &Path, me: &Header) -> Result<()> {
+    let has_ended_here = |other: &Header| other.host == me.host && read::has_ended(other);
+    let moved = naming::vacate(log, me, has_ended_here)
+        .with_context(|| format!("cannot move the earlier {} aside", log.display()))?;
+    let is_quiet = std::env::var_os("MEMTRACE_QUIET").is_some_and(|value| value == "1");
+    if let Some(name) = moved.as_deref().and_then(Path::file_name).filter(|_| !is_quiet) {
+        tell(&format!("the earlier log is now {}", name.display()));
+    }
+    Ok(())
 }
 
 /// The shim goes last, since a sanitizer's runtime insists on being first.

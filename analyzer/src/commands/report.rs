@@ -41,13 +41,14 @@ pub(super) struct Presentation {
     pub output: Output,
     #[command(flatten)]
     choice: Choice,
-    /// Exit with 1 if a finding has this severity or a higher one, or is of this kind
+    /// Exit with 1 if a finding has this severity or a higher one, or is of this kind, or if
+    /// this kind was not measured
     #[arg(long, value_name = "SEVERITY|KIND,...", value_delimiter = ',', value_parser = Condition::parse)]
     fail_on: Vec<Condition>,
     /// Exit with 1 if a process took more than this from the driver on one device
     #[arg(long, value_name = "SIZE")]
     max_peak: Option<Bytes>,
-    /// Let an incomplete log pass --fail-on and --max-peak
+    /// Let an incomplete log, or only some of the ranks, pass --fail-on and --max-peak
     #[arg(long)]
     allow_incomplete: bool,
 }
@@ -70,10 +71,15 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 }
 
 impl Presentation {
+    pub fn gate(&self) -> Gate {
+        let Self { max_peak, allow_incomplete, .. } = *self;
+        Gate { conditions: self.fail_on.clone(), max_peak, allow_incomplete }
+    }
+
     /// The gate judges the whole report, whatever is shown of it.
     pub fn present(self, mut report: Report, drawings: &Drawings) -> Result<ExitCode> {
-        let Self { output, choice, fail_on, max_peak, allow_incomplete } = self;
-        let failures = Gate { conditions: fail_on, max_peak, allow_incomplete }.failures(&report);
+        let failures = self.gate().failures(&report);
+        let Self { output, choice, .. } = self;
         let filter = choice.filter();
         filter.apply(&mut report);
         if output.format() == Format::Html {

@@ -8,9 +8,10 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, ensure};
 
-use super::output::{inputs_of, spare};
+use super::output::{file_at, inputs_of, spare};
 use super::progress::Progress;
 use super::tell;
+use crate::export::draft_in;
 use crate::read::ProcessLog;
 use crate::replay::{Selection, Study};
 use crate::symbols::{Options, Stacks};
@@ -51,7 +52,7 @@ pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
         })
     };
     progress
-        .watch(&study, || write_whole(&output, copy_run))
+        .watch(&study, || write_whole(&output, shared_mode(&study), copy_run))
         .with_context(|| format!("cannot write {}", output.display()))?;
 
     notes.sort();
@@ -68,11 +69,20 @@ fn stacks_of(study: &Study, log: &ProcessLog) -> Result<Stacks> {
     Ok(stacks)
 }
 
+/// What every file of the run allows. A pipe has no mode to keep.
+fn shared_mode(study: &Study) -> Option<u32> {
+    let files = inputs_of(study).filter_map(file_at);
+    files.map(|file| file.permissions().mode() & 0o777).reduce(|a, b| a & b)
+}
+
 /// The file appears only once it is whole, so that half a copy is never taken for a killed run.
-fn write_whole(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+fn write_whole(
+    path: &Path,
+    mode: Option<u32>,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
     let folder = path.parent().unwrap_or(path);
-    let file =
-        tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let file = draft_in(folder, mode.map(Permissions::from_mode))?;
     let mut out = BufWriter::new(file.as_file());
     match path.extension().and_then(|extension| extension.to_str()) {
         Some("gz") => {

@@ -7,10 +7,24 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use tempfile::TempPath;
+use tempfile::{NamedTempFile, TempPath};
 
 pub(super) fn is_stdout(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// A file that is yet to get its name. With no `permissions`, it has those of any new file.
+pub(crate) fn draft_in(
+    folder: &Path,
+    permissions: Option<Permissions>,
+) -> io::Result<NamedTempFile> {
+    let at_most = permissions.clone().unwrap_or(Permissions::from_mode(0o666));
+    let draft = tempfile::Builder::new().permissions(at_most).tempfile_in(folder)?;
+    if let Some(permissions) = permissions {
+        // This only gives back what the umask took, and some file systems have no modes.
+        _ = draft.as_file().set_permissions(permissions);
+    }
+    Ok(draft)
 }
 
 /// Writing never fails, so that an observer can do it: `finish` gives the first error.
@@ -40,10 +54,8 @@ impl Destination {
         let folder = target.parent().unwrap_or(&target);
         // Asked here, because the draft's own error would name the draft.
         folder.metadata()?;
-        let usual = Permissions::from_mode(0o666);
-        let permissions = target.metadata().map_or(usual, |older| older.permissions());
-        let draft = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
-        let (file, draft) = draft.into_parts();
+        let older = target.metadata().ok().map(|older| older.permissions());
+        let (file, draft) = draft_in(folder, older)?.into_parts();
         Ok((file, Some((draft, target))))
     }
 

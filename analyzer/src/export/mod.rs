@@ -15,6 +15,7 @@ use crate::findings::Settings;
 use crate::replay::{Account, Block, Study, Trace};
 use crate::report::page::process_name;
 use crate::units::{Duration, counted};
+pub(crate) use destination::draft_in;
 use destination::is_stdout;
 pub(crate) use flamegraph::Flame;
 

@@ -6,7 +6,7 @@ use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use super::{Finding, Related, Severity};
+use super::{Finding, Related, Severity, Unmeasured};
 use crate::replay::savings::{Fix, Remedy};
 use crate::replay::{Account, ScopeId, Trace};
 use crate::source::source_line;
@@ -157,6 +157,8 @@ pub(crate) struct DeviceFigures {
 pub(crate) struct Findings {
     pub(super) drafts: Vec<Draft>,
     pub(super) not_measured: Vec<(String, String)>,
+    /// Kinds that could not be looked for, on one device or on any.
+    pub(super) unmeasured: Vec<(&'static str, Option<u32>, Unmeasured)>,
     pub(super) devices: BTreeMap<u32, DeviceFigures>,
     piling_up: FxHashSet<(Option<u32>, SiteId)>,
 }
@@ -173,6 +175,11 @@ impl Findings {
     /// `what` is a noun phrase; `why` says how to get it, where there is a way.
     pub fn not_measured(&mut self, what: impl Into<String>, why: impl Into<String>) {
         self.not_measured.push((what.into(), why.into()));
+    }
+
+    /// Says that the absence of these kinds proves nothing, so that a gate on one of them fails.
+    pub fn cannot_find(&mut self, kinds: &[&'static str], why: &str) {
+        self.unmeasured.extend(kinds.iter().map(|&kind| (kind, None, Unmeasured::because(why))));
     }
 
     pub fn device(&mut self, dev: u32) -> &mut DeviceFigures {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceFigures, Draft, Entry, Finding, Findings, Saving};
-use super::{Settings, Severity, Worth};
+use super::{Settings, Severity, Unmeasured, Worth};
 use crate::read::ProcessLog;
 use crate::replay::savings::{self, Plan};
 use crate::replay::{Account, Observer, Study, Trace};
@@ -21,6 +21,7 @@ pub(crate) struct Outcome {
     pub findings: Vec<Finding>,
     pub suppressed: u64,
     pub not_measured: Vec<(String, String)>,
+    pub unmeasured_kinds: BTreeMap<String, Unmeasured>,
     pub devices: BTreeMap<u32, DeviceFigures>,
     pub together: BTreeMap<u32, Together>,
 }
@@ -48,8 +49,17 @@ pub(crate) fn analyze(
     let trace = study.replay(log, &mut observers)?;
 
     let mut handed_in = Findings::default();
+    for (kinds, need) in Entry::all().flat_map(|entry| entry.needs) {
+        need.lack(&trace).into_iter().for_each(|why| handed_in.cannot_find(kinds, why));
+    }
     analyses.into_iter().try_for_each(|analysis| analysis.finish(&trace, &mut handed_in))?;
-    let Findings { drafts, not_measured, devices, .. } = handed_in;
+    let Findings { drafts, not_measured, unmeasured, devices, .. } = handed_in;
+    let mut unmeasured_kinds = BTreeMap::new();
+    for (kind, device, reason) in unmeasured {
+        if device.is_none_or(|dev| study.selection.shows(dev)) {
+            unmeasured_kinds.entry(kind.into()).or_insert(reason);
+        }
+    }
     let shown =
         drafts.iter().filter(|draft| draft.device.is_none_or(|dev| study.selection.shows(dev)));
     let (suppressed, mut kept): (Vec<_>, Vec<_>) = shown
@@ -61,7 +71,7 @@ pub(crate) fn analyze(
     let together = measure_together(&trace, &mut kept)?;
     let findings = kept.into_iter().map(|(_, finding)| finding).collect();
     let suppressed = suppressed.len() as u64;
-    Ok(Outcome { trace, findings, suppressed, not_measured, devices, together })
+    Ok(Outcome { trace, findings, suppressed, not_measured, unmeasured_kinds, devices, together })
 }
 
 fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()> {

@@ -5,7 +5,10 @@ use serde_json::json;
 use super::{Entry, Finding, Severity, config};
 use crate::units::{Bytes, MIB, percent, share};
 
-const KIND: &str = "rank_outlier";
+/// An outlier needs another rank to stand out from.
+pub(crate) const MIN_RANKS: usize = 2;
+
+pub(crate) const KIND: &str = "rank_outlier";
 
 pub(crate) const ENTRY: Entry = Entry::settings::<Config>(
     KIND,
@@ -29,7 +32,7 @@ pub(crate) struct Rank {
 
 /// The index of each rank that stands out, with a finding that lacks only its process and site.
 pub(crate) fn outliers(ranks: &[Rank], config: &Config) -> Vec<(usize, Finding)> {
-    if ranks.len() < 2 {
+    if ranks.len() < MIN_RANKS {
         return Vec::new();
     }
     // The lower median, so that of two ranks the higher is compared with the lower.

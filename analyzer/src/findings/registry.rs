@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use super::config::{Config, Setting, config, unknown};
-use super::{Analysis, Findings};
+use super::{Analysis, Findings, Need};
 use super::{device, fragmentation, hotspots, leaks, lifetimes, ranks};
 use crate::read::ProcessLog;
 use crate::replay::{Observer, Study, Trace};
@@ -30,6 +30,8 @@ pub(crate) const SITES: Entry =
 
 /// Keys and values that have been checked, in the order that they were given.
 pub(crate) type Overrides = [(String, String)];
+/// Kinds of finding, and something that they cannot be found without.
+type Needs = [(&'static [&'static str], Need)];
 type Start = fn(&Overrides, &Study, &ProcessLog) -> Box<dyn Running>;
 
 #[derive(Clone, Copy)]
@@ -38,6 +40,7 @@ pub(crate) struct Entry {
     about: &'static str,
     pub kinds: &'static [&'static str],
     aliases: &'static [&'static str],
+    pub(super) needs: &'static Needs,
     describe: fn() -> Vec<Setting>,
     check: fn(&str, &str) -> Option<Result<(), String>>,
     /// `None` for settings that no replay reads.
@@ -69,7 +72,20 @@ impl Entry {
         kinds: &'static [&'static str],
     ) -> Self {
         let check = |key: &str, value: &str| C::default().set(key, value);
-        Self { name, about, kinds, aliases: &[], describe: C::describe, check, start: None }
+        Self {
+            name,
+            about,
+            kinds,
+            aliases: &[],
+            needs: &[],
+            describe: C::describe,
+            check,
+            start: None,
+        }
+    }
+
+    pub(super) const fn needing(self, needs: &'static Needs) -> Self {
+        Self { needs, ..self }
     }
 
     pub fn all() -> impl Iterator<Item = &'static Self> {
@@ -116,6 +132,13 @@ pub(crate) fn check_kind(kind: &str, others: &[&str]) -> Result<()> {
         others.iter().chain(Entry::all().flat_map(|entry| entry.kinds)).copied().collect();
     anyhow::ensure!(kinds.contains(&kind), unknown("kind", kind, &kinds));
     Ok(())
+}
+
+/// The kinds that a word stands for: itself, or else all of the analysis that has this name.
+pub(crate) fn kinds_named(word: &str) -> Result<Vec<String>> {
+    let Err(no_kind) = check_kind(word, &[]) else { return Ok(vec![word.into()]) };
+    let entry = Entry::named(word).ok().filter(|entry| !entry.kinds.is_empty()).ok_or(no_kind)?;
+    Ok(entry.kinds.iter().map(|&kind| kind.into()).collect())
 }
 
 /// An analysis, as `memtrace-analyze analyzers` lists it.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 
-use super::Finding;
 use super::config::Config;
 use super::registry::{Entry, Overrides, SITES, check_kind, configure, sites};
+use super::{Finding, ranks};
 use crate::symbols;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -73,6 +73,11 @@ impl Settings {
 
     pub(crate) fn overrides(&self, entry: &Entry) -> &Overrides {
         self.overrides.get(entry.name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The analyses with a changed setting that is read only while a log is.
+    pub(crate) fn needing_logs(&self) -> Vec<&'static str> {
+        self.overrides.keys().copied().filter(|&name| name != ranks::ENTRY.name).collect()
     }
 
     pub(crate) fn config<C: Config>(&self, entry: &Entry) -> C {

@@ -6,7 +6,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use memtrace_format::{Header, run};
 
 use super::folder::{self, Candidate, Likeness, files_in};
@@ -112,6 +112,10 @@ impl Finder {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<Vec<ProcessLog>> {
+        ensure!(
+            path.exists() || !folder::has_samples_beside(path),
+            "there is no such file: the command that `record` ran has not reached the GPU"
+        );
         let logs = self.load(path)?;
         if path != Path::new("-") && path.is_file() {
             // A link such as `latest.ndjson` has its run beside its target.

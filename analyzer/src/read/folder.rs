@@ -45,19 +45,39 @@ pub(super) fn logs_among(entries: &[PathBuf]) -> Vec<Candidate> {
     inner.filter_map(|path| Candidate::peek(&path)).collect()
 }
 
+/// Whether another log is in the same folder as this one.
+pub(crate) fn has_logs_beside(log: &Path) -> bool {
+    let (like, files) = (Likeness::of(log), files_in(log.parent().unwrap_or(log)));
+    let mut others = files.unwrap_or_default().into_iter().filter(|path| path != log);
+    others.any(|path| like.matches(&path) && Candidate::peek(&path).is_some())
+}
+
+/// Whether `record` has left samples beside this name.
+pub(super) fn has_samples_beside(log: &Path) -> bool {
+    let files = files_in(log.parent().unwrap_or(log)).unwrap_or_default();
+    let is_beside =
+        |path: &&PathBuf| run::stem_suffix(log, path).is_some_and(|it| it.starts_with('.'));
+    files
+        .iter()
+        .filter(is_beside)
+        .filter_map(|path| Candidate::peek(path))
+        .any(|it| it.header.sampler)
+}
+
 /// The ids that the latest run goes by.
 ///
 /// Ranks that are started by hand, each with its own file name, cannot agree on an id. So another
 /// id counts too while it repeats no rank (or with no ranks, no host) and has not been set aside.
+///
+/// Samples that belong to no log are a run too: that of a `record` that never reached the GPU.
 pub(super) fn latest_run(logs: &[Candidate]) -> HashSet<&str> {
     let mut runs = BTreeMap::<&str, Vec<&Candidate>>::new();
-    for log in logs {
+    let trees: HashSet<_> =
+        logs.iter().filter_map(|log| log.header.variable(run::ID_VARIABLE)).collect();
+    for log in logs.iter().filter(|log| !(log.header.sampler && trees.contains(&*log.header.run))) {
         runs.entry(&log.header.run).or_default().push(log);
     }
-    let is_over = |logs: &[&Candidate]| {
-        logs.iter().any(|log| run::is_set_aside(&log.path))
-            || logs.iter().all(|log| log.header.sampler)
-    };
+    let is_over = |logs: &[&Candidate]| logs.iter().any(|log| run::is_set_aside(&log.path));
     let mut runs: Vec<_> = runs.into_iter().collect();
     runs.sort_by_cached_key(|(_, logs)| {
         (is_over(logs), Reverse(logs.iter().map(|log| log.header.start_us).max()))
@@ -71,6 +91,10 @@ pub(super) fn latest_run(logs: &[Candidate]) -> HashSet<&str> {
             (true, true) => hosts.is_disjoint(&its_hosts),
             _ => false,
         };
+        // With no rank, nothing shows that it was only a part of a run whose other parts left logs.
+        if ids.is_empty() && its_ranks.is_empty() && logs.iter().all(|log| log.header.sampler) {
+            return HashSet::from([id]);
+        }
         if ids.is_empty() || adds_to_it && !is_over(&logs) {
             ids.insert(id);
             ranks.extend(its_ranks);

@@ -27,6 +27,10 @@ impl Liveness {
     }
 }
 
+pub(crate) fn has_ended(header: &Header) -> bool {
+    Liveness::of(header) == Liveness::Ended
+}
+
 /// Whether a record with this time was written just now.
 pub(super) fn is_recent(header: &Header, time: Nanos) -> bool {
     let written = Duration::from_micros(header.start_us) + Duration::from_nanos(time);

@@ -25,5 +25,7 @@ mod window;
 
 pub use damage::Damage;
 pub use discover::{Run, open};
+pub(crate) use folder::has_logs_beside;
 pub use follow::Follower;
+pub(crate) use liveness::has_ended;
 pub use process::ProcessLog;

@@ -5,6 +5,7 @@
 mod agenda;
 mod block;
 mod event;
+mod extent;
 mod folded;
 mod health;
 mod kernels;

@@ -6,7 +6,9 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use anyhow::{Result, bail, ensure};
 use memtrace_format::Nanos;
+use parking_lot::Mutex;
 
+use super::extent::Extent;
 use super::{Audience, Observer, Replay, Trace, When};
 use crate::read::{self, ProcessLog, Run};
 use crate::symbols::{self, Stacks, Symbolizer};
@@ -40,6 +42,7 @@ pub(crate) struct Study {
     pub symbolizer: Arc<Symbolizer>,
     /// Bytes read so far, over all passes.
     pub progress: AtomicU64,
+    extent: Mutex<Extent>,
 }
 
 impl Study {
@@ -54,6 +57,9 @@ impl Study {
                 study.run.processes.iter().flat_map(|log| log.header.rank).collect();
             ranks.sort_unstable();
             match (ranks.first(), ranks.last()) {
+                (Some(low), Some(high)) if (low..high).contains(&&rank) => {
+                    bail!("the run has no rank {rank}: it left no log here")
+                }
                 (Some(low), Some(high)) => {
                     bail!("the run has no rank {rank}; it has {low} to {high}")
                 }
@@ -65,7 +71,7 @@ impl Study {
 
     pub fn new(run: Run, selection: Selection, symbols: symbols::Options) -> Self {
         let symbolizer = Arc::new(Symbolizer::new(symbols));
-        Self { run, selection, symbolizer, progress: AtomicU64::new(0) }
+        Self { run, selection, symbolizer, progress: AtomicU64::new(0), extent: Mutex::default() }
     }
 
     /// The selected processes.
@@ -104,7 +110,9 @@ impl Study {
         let trace = if self.selection.is_stretch() {
             self.read_stretch(log, observers)?
         } else {
-            self.read(log, 0, Nanos::MAX, observers)?
+            let whole = self.read(log, 0, Nanos::MAX, observers)?;
+            self.check_selection(log, &whole, 0, Nanos::MAX)?;
+            whole
         };
         trace.sweep(observers)?;
         Ok(trace)
@@ -125,17 +133,26 @@ impl Study {
             );
         }
         ensure!(from <= until, "--from is later than --until");
-        if let (Some(when), 1) = (self.selection.from, self.run.processes.len()) {
-            let (steps, length) = (whole.steps.last, crate::units::Duration(whole.end.t));
-            ensure!(
-                from <= whole.end.t,
-                "the run ends before {when}: it has {steps} steps in {length}"
-            );
-        }
+        self.check_selection(log, &whole, from, until)?;
         let mut trace = self.read(log, from, until, observers)?;
         trace.steps = whole.steps;
         trace.steps.narrow(trace.origin(), trace.end);
         Ok(trace)
+    }
+
+    fn check_selection(
+        &self,
+        log: &ProcessLog,
+        whole: &Trace,
+        from: Nanos,
+        until: Nanos,
+    ) -> Result<()> {
+        let Some(number) = self.processes().position(|it| std::ptr::eq(it, log)) else {
+            return Ok(());
+        };
+        let mut extent = self.extent.lock();
+        extent.add(number, whole, from, until);
+        extent.check(&self.selection, self.processes().count())
     }
 
     fn read(

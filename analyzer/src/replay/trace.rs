@@ -132,7 +132,7 @@ impl Trace {
 
     /// The value of a variable or setting that the header lists.
     pub fn env(&self, name: &str) -> Option<&str> {
-        self.header.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+        self.header.variable(name)
     }
 
     /// Where the totals begin: `start`, or the process's own start if a fold precedes it.

@@ -1,6 +1,7 @@
 //! A report of each process, and then of the run.
 
 use anyhow::Result;
+use memtrace_format::launcher;
 
 use super::gaps::gaps;
 use super::model::*;
@@ -44,7 +45,15 @@ impl Report {
     }
 
     fn of_process(outcome: Outcome, mut timelines: Timelines, study: &Study) -> Self {
-        let Outcome { trace, findings, suppressed, not_measured, devices, together, .. } = outcome;
+        let Outcome {
+            trace,
+            findings,
+            suppressed,
+            not_measured,
+            unmeasured_kinds,
+            devices,
+            together,
+        } = outcome;
         let shown = trace.totals.accounts.iter().filter_map(|(account, totals)| {
             Some((account.device().filter(|&dev| study.selection.shows(dev))?, totals))
         });
@@ -72,11 +81,12 @@ impl Report {
             counters: None,
         });
         Self {
-            processes: vec![Process { suppressed, ..process(&trace) }],
+            processes: vec![Process { suppressed, unmeasured_kinds, ..process(&trace) }],
             devices,
             findings,
             kernels: kernels.collect(),
             not_measured: notes(gaps(&trace).into_iter().chain(not_measured)),
+            chosen_rank: study.selection.rank,
             ..Self::default()
         }
     }
@@ -97,6 +107,7 @@ fn process(trace: &Trace) -> Process {
         host: header.host.clone(),
         pid: header.pid,
         rank: header.rank,
+        world_size: launcher::world_size(header),
         run: header.run.clone(),
         program: header.program.clone(),
         script: script(trace),
@@ -118,7 +129,7 @@ fn process(trace: &Trace) -> Process {
         copies: trace.has_ops().then_some(totals.copies),
         pinned: apart(Account::Pinned),
         managed: apart(Account::Managed),
-        suppressed: 0,
+        ..Process::default()
     }
 }
 

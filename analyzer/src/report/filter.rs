@@ -16,7 +16,9 @@ pub(crate) struct Filter {
 impl Filter {
     /// Leaves the summary and its score as they are.
     pub fn apply(&self, report: &mut Report) {
+        let all = report.findings.len();
         self.choose(&mut report.findings);
+        report.filtered |= report.findings.len() < all;
         report.recommendations = recommend(&report.findings);
     }
 

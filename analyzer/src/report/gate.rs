@@ -2,8 +2,9 @@
 
 use anyhow::Result;
 
-use super::Report;
+use super::coverage::MissingRanks;
 use super::page::process_name;
+use super::{Report, Summary};
 use crate::findings::registry::check_kind;
 use crate::findings::{Finding, Severity};
 use crate::units::Bytes;
@@ -40,6 +41,10 @@ impl Condition {
 }
 
 impl Gate {
+    pub fn is_set(&self) -> bool {
+        !self.conditions.is_empty() || self.max_peak.is_some()
+    }
+
     /// Why the report fails, or nothing.
     pub fn failures(&self, report: &Report) -> Vec<String> {
         let is_caught = |finding: &&Finding| self.conditions.iter().any(|c| c.catches(finding));
@@ -61,18 +66,33 @@ impl Gate {
                 peak.0, row.device
             ))
         });
-        let mut failures: Vec<_> = findings.chain(peaks).collect();
-        let is_set = !self.conditions.is_empty() || self.max_peak.is_some();
-        if is_set && report.summary.score.is_none() && !self.allow_incomplete {
-            let state = if report.summary.complete {
-                "has no history of GPU events"
-            } else {
-                "is incomplete"
-            };
-            failures.push(format!(
-                "the log {state}, so it proves nothing; --allow-incomplete accepts that"
-            ));
+        let doubts = self.is_set().then(|| self.doubts(report));
+        findings.chain(peaks).chain(doubts.into_iter().flatten()).collect()
+    }
+
+    /// Why the report cannot show that the run is free of what the gate looks for.
+    fn doubts(&self, report: &Report) -> Vec<String> {
+        let Summary { score, complete, .. } = report.summary;
+        let is_named = |kind: &String| {
+            self.conditions.iter().any(|it| matches!(it, Condition::Kind(named) if named == kind))
+        };
+        let needed =
+            report.unmeasured_kinds.iter().filter(|(kind, it)| it.requested || is_named(kind));
+        let mut doubts: Vec<_> =
+            needed.map(|(kind, it)| format!("{kind} was not measured: {}", it.why)).collect();
+        let state = match MissingRanks::of(report).in_words() {
+            _ if score.is_some() => return doubts,
+            Some(missing) => format!("the report is incomplete ({missing})"),
+            None if !complete => "the log is incomplete".into(),
+            None => {
+                // Nothing at all was measured, which `--allow-incomplete` is there to accept.
+                doubts.clear();
+                "the log has no history of GPU events".to_owned()
+            }
+        };
+        if !self.allow_incomplete {
+            doubts.push(format!("{state}, so it proves nothing; --allow-incomplete accepts that"));
         }
-        failures
+        doubts
     }
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::coverage::{MissingRanks, OTHER_RANKS, unmeasured_kinds};
 use super::gaps::NO_EVENTS;
 use super::model::*;
 use crate::findings::ranks::{self, Rank};
@@ -15,9 +16,16 @@ const ALL_MEMORY: &str = "GPU memory";
 
 impl Report {
     /// Joins reports of different processes. A finding that ranks share appears once.
+    ///
+    /// Of `settings`, the suppressions and `rank_outlier`'s apply. The result has no score if a
+    /// report is `filtered`.
     pub fn merge(reports: impl IntoIterator<Item = Self>, settings: &Settings) -> Self {
         let mut all = Self { schema: SCHEMA, ..Self::default() };
-        for report in reports {
+        for (index, mut report) in reports.into_iter().enumerate() {
+            report.suppress(settings);
+            all.filtered |= report.filtered;
+            all.chosen_rank =
+                report.chosen_rank.filter(|&it| index == 0 || all.chosen_rank == Some(it));
             all.processes.extend(report.processes);
             all.devices.extend(report.devices);
             all.findings.extend(report.findings);
@@ -36,15 +44,38 @@ impl Report {
         all.findings.extend(outliers.into_iter().filter(|finding| !settings.suppresses(finding)));
         all.findings.sort_by(|a, b| a.urgency().cmp(&b.urgency()));
 
-        all.not_measured.retain(|gap| gap.what != ALL_MEMORY);
+        all.not_measured.retain(|gap| gap.what != ALL_MEMORY && gap.what != OTHER_RANKS);
         if !all.has_events() {
             all.not_measured.push(NotMeasured { what: ALL_MEMORY.into(), why: NO_EVENTS.into() });
         }
         all.not_measured.sort_by(|a, b| (&a.what, &a.why).cmp(&(&b.what, &b.why)));
         all.not_measured.dedup_by(|a, b| (&a.what, &a.why) == (&b.what, &b.why));
-        all.summary = all.summarise();
+        let missing = MissingRanks::of(&all);
+        // First, since the text lists only so many.
+        all.not_measured.splice(..0, missing.gap());
+        all.unmeasured_kinds = unmeasured_kinds(&all);
+        all.summary = all.summarise(missing.count());
         all.recommendations = recommend(&all.findings);
         all
+    }
+
+    /// Hides findings as if the logs had been analysed with these suppressions.
+    fn suppress(&mut self, settings: &Settings) {
+        // An outlier is found again, and hidden then.
+        let is_hidden = |it: &mut Finding| it.kind != ranks::KIND && settings.suppresses(it);
+        for hidden in self.findings.extract_if(.., is_hidden).collect::<Vec<_>>() {
+            let is_own = |host: &str, pid| (host, pid) == (&hidden.host, hidden.pid);
+            let has_it = |host: &str, pid, rank: Option<u32>| {
+                is_own(host, pid) || rank.is_some_and(|rank| hidden.ranks.contains(&rank))
+            };
+            if let Some(process) = self.processes.iter_mut().find(|it| is_own(&it.host, it.pid)) {
+                let count = hidden.ranks.len().max(1) as u64;
+                process.suppressed = process.suppressed.saturating_add(count);
+            }
+            // What the other fixes save together cannot be measured without the log.
+            let rows = self.devices.iter_mut().filter(|it| has_it(&it.host, it.pid, it.rank));
+            rows.filter(|_| hidden.in_top_fixes).for_each(|device| device.top_fixes = None);
+        }
     }
 
     fn has_events(&self) -> bool {
@@ -55,12 +86,14 @@ impl Report {
             || self.processes.iter().any(is_active)
     }
 
-    fn summarise(&self) -> Summary {
+    fn summarise(&self, missing_ranks: u64) -> Summary {
         let (processes, devices) = (self.processes.iter(), self.devices.iter());
-        let complete = processes.clone().all(|p| p.state == State::Finished && p.whole);
+        let complete =
+            missing_ranks == 0 && processes.clone().all(|p| p.state == State::Finished && p.whole);
         // A snapshot with no history is one moment, in which nothing can be seen to go wrong.
         let has_history = processes.clone().any(|p| p.until_ns > p.from_ns);
-        let score = (complete && has_history && self.has_events()).then(|| score(&self.findings));
+        let score = (complete && has_history && self.has_events() && !self.filtered)
+            .then(|| score(&self.findings));
         let utilisations: Vec<_> = devices.clone().filter_map(|d| d.utilisation).collect();
         let fixable = devices.clone().filter(|device| device.top_fixes.is_some());
         Summary {
@@ -71,6 +104,7 @@ impl Report {
             copies: processes.clone().filter_map(|p| p.copies).reduce(u64::saturating_add),
             steps: processes.clone().filter_map(|p| p.steps).max(),
             complete,
+            missing_ranks,
             running: processes.clone().any(|p| p.state == State::Running),
             skipped_lines: total(processes.clone().map(|p| p.skipped_lines)),
             score,
@@ -95,7 +129,7 @@ fn total(values: impl Iterator<Item = u64>) -> u64 {
 }
 
 /// Info costs nothing, so that a healthy program scores 100; one warning costs the A.
-fn score(findings: &[Finding]) -> u32 {
+pub(super) fn score(findings: &[Finding]) -> u32 {
     findings.iter().fold(100, |score: u32, finding| match finding.severity {
         Severity::Critical => score.saturating_sub(30),
         Severity::Warning => score.saturating_sub(15),

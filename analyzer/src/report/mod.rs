@@ -2,6 +2,7 @@
 
 mod analyzers;
 mod build;
+mod coverage;
 pub(crate) mod diff;
 mod filter;
 mod finding_text;
@@ -14,6 +15,7 @@ mod model;
 pub(crate) mod page;
 mod text;
 mod timeline;
+mod upgrade;
 pub(crate) mod views;
 
 pub(crate) use filter::Filter;

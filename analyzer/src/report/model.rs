@@ -1,10 +1,12 @@
 //! The report. Text, JSON and HTML all draw from it. What was not measured is `None`.
 
+use std::collections::BTreeMap;
+
 use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::findings::{Finding, Severity, Together};
+use crate::findings::{Finding, Severity, Together, Unmeasured};
 use crate::replay::StepSource;
 use crate::symbols::Site;
 
@@ -37,6 +39,12 @@ parts! {
         recommendations: Vec<Recommendation>,
         kernels: Vec<Kernel>,
         not_measured: Vec<NotMeasured>,
+        /// The kinds of finding whose absence from `findings` proves nothing.
+        unmeasured_kinds: BTreeMap<String, Unmeasured>,
+        /// From `--rank`. The other ranks are then not missed.
+        chosen_rank: Option<u32>,
+        /// `--only` or `--top` left findings out, which `summary` still counts.
+        filtered: bool,
     }
 
     Summary {
@@ -48,8 +56,10 @@ parts! {
         copies: Option<u64>,
         /// Of the process with the most.
         steps: Option<u64>,
-        /// Every process ended by its own will, and no event was lost.
+        /// Every process ended by its own will, no event was lost, and no rank is missing.
         complete: bool,
+        /// How many of the launch's ranks the report does not cover.
+        missing_ranks: u64,
         running: bool,
         skipped_lines: u64,
         score: Option<u32>,
@@ -71,6 +81,8 @@ parts! {
         host: String,
         pid: u32,
         rank: Option<u32>,
+        /// How many ranks its launcher started.
+        world_size: Option<u32>,
         run: String,
         program: String,
         script: Option<String>,
@@ -92,6 +104,7 @@ parts! {
         pinned: Option<HostMemory>,
         managed: Option<HostMemory>,
         suppressed: u64,
+        unmeasured_kinds: BTreeMap<String, Unmeasured>,
     }
 
     /// Memory that is totalled apart from the devices'.

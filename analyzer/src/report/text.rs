@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::finding_text::FindingText;
 use super::page::*;
 use super::{Device, Filter, Process, Report, State};
-use crate::findings::{Finding, Severity, Together};
+use crate::findings::{Finding, Severity, Together, Unmeasured};
 use crate::replay::StepSource;
 use crate::units::{Bytes, Duration, counted, percent, share};
 
@@ -67,7 +67,9 @@ impl Shown<'_> {
             (Some(grade), Some(100)) => (GOOD, format!("grade {grade} (100)")),
             (Some(grade), Some(score)) => (WARNING, format!("grade {grade} ({score})")),
             _ if summary.complete => (WARNING, "no grade: see \"Not measured\"".into()),
-            _ if processes.iter().all(|p| p.state != State::Unfinished && p.whole) => {
+            _ if summary.running
+                && processes.iter().all(|p| p.state != State::Unfinished && p.whole) =>
+            {
                 (WARNING, "still running".into())
             }
             _ => (BAD, "incomplete: see \"Not measured\"".into()),
@@ -130,7 +132,8 @@ impl Shown<'_> {
 
     fn findings(&self, page: &mut Page) {
         let all = &self.report.findings;
-        let is_chosen = !self.filter.kinds.is_empty() || self.filter.top.is_some();
+        let is_chosen =
+            self.report.filtered || !self.filter.kinds.is_empty() || self.filter.top.is_some();
         let urgent = all.iter().take_while(|finding| finding.severity > Severity::Info).count();
         let worthwhile =
             self.report.fullest_device().map_or(0, |device| device.peak_in_use_bytes / 100);
@@ -168,6 +171,12 @@ impl Shown<'_> {
                 depth: self.filter.max_stack_depth,
             }
             .draw(page);
+        }
+        for kind in &self.filter.kinds {
+            if let Some(Unmeasured { why, .. }) = self.report.unmeasured_kinds.get(kind) {
+                page.blank();
+                page.say(format!("{kind} was not measured: {why}."));
+            }
         }
         if !is_chosen {
             self.together(&all[..shown], page);

@@ -17,6 +17,7 @@ pub(super) fn detach(
     work: impl FnOnce(PipeWriter),
 ) -> io::Result<Option<String>> {
     let (mut reader, writer) = io::pipe()?;
+    let had_sigchld = take_sigchld();
     let child = fork()?;
     if child == 0 {
         // SAFETY: `setsid` takes no argument.
@@ -36,8 +37,25 @@ pub(super) fn detach(
         libc::waitpid(child, std::ptr::null_mut(), 0);
         libc::poll(&mut ready, 1, patience.as_millis() as i32) == 1
     };
+    // Where the signal is blocked, the one for our child would be left waiting for the command.
+    take_sigchld();
+    if had_sigchld {
+        // SAFETY: the signal is blocked, so it only waits again.
+        unsafe { libc::kill(libc::getpid(), libc::SIGCHLD) };
+    }
     let mut said = String::new();
     closed.then(|| reader.read_to_string(&mut said).map(|_| said)).transpose()
+}
+
+/// Removes a `SIGCHLD` that is blocked and waiting, and says whether there was one.
+fn take_sigchld() -> bool {
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: zeros are an empty set, and `sigtimedwait` may be given no place for the details.
+    unsafe {
+        let mut set = std::mem::zeroed();
+        libc::sigaddset(&mut set, libc::SIGCHLD);
+        libc::sigtimedwait(&set, std::ptr::null_mut(), &at_once) == libc::SIGCHLD
+    }
 }
 
 fn fork() -> io::Result<libc::pid_t> {

@@ -41,6 +41,7 @@ pub(crate) struct Sampler {
     pub file: PathBuf,
     pub run: String,
     pub host: String,
+    pub rank: Option<u32>,
     pub interval: Duration,
     pub sysfs: PathBuf,
 }
@@ -91,6 +92,7 @@ impl Session {
             run: sampler.run.clone(),
             host: sampler.host.clone(),
             pid: command,
+            rank: sampler.rank,
             start_us: since_epoch.as_micros() as u64,
             sampler: true,
             ..Header::default()

@@ -6,27 +6,23 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use crate::Header;
+
 /// Holds the id of a process tree. The first preloaded process sets it.
 pub const ID_VARIABLE: &str = "MEMTRACE_RUN";
 
 /// Holds the folder where the tree started, which a relative `MEMTRACE_OUTPUT` is counted from.
 pub const FOLDER_VARIABLE: &str = "MEMTRACE_RUN_FOLDER";
 
+pub const DEFAULT_OUTPUT: &str = "run.ndjson";
+
 const SET_ASIDE: &str = "-old";
 
-/// The innermost launcher comes first: torchrun under `srun` has one Slurm task for each node.
-const RANKS: [&str; 6] = [
-    "RANK",
-    "OMPI_COMM_WORLD_RANK",
-    "PMIX_RANK",
-    "PMI_RANK",
-    "MV2_COMM_WORLD_RANK",
-    "SLURM_PROCID",
-];
-
-/// A process's rank, from its launcher's variables.
-pub fn rank(lookup: &dyn Fn(&str) -> Option<String>) -> Option<u32> {
-    RANKS.iter().find_map(|name| lookup(name)?.trim().parse().ok())
+impl Header {
+    /// The value of a variable or setting that it lists.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        self.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.as_str())
+    }
 }
 
 pub fn new_id() -> String {

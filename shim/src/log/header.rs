@@ -2,15 +2,11 @@
 
 use std::fs;
 
-use memtrace_format::{FORMAT, Header, VERSION, run};
+use memtrace_format::{FORMAT, Header, VERSION, launcher, run};
 
-use super::launcher;
 use crate::{clock, config, origin};
 
-/// The key in the header's `env` of `launcher::launch`.
-pub(super) const LAUNCH: &str = "MEMTRACE_LAUNCH";
-
-/// With `launcher::ATTEMPT`, all that a log holds of the environment.
+/// With `launcher::describe`, all that a log holds of the environment.
 const LISTED: [&str; 13] = [
     "PYTORCH_CUDA_ALLOC_CONF",
     "PYTORCH_ALLOC_CONF",
@@ -33,9 +29,8 @@ pub(super) fn describe() -> Header {
     let tree = &origin::get().tree;
     let mut env = config::get().in_force.clone();
     env.push((run::ID_VARIABLE.into(), tree.clone()));
-    env.extend(launcher::launch(&lookup).map(|launch| (LAUNCH.into(), launch)));
-    let listed = LISTED.into_iter().chain(launcher::ATTEMPT.map(|(name, _)| name));
-    env.extend(listed.filter_map(|name| Some((name.into(), lookup(name)?))));
+    env.extend(launcher::describe(&lookup));
+    env.extend(LISTED.into_iter().filter_map(|name| Some((name.into(), lookup(name)?))));
     let text = |path: std::path::PathBuf| path.to_string_lossy().into_owned();
     Header {
         format: FORMAT.into(),
@@ -43,7 +38,7 @@ pub(super) fn describe() -> Header {
         run: tree.clone() + &launcher::attempt(&lookup),
         host: host_name(),
         pid: std::process::id(),
-        rank: run::rank(&lookup),
+        rank: launcher::rank(&lookup),
         start_us: clock::start_us(),
         boot_id: read("/proc/sys/kernel/random/boot_id").trim().into(),
         start_ticks: start_ticks().unwrap_or(0),

@@ -7,14 +7,11 @@ mod appender;
 mod buffer;
 mod failure;
 mod file;
-mod folder_lock;
 mod folding;
 mod header;
 pub(crate) mod ids;
-mod launcher;
 mod mapping;
 mod missed;
-mod naming;
 mod notice;
 mod shared;
 mod space;
@@ -23,7 +20,7 @@ mod writer;
 
 use std::sync::OnceLock;
 
-use memtrace_format::{Ending, Nanos, run};
+use memtrace_format::{Ending, Nanos, naming, run};
 
 use self::failure::Failure;
 pub(crate) use self::missed::{missed_call, missed_library};

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::device::gap::{self, Drift, Rules, Shape, Spikes};
 use crate::device::{Footprint, Footprints, Gaps, Owner, Samples};
-use crate::findings::{Analysis, Draft, Findings, Saving, Severity, config};
+use crate::findings::{Analysis, Draft, Findings, Saving, Severity, Unmeasured, config};
 use crate::read::ProcessLog;
 use crate::replay::{Event, Observer, Replay, Study, Topics, Trace};
 use crate::units::{Bytes, Duration, GIB, MIB, counted, share};
@@ -82,17 +82,27 @@ impl Analysis for HiddenMemory {
                     format!("other processes (pid {}) held up to {}; none of it is counted against this program", pids.join(", "), Bytes(*bytes)),
                 );
             }
-            match gap::classify(&gaps.points, &rules) {
-                _ if trace.health.has_holes() => findings.not_measured("hidden memory", "the log has lost events, whose allocations would look hidden"),
+            let why = match gap::classify(&gaps.points, &rules) {
+                _ if trace.health.has_holes() => {
+                    "the log has lost events, whose allocations would look hidden".into()
+                }
                 Some(shape) => {
                     let total = trace.totals.capacity(dev).unwrap_or(0);
                     let case = Case { config, dev, total, owner: gaps.owner, footprint, shape };
                     case.drafts().for_each(|draft| findings.push(draft));
+                    continue;
                 }
-                None if samples.is_empty() => findings.not_measured("hidden memory", format!("it needs samples of the device: run {RECORD}")),
-                None if gaps.is_sampled => findings.not_measured("hidden memory", format!("the process used the device for fewer than {} samples: lower `record --interval`", gap::MIN_SAMPLES)),
-                None => findings.not_measured("hidden memory", "the samples show no card that holds this process's memory"),
-            }
+                None if samples.is_empty() => {
+                    format!("it needs samples of the device: run {RECORD}")
+                }
+                None if gaps.is_sampled => format!(
+                    "the process used the device for fewer than {} samples: lower `record --interval`",
+                    gap::MIN_SAMPLES
+                ),
+                None => "the samples show no card that holds this process's memory".into(),
+            };
+            findings.not_measured("hidden memory", &why);
+            findings.unmeasured.push((Self::NAME, Some(dev), Unmeasured::because(why)));
         }
         Ok(())
     }

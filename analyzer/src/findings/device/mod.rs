@@ -7,13 +7,14 @@ mod slow_transfer;
 mod stray_context;
 mod stream_race;
 
-use super::Entry;
+use super::{Entry, Need};
 
 pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<device_time::DeviceTime>(),
-    Entry::of::<hidden_memory::HiddenMemory>(),
-    Entry::of::<memory_pressure::MemoryPressure>(),
-    Entry::of::<stray_context::StrayContext>(),
-    Entry::of::<slow_transfer::SlowTransfer>(),
-    Entry::of::<stream_race::StreamRace>(),
+    Entry::of::<hidden_memory::HiddenMemory>().needing(&[(&["hidden_memory"], Need::DriverCalls)]),
+    Entry::of::<memory_pressure::MemoryPressure>()
+        .needing(&[(&["memory_pressure"], Need::Capacity)]),
+    Entry::of::<stray_context::StrayContext>().needing(&[(&["stray_context"], Need::Launches)]),
+    Entry::of::<slow_transfer::SlowTransfer>().needing(&[(&["slow_transfer"], Need::Ops)]),
+    Entry::of::<stream_race::StreamRace>().needing(&[(&["stream_race"], Need::Ops)]),
 ];

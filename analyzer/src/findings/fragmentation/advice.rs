@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use crate::pools::{Forecast, PoolWatch, Question};
 use crate::replay::Trace;
+use crate::shell::quoted;
 use crate::units::{Bytes, counted};
 
 /// Replays a device's requests at most once, and only if a finding asks.
@@ -62,7 +63,7 @@ impl<'a> Adviser<'a> {
         };
         let change = match best.alloc_conf.as_str() {
             "" => "Unset PYTORCH_CUDA_ALLOC_CONF".into(),
-            conf => format!("Set PYTORCH_CUDA_ALLOC_CONF={conf}"),
+            conf => format!("Set PYTORCH_CUDA_ALLOC_CONF={}", quoted(conf)),
         };
         let (peak, recorded) = (best.peak_reserved_bytes, forecast.recorded_peak_reserved_bytes);
         let effect = match forecast.answer.retries {

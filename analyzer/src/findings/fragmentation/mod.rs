@@ -11,7 +11,7 @@ mod tests;
 
 use anyhow::Result;
 
-use super::{Analysis, Entry, Findings, config};
+use super::{Analysis, Entry, Findings, Need, config};
 use crate::pools::{PoolWatch, Thresholds};
 use crate::read::ProcessLog;
 use crate::replay::{Block, Event, Observer, Replay, Study, Topics, Trace};
@@ -19,7 +19,8 @@ use crate::units::{Bytes, MIB};
 use advice::Adviser;
 use granularity::Granularity;
 
-pub(crate) const ENTRY: Entry = Entry::of::<Pools>();
+pub(crate) const ENTRY: Entry =
+    Entry::of::<Pools>().needing(&[(&[fragments::KIND, inefficiency::KIND], Need::PoolContents)]);
 pub(super) const ANALYSES: &[Entry] = &[ENTRY];
 
 config! {

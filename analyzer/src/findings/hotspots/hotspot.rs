@@ -175,6 +175,9 @@ impl Analysis for Hotspots {
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+        if self.config.top == 0 {
+            findings.cannot_find(Self::KINDS, "hotspot.top is 0");
+        }
         self.sites(trace, findings);
         self.kernels(trace, findings);
         Ok(())

@@ -8,6 +8,7 @@ mod spike;
 mod tests;
 
 use super::Entry;
+use crate::units::counted;
 
 pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<hotspot::Hotspots>(),
@@ -15,3 +16,7 @@ pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<spike::Spikes>(),
     Entry::of::<insights::Insights>(),
 ];
+
+fn too_few_steps(steps: u64, needed: u64) -> String {
+    format!("the run has {}, and it needs {needed}", counted(steps, "step"))
+}

@@ -5,6 +5,7 @@ use memtrace_format::{Memory, Nanos, Record, StackId};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
+use super::too_few_steps;
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
 use crate::replay::{Amount, Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
@@ -124,6 +125,9 @@ impl Analysis for RepeatedAllocation {
         let (config, sites) = (self.config, trace.by_site());
         let steps_seen =
             (trace.steps.last + 1).saturating_sub(trace.steps.of(trace.start.seq).max(1));
+        if steps_seen < config.min_steps {
+            findings.cannot_find(Self::KINDS, &too_few_steps(steps_seen, config.min_steps));
+        }
         for Churn { sample, amount, steps, segment_ns, .. } in self.churns.into_values() {
             if steps < config.min_steps || share(steps, steps_seen) < config.min_share_of_steps {
                 continue;

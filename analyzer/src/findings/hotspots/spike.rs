@@ -4,6 +4,7 @@ use anyhow::Result;
 use memtrace_format::StackId;
 use serde_json::json;
 
+use super::too_few_steps;
 use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Saving, config};
 use crate::read::ProcessLog;
@@ -12,6 +13,8 @@ use crate::replay::{Account, Block, Observer, Point, ScopeId, Study, Topics, Tra
 use crate::units::{Bytes, MIB, counted, share};
 
 const STEPS_LISTED: usize = 20;
+/// Fewer have no quartiles.
+const MIN_STEPS: usize = 4;
 
 config! {
     /// A spike is at least this many times the median step's peak.
@@ -106,7 +109,11 @@ impl Analysis for Spikes {
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
-        for (&dev, device) in self.devices.iter().filter(|(_, device)| device.steps.len() >= 4) {
+        if trace.steps.count() < MIN_STEPS as u64 {
+            findings
+                .cannot_find(Self::KINDS, &too_few_steps(trace.steps.count(), MIN_STEPS as u64));
+        }
+        for (&dev, device) in self.devices.iter().filter(|(_, it)| it.steps.len() >= MIN_STEPS) {
             let mut sorted: Vec<_> = device.steps.iter().map(|peak| peak.bytes).collect();
             sorted.sort_unstable();
             let [low, median, high] =

@@ -103,8 +103,12 @@ impl Analysis for Leaks {
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         let Self { config, windows, mut sites, rows, churns } = self;
         let windows = windows?;
-        if windows.starts.is_empty() && !sites.is_empty() {
-            findings.not_measured("leaks", too_short(trace, config.min_steps));
+        if windows.starts.is_empty() {
+            let why = too_short(trace, config.min_steps);
+            findings.cannot_find(&["leak", "growth_trend"], &why);
+            if !sites.is_empty() {
+                findings.not_measured("leaks", why);
+            }
         }
         if let Some(fold) = &trace.fold {
             sites.iter_mut().for_each(|site| site.track.add_folded(fold, &site.rows, &windows));

@@ -14,11 +14,13 @@ mod windows;
 
 pub(crate) use growth::rising_from;
 
-use super::Entry;
+use super::{Entry, Need};
 
 pub(super) const ANALYSES: &[Entry] = &[
-    Entry::of::<leak::Leaks>(),
+    Entry::of::<leak::Leaks>().needing(&[(&["collector_delay"], Need::Uses)]),
     Entry::of::<range_leak::RangeLeaks>(),
-    Entry::of::<unfreed::Unfreed>(),
-    Entry::of::<misuse::Misuse>(),
+    Entry::of::<unfreed::Unfreed>()
+        .needing(&[(&["unfreed_at_exit"], Need::DriverCalls), (&["unfreed_at_exit"], Need::Exit)]),
+    Entry::of::<misuse::Misuse>()
+        .needing(&[(&["invalid_free"], Need::DriverCalls), (&["use_after_free"], Need::Ops)]),
 ];

@@ -7,7 +7,7 @@ use memtrace_format::{Record, ScopeOp};
 use serde_json::{Value, json};
 
 use super::leak::memory_word;
-use crate::findings::{Analysis, Draft, Findings, Saving, Severity, config};
+use crate::findings::{Analysis, Draft, Findings, Saving, Severity, Unmeasured, config};
 use crate::read::ProcessLog;
 use crate::replay::savings::{Remedy, Waste};
 use crate::replay::{Account, Amount, Block, Event, Observer, Replay, Study, Topics, Trace};
@@ -89,14 +89,16 @@ impl Analysis for RangeLeaks {
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
-        let Some(mark) = self.config.mark else { return Ok(()) };
+        let Some(mark) = self.config.mark else {
+            findings.cannot_find(Self::KINDS, "it needs --between MARK");
+            return Ok(());
+        };
         let needed = self.config.start_index.unwrap_or(0).saturating_add(3);
         if self.marks.len() < needed {
             let seen = counted(self.marks.len() as u64, "time");
-            findings.not_measured(
-                "range leaks",
-                format!("`{mark}` occurs {seen}, and {needed} are needed"),
-            );
+            let why = format!("`{mark}` occurs {seen}, and {needed} are needed");
+            findings.not_measured("range leaks", &why);
+            findings.unmeasured.push((Self::NAME, None, Unmeasured { why, requested: true }));
         }
         for ((account, _), Survivors { first, amount, ranges, listed, wastes }) in self.sites {
             if trace.stacks.traits(first.stack()).workspace {

@@ -16,14 +16,15 @@ use memtrace_format::Memory;
 use serde_json::{Value, json};
 
 use super::config::{SettingValue, split_list, unknown};
-use super::{Analysis, Draft, Entry, Findings, Worth, config};
+use super::{Analysis, Draft, Entry, Findings, Need, Worth, config};
 use crate::read::ProcessLog;
 use crate::replay::{Block, Event, Flag, Mode, Observer, Replay, Study, Topics, Trace};
 use crate::symbols::Frame;
 use crate::units::{Bytes, MIB};
 use sites::{Cases, SiteFacts};
 
-pub(super) const ANALYSES: &[Entry] = &[Entry::of::<Lifetimes>()];
+pub(super) const ANALYSES: &[Entry] = &[Entry::of::<Lifetimes>()
+    .needing(&[(Lifetimes::KINDS, Need::Uses), (Lifetimes::KINDS, Need::PoolContents)])];
 
 config! {
     /// Blocks smaller than this are left out.
@@ -151,6 +152,9 @@ impl Analysis for Lifetimes {
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         let Self { config, sites, ends, idleness, redundant, dead_writes } = self;
+        for kind in Self::KINDS.iter().filter(|kind| !config.inefficient_type.0.contains(kind)) {
+            findings.cannot_find(&[kind], "lifetimes.inefficient_type leaves it out");
+        }
         if let Some(why) = why_unjudged(trace) {
             findings.not_measured("lifetimes", why);
             return Ok(());

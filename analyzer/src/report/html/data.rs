@@ -55,6 +55,7 @@ impl<'a> Data<'a> {
         let finding_stacks =
             report.findings.iter_mut().map(|it| take_stacks(it, &mut tree)).collect();
         report.recommendations.clear();
+        report.processes.iter_mut().for_each(|process| process.unmeasured_kinds.clear());
         let omitted_kernels = cut(&mut report.kernels, KERNELS);
         let names = report.kernels.iter().map(|it| shortened(&short_name(&it.name), NAME_LETTERS));
         let kernel_names = names.collect();

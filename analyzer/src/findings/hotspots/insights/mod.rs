@@ -117,11 +117,36 @@ impl Analysis for Insights {
         let scopes = self.scopes.iter();
         let scopes: Vec<_> =
             scopes.map(|(id, calls)| times::Subject::scope(trace, *id, calls, config)).collect();
+        note_limits(&self.scopes, !kernels.is_empty(), config, findings);
         for peers in [&scopes, &kernels] {
             times::judge(peers, config, findings);
         }
         scopes::judge(trace, &self.scopes, config, findings);
         Ok(())
+    }
+}
+
+/// Names the kinds that have nothing to judge.
+fn note_limits(
+    scopes: &BTreeMap<ScopeId, ScopeCalls>,
+    has_timed_kernels: bool,
+    config: &Config,
+    findings: &mut Findings,
+) {
+    if config.top == 0 {
+        findings.cannot_find(Insights::KINDS, "insights.top is 0");
+    }
+    if scopes.is_empty() {
+        let why = "no scope repeats often enough";
+        findings.cannot_find(&["inefficient_allocation", "memory_intensive"], why);
+    }
+    if scopes.is_empty() && !has_timed_kernels {
+        let why = "no scope repeats often enough, nor any kernel that MEMTRACE_GPU_TIME=1 timed";
+        findings.cannot_find(&["slow_function", "time_variance"], why);
+    }
+    if scopes.values().all(|scope| scope.calls < config.min_correlated_calls) {
+        let why = format!("no scope has {} calls", config.min_correlated_calls);
+        findings.cannot_find(&["time_memory_correlation"], &why);
     }
 }
 

@@ -20,7 +20,7 @@ const EXPLAINS: f64 = 0.9;
 #[derive(Default)]
 pub(super) struct ScopeCalls {
     stack: StackId,
-    calls: u64,
+    pub calls: u64,
     pub whole: Series,
     /// Less what inner scopes account for.
     pub own: Series,

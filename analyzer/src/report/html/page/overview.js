@@ -46,7 +46,9 @@ function verdictTile({ summary, findings, processes }) {
       tone: tone ?? (summary.score === 100 ? "good" : "warning"),
     });
   }
-  const isSound = processes.every((process) => process.state !== "unfinished" && process.whole);
+  const isSound =
+    (summary.complete || summary.running) &&
+    processes.every((process) => process.state !== "unfinished" && process.whole);
   const state = summary.complete ? "No GPU events" : isSound ? "Running" : "Incomplete";
   const why = trouble.join(", ") || (isSound ? "" : "see Not measured");
   return tile("verdict", "No grade", state, why, { tone: isSound ? "warning" : "critical" });

@@ -18,6 +18,7 @@ use crate::device::Times;
 use crate::replay::{Study, Trace};
 use crate::report::Filter;
 use crate::report::page::{PLAIN, Page};
+use crate::shell::quoted;
 use crate::symbols::Frame;
 use crate::units::{Count, Duration};
 
@@ -131,7 +132,7 @@ fn command(study: Option<&Study>) -> String {
     let program = study.and_then(|study| study.processes().next()).map(|log| &*log.header.program);
     program
         .filter(|program| !program.is_empty())
-        .map_or("CMD".into(), |program| format!("{program} ARGS"))
+        .map_or("CMD".into(), |program| format!("{} ARGS", quoted(program)))
 }
 
 /// A figure that was not measured is a dash.

@@ -11,6 +11,7 @@ use super::{Missing, command};
 use crate::counters::{Counters, Figures, KernelCounters, Spot, Stall, matching};
 use crate::replay::Study;
 use crate::report::Filter;
+use crate::shell::quoted;
 use crate::symbols::demangle;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -134,7 +135,9 @@ fn missing(which: Which, kernels: &[Row], study: Option<&Study>) -> Option<Missi
         _ => "this export has none. To collect and export them:",
     };
     let log = study.and_then(|study| study.processes().next());
-    let log = log.map(|log| format!("{} --counters ", log.path.display())).unwrap_or_default();
+    let log = log
+        .map(|log| format!("{} --counters ", quoted(&log.path.to_string_lossy())))
+        .unwrap_or_default();
     let commands = vec![
         format!(
             "ncu --set full --import-source yes --launch-count 100 -o profile {}",

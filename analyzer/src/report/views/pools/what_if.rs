@@ -7,6 +7,7 @@ use super::Owner;
 use crate::pools::{Forecast, PoolWatch, Question, Scenario};
 use crate::replay::Study;
 use crate::report::page::{BAD, BOLD, DIM, Document, GOOD, PLAIN, Page, WARNING};
+use crate::shell::quoted;
 use crate::units::{Bytes, Count};
 
 #[derive(Serialize)]
@@ -128,8 +129,10 @@ fn draw_forecast(forecast: &Forecast, page: &mut Page) {
         Some("") => {
             page.spans(&[(BOLD, "Recommended: "), (PLAIN, "unset PYTORCH_CUDA_ALLOC_CONF")])
         }
-        Some(conf) => page
-            .spans(&[(BOLD, "Recommended: "), (PLAIN, &format!("PYTORCH_CUDA_ALLOC_CONF={conf}"))]),
+        Some(conf) => page.spans(&[
+            (BOLD, "Recommended: "),
+            (PLAIN, &format!("PYTORCH_CUDA_ALLOC_CONF={}", quoted(conf))),
+        ]),
         None if forecast.trusted && forecast.scenarios.len() > 1 => {
             page.say("No change of settings that was tried is worth making.")
         }

@@ -1,17 +1,17 @@
-//! Chooses this process's file: the log's own name for the first of a run, and a name beside it for
+//! Chooses a process's file: the log's own name for the first of a run, and a name beside it for
 //! the others. An earlier run is moved aside first.
 
+mod folder_lock;
+
 use std::cmp::Reverse;
-use std::fs::{self, File};
+use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use memtrace_format::{Header, Record, run};
-
-use super::folder_lock::FolderLock;
-use super::{header, launcher};
-use crate::config::DEFAULT_OUTPUT;
+use self::folder_lock::FolderLock;
+use crate::launcher::{self, LAUNCH};
+use crate::{Header, Record, run};
 
 /// Ranks whose starts are further apart are of different launches, whatever their variables say.
 const LONGEST_LAUNCH_US: u64 = 600_000_000;
@@ -20,9 +20,9 @@ const RECENT_RUNS: usize = 32;
 const LONGEST_HEADER: u64 = 1 << 20;
 
 /// Writes the header into a new file.
-pub(super) type Begin<'a> = &'a mut dyn FnMut(&File, Header) -> io::Result<()>;
+pub type Begin<'a> = &'a mut dyn FnMut(&File, Header) -> io::Result<()>;
 
-pub(super) struct Claim {
+pub struct Claim {
     pub file: File,
     pub path: PathBuf,
     /// The file is the run's first.
@@ -31,7 +31,7 @@ pub(super) struct Claim {
     pub set_aside: Option<PathBuf>,
 }
 
-pub(super) fn claim(output: &Path, me: &Header, begin: Begin) -> io::Result<Claim> {
+pub fn claim(output: &Path, me: &Header, begin: Begin) -> io::Result<Claim> {
     let first = &resolve(output)?;
     loop {
         // Most ranks find their run begun, and need no lock.
@@ -49,6 +49,34 @@ pub(super) fn claim(output: &Path, me: &Header, begin: Begin) -> io::Result<Clai
     }
 }
 
+/// Moves an earlier run aside for a command that has yet to start, so that the run is not taken for
+/// that command's if it never reaches the GPU. Returns where the run went.
+///
+/// `has_ended_here` says whether a log's process ran on this host and is gone.
+pub fn vacate(
+    output: &Path,
+    me: &Header,
+    has_ended_here: impl Fn(&Header) -> bool,
+) -> io::Result<Option<PathBuf>> {
+    let Ok(first) = &resolve(output) else { return Ok(None) };
+    // The command may be a launcher, whose ranks will join those that other hosts have started.
+    let may_be_ours = |leader: Box<Header>| {
+        is_own_launch(me, first, &leader)
+            || is_recent(me, &leader) && !has_ended_here(&leader) && lacks_ranks(first, &leader)
+    };
+    let is_needless = || {
+        !fs::metadata(first).is_ok_and(|found| found.len() > 0)
+            || read_header(first).is_some_and(may_be_ours)
+    };
+    if is_needless() {
+        return Ok(None);
+    }
+    match FolderLock::take(first, is_needless)? {
+        Some(_lock) if !is_needless() => move_aside(first, &earlier_runs(first)?, me),
+        _ => Ok(None),
+    }
+}
+
 fn claim_under_lock(first: &Path, me: &Header, begin: Begin) -> io::Result<Claim> {
     if let Some(leader) = own_leader(first, me) {
         return join(first, &leader, me, begin);
@@ -56,8 +84,8 @@ fn claim_under_lock(first: &Path, me: &Header, begin: Begin) -> io::Result<Claim
     // Another run in this folder may have moved ours aside while it was going. It has not if the
     // launch was since repeated: then that attempt lacks our rank only because it failed.
     let earlier = earlier_runs(first)?;
-    let launch = variable(me, header::LAUNCH);
-    let same_launch = |other: &Header| variable(other, header::LAUNCH) == launch;
+    let launch = me.variable(LAUNCH);
+    let same_launch = |other: &Header| other.variable(LAUNCH) == launch;
     let mut repeated = read_header(first).is_none_or(|later| same_launch(&later));
     for (_, home) in earlier.iter().take(RECENT_RUNS) {
         let Some(leader) = read_header(home) else { continue };
@@ -66,9 +94,10 @@ fn claim_under_lock(first: &Path, me: &Header, begin: Begin) -> io::Result<Claim
         }
         repeated |= same_launch(&leader);
     }
-    let number = earlier.first().map_or(1, |(number, _)| number.saturating_add(1));
-    let set_aside = move_aside(first, &run::set_aside(first, number), me)?;
-    Ok(Claim { is_first: true, set_aside, ..create(first, me.clone(), begin)? })
+    // An empty file, such as `mktemp` leaves, was made for this log and says who may read it.
+    let mode = fs::metadata(first).ok().filter(|found| found.len() == 0).map(mode_of);
+    let set_aside = move_aside(first, &earlier, me)?;
+    Ok(Claim { is_first: true, set_aside, ..create(first, mode, me.clone(), begin)? })
 }
 
 /// Follows links, since it is their target that gets renamed, and refuses what is not a plain file.
@@ -77,7 +106,7 @@ fn resolve(output: &Path) -> io::Result<PathBuf> {
     let mut path = output.to_owned();
     for _ in 0..MOST_LINKS {
         match fs::symlink_metadata(&path).map(|found| found.file_type()) {
-            Ok(kind) if kind.is_dir() => path.push(DEFAULT_OUTPUT),
+            Ok(kind) if kind.is_dir() => path.push(run::DEFAULT_OUTPUT),
             // `/dev/stdout` leads to a descriptor, whose file is the program's own.
             Ok(kind) if kind.is_symlink() => match folder_of(&path).canonicalize()? {
                 folder if folder.starts_with("/proc") => break,
@@ -105,13 +134,10 @@ fn read_header(path: &Path) -> Option<Box<Header>> {
     }
 }
 
-fn variable(header: &Header, name: &str) -> Option<String> {
-    header.env.iter().find(|(key, _)| key == name).map(|(_, value)| value.clone())
-}
-
 fn same_tree(a: &Header, b: &Header) -> bool {
-    let attempt = |header: &Header| launcher::attempt(&|name| variable(header, name));
-    variable(a, run::ID_VARIABLE) == variable(b, run::ID_VARIABLE) && attempt(a) == attempt(b)
+    let attempt =
+        |header: &Header| launcher::attempt(&|name| header.variable(name).map(Into::into));
+    a.variable(run::ID_VARIABLE) == b.variable(run::ID_VARIABLE) && attempt(a) == attempt(b)
 }
 
 /// The header of `first`, if that file is of our run.
@@ -120,11 +146,20 @@ fn own_leader(first: &Path, me: &Header) -> Option<Box<Header>> {
 }
 
 fn is_own_launch(me: &Header, first: &Path, leader: &Header) -> bool {
-    let (Some(launch), Some(rank)) = (variable(me, header::LAUNCH), me.rank) else { return false };
+    let (Some(launch), Some(rank)) = (me.variable(LAUNCH), me.rank) else { return false };
     // A launch has each rank once: a stranger with our rank shows that the job has been run again.
-    variable(leader, header::LAUNCH) == Some(launch)
-        && leader.start_us.abs_diff(me.start_us) < LONGEST_LAUNCH_US
+    leader.variable(LAUNCH) == Some(launch)
+        && is_recent(me, leader)
         && holder_of_rank(rank, first, leader).is_none_or(|holder| same_tree(me, &holder))
+}
+
+fn is_recent(me: &Header, leader: &Header) -> bool {
+    leader.start_us.abs_diff(me.start_us) < LONGEST_LAUNCH_US
+}
+
+fn lacks_ranks(first: &Path, leader: &Header) -> bool {
+    let mut ranks = 0..launcher::world_size(leader).unwrap_or(0);
+    ranks.any(|rank| holder_of_rank(rank, first, leader).is_none())
 }
 
 /// A process of `leader`'s run that has this rank.
@@ -149,8 +184,19 @@ fn rank_label(rank: u32) -> String {
     format!("rank{rank}")
 }
 
-fn create(path: &Path, header: Header, begin: Begin) -> io::Result<Claim> {
-    let file = File::options().read(true).write(true).create_new(true).open(path)?;
+/// Its owner must be able to open a log again.
+fn mode_of(file: fs::Metadata) -> u32 {
+    file.permissions().mode() & 0o666 | 0o600
+}
+
+fn create(path: &Path, mode: Option<u32>, header: Header, begin: Begin) -> io::Result<Claim> {
+    let mut options = File::options();
+    options.read(true).write(true).create_new(true).mode(mode.unwrap_or(0o666));
+    let file = options.open(path)?;
+    if let Some(mode) = mode {
+        // This only gives back what the umask took, and some file systems have no modes.
+        let _ = file.set_permissions(Permissions::from_mode(mode));
+    }
     if let Err(error) = begin(&file, header) {
         // Half a header is no log. The first error is the one to report.
         let _ = fs::remove_file(path);
@@ -165,8 +211,9 @@ fn join(first: &Path, leader: &Header, me: &Header, begin: Begin) -> io::Result<
     // `exec` keeps the pid, and other hosts have the same ones.
     let labels = rank.into_iter().chain([pid.clone()]).chain((2..).map(|n| format!("{pid}-{n}")));
     let header = Header { run: leader.run.clone(), ..me.clone() };
+    let mode = fs::metadata(first).ok().map(mode_of);
     labels
-        .map(|label| create(&run::beside(first, &label), header.clone(), begin))
+        .map(|label| create(&run::beside(first, &label), mode, header.clone(), begin))
         .find(|made| !made.as_ref().is_err_and(|error| error.kind() == ErrorKind::AlreadyExists))
         .unwrap_or_else(|| Err(ErrorKind::AlreadyExists.into()))
 }
@@ -195,20 +242,25 @@ fn earlier_runs(first: &Path) -> io::Result<Vec<(u32, PathBuf)>> {
     Ok(numbers.into_iter().map(|number| (number, run::set_aside(first, number))).collect())
 }
 
-/// Frees the name `first`. Returns `to` if anything was moved there.
-fn move_aside(first: &Path, to: &Path, me: &Header) -> io::Result<Option<PathBuf>> {
+/// Frees the name `first`. Returns where its run went, if it had one.
+fn move_aside(
+    first: &Path,
+    earlier: &[(u32, PathBuf)],
+    me: &Header,
+) -> io::Result<Option<PathBuf>> {
+    let number = earlier.first().map_or(1, |(number, _)| number.saturating_add(1));
+    let to = &run::set_aside(first, number);
     match fs::metadata(first) {
         Err(_) => return Ok(None),
-        // Such as `mktemp` leaves.
         Ok(found) if found.len() == 0 => return fs::remove_file(first).map(|()| None),
         Ok(_) => fs::rename(first, to)?,
     }
     if let Some(old) = read_header(to) {
-        let old_tree = variable(&old, run::ID_VARIABLE);
+        let old_tree = old.variable(run::ID_VARIABLE);
         // One sampler may watch several attempts.
-        let sampled = old_tree.filter(|tree| Some(tree) != variable(me, run::ID_VARIABLE).as_ref());
+        let sampled = old_tree.filter(|&tree| Some(tree) != me.variable(run::ID_VARIABLE));
         move_siblings(first, to, |sibling| match sibling.sampler {
-            true => Some(&sibling.run) == sampled.as_ref(),
+            true => Some(sibling.run.as_str()) == sampled,
             false => sibling.run == old.run,
         })?;
     }

@@ -1,0 +1,81 @@
+//! What a log must hold before the absence of a kind of finding means anything.
+
+use serde::{Deserialize, Serialize};
+
+use crate::replay::{Trace, Usage};
+
+/// Why a kind of finding could not be looked for.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Unmeasured {
+    pub why: String,
+    /// An option asked for this kind, as `--between` does, so that every gate needs it.
+    pub requested: bool,
+}
+
+impl Unmeasured {
+    pub(crate) fn because(why: impl Into<String>) -> Self {
+        Self { why: why.into(), requested: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Need {
+    /// Calls to the driver's allocator.
+    DriverCalls,
+    /// Launches, copies and waits, if the program made any.
+    Ops,
+    /// At least one launch.
+    Launches,
+    /// Launches that show which blocks they use.
+    Uses,
+    /// The blocks inside the pools that hold most of the peak.
+    PoolContents,
+    /// The size of each device.
+    Capacity,
+    /// The process's own exit.
+    Exit,
+}
+
+impl Need {
+    /// Why the trace does not meet it.
+    pub(super) fn lack(self, trace: &Trace) -> Option<&'static str> {
+        let (totals, is_snapshot) = (&trace.totals, trace.health.is_snapshot());
+        let mut devices = totals.accounts.keys().filter_map(|account| account.device());
+        match self {
+            Self::DriverCalls | Self::Ops | Self::Launches | Self::Uses if is_snapshot => {
+                Some("a snapshot holds only PyTorch's pool")
+            }
+            Self::Ops | Self::Launches | Self::Uses if !trace.has_ops() => {
+                Some("MEMTRACE_EVENTS=memory leaves out launches and copies")
+            }
+            Self::Launches | Self::Uses if totals.launches == 0 => {
+                Some("there are no kernel launches")
+            }
+            Self::Uses if totals.blind_launches >= totals.launches => {
+                Some("no launch's arguments could be read")
+            }
+            Self::PoolContents if is_mostly_in_closed_pools(trace) => {
+                Some("most of the peak is in a pool whose blocks cannot be seen")
+            }
+            Self::Capacity if devices.any(|dev| totals.capacity(dev).is_none()) => {
+                Some("the size of the device is not known")
+            }
+            Self::Exit if trace.is_cut => Some("--until ends the stretch before the exit"),
+            Self::Exit if trace.health.ending.is_none() => Some("the log has no exit"),
+            _ => None,
+        }
+    }
+}
+
+fn is_mostly_in_closed_pools(trace: &Trace) -> bool {
+    let sees_tensors = trace.totals.accounts.values().any(|totals| totals.pool.is_some());
+    let is_closed = |usage: &&Usage| {
+        let traits = trace.stacks.traits(usage.stack);
+        traits.opaque_pool.is_some() || traits.framework_pool && !sees_tensors
+    };
+    let add = |sum: u64, usage: &Usage| sum.saturating_add(usage.at_peak.bytes);
+    let rows = trace.usages.rows().iter();
+    rows.clone().filter(is_closed).fold(0, add) > rows.fold(0, add) / 2
+}
