@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from support import PROGRAMS, analyze, compile_c, report_json, trace
+from support import PROGRAMS, WORKLOADS, analyze, compile_c, report_json, trace, trace_torch
 
 
 def mode(path):
@@ -24,6 +24,14 @@ def test_a_suggested_command_quotes_its_paths(view, tmp_path):
     words = [word for gap in gaps for line in gap["commands"] for word in shlex.split(line)]
     expected = {str(program), str(log)} if view == "stalls" else {str(program)}
     assert {word for word in words if str(tmp_path) in word} == expected
+
+
+def test_a_recommended_setting_is_one_word_to_a_shell():
+    log = trace_torch(WORKLOADS / "fragment_oom.py", env={"RIG_CAPACITY_MB": 1800}, status=1).log
+    conf = "expandable_segments:True,roundup_power2_divisions:[256:64,>:64]"
+
+    said = analyze("what-if", log, "--alloc-conf", conf).stdout
+    assert f"Recommended: PYTORCH_CUDA_ALLOC_CONF={shlex.quote(conf)}" in said
 
 
 @pytest.mark.parametrize("wanted", [0o600, 0o666])

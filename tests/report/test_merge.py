@@ -67,3 +67,13 @@ def test_merge_heeds_suppressions_and_refuses_a_setting_that_comes_too_late(node
 
     assert "no effect" in analyze("merge", *parts, "--set", "leak.min_steps=6", status=2).stderr
     analyze("merge", *parts, "--set", "rank_outlier.min_bytes=1T", "--fail-on", "rank_outlier")
+
+
+def test_a_fix_that_merge_suppresses_leaves_no_saving_that_includes_it(tmp_path):
+    part, config = tmp_path / "report.json", tmp_path / "memtrace.toml"
+    analyze(trace(compile_c(PROGRAMS / "faults/two_faults.c")).log, "--format", "json", "-o", part)
+    whole = report_json("merge", part)
+    config.write_text(f'[[suppress]]\nkind = "{whole["findings"][0]["kind"]}"\n')
+
+    assert whole["summary"]["top_fixes"]
+    assert report_json("merge", part, "--config", config)["summary"]["top_fixes"] is None

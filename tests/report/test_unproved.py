@@ -1,6 +1,7 @@
 """A gate never passes on a run that cannot show what it looks for."""
 
 import json
+import sys
 
 import pytest
 
@@ -13,6 +14,7 @@ from support import (
     new_folder,
     report_json,
     run,
+    run_torch,
     trace,
 )
 
@@ -155,6 +157,21 @@ def test_a_selection_that_no_process_has_is_refused(loop, options, message):
     analyze(folder, "--from", "step:30")
 
 
+def test_a_device_that_only_one_process_has_is_judged_alone():
+    source = """
+    #include <cuda_runtime_api.h>
+    int main(int argc, char **argv) {
+        void *block;
+        return cudaSetDevice(argc - 1) || cudaMalloc(&block, argc << 20);
+    }"""
+    program = compile_c(source)
+    log = trace("sh", "-c", f"{program}; {program} second", env={"RIG_DEVICES": 3}).log
+
+    analyze(log, "--device", 0, "--max-peak", "1M")
+    analyze(log, "--device", 1, "--max-peak", "1M", status=1)
+    analyze(log, "--device", 2, "--max-peak", "1M", status=2)
+
+
 def test_a_mark_that_the_run_lacks_fails_every_gate(healthy):
     for gate in (GATE, ("--max-peak", "1T", "--allow-incomplete")):
         done = analyze(healthy.log, "--between", "trun", *gate, status=1)
@@ -217,6 +234,38 @@ def test_a_kind_that_was_not_measured_fails(loop, steps, setting, options, kinds
 )
 def test_the_gate_says_what_a_kind_needs(healthy, kind, why):
     assert why in analyze(healthy.log, "--fail-on", kind, status=1).stderr
+
+
+def test_a_snapshot_shows_nothing_outside_the_pool():
+    script = """if True:
+        import torch
+        torch.cuda.memory._record_memory_history(stacks="python")
+        for _ in range(40):
+            torch.ones(1 << 20, device="cuda")
+        torch.cuda.memory._dump_snapshot("snapshot.pickle")
+    """
+    snapshot = run_torch("-c", script).folder / "snapshot.pickle"
+
+    analyze(snapshot, "--fail-on", "leak,fragmentation,out_of_memory")
+    for kind in ("invalid_free", "unfreed_at_exit", "hidden_memory", "memory_pressure"):
+        assert "not measured" in analyze(snapshot, "--fail-on", kind, status=1).stderr
+
+
+def test_a_closed_pool_that_holds_the_peak_hides_its_fragmentation(tmp_path):
+    allocate = """
+import ctypes
+def allocate(size):
+    block = ctypes.c_void_p()
+    runtime = ctypes.CDLL("libcudart.so.12")
+    assert runtime.cudaMalloc(ctypes.byref(block), ctypes.c_size_t(size)) == 0
+"""
+    packages = tmp_path / "site-packages"
+    (packages / "jax").mkdir(parents=True)
+    (packages / "jax/__init__.py").write_text(allocate)
+    for own, status in [(4 << 20, 1), (64 << 20, 0)]:
+        script = f"{allocate}\nimport jax\njax.allocate(16 << 20)\nallocate({own})"
+        log = trace(sys.executable, "-c", script, env={"PYTHONPATH": packages}).log
+        analyze(log, "--fail-on", "fragmentation", status=status)
 
 
 def test_a_short_helper_is_excused_and_a_short_worker_is_not(loop):

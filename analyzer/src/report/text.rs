@@ -48,7 +48,7 @@ impl Shown<'_> {
     fn headline(&self, page: &mut Page) {
         let Report { summary, processes, .. } = self.report;
         let main = self.report.main_process();
-        let program = main.map(Process::command).unwrap_or_default();
+        let program = main.map_or("No traced process".into(), Process::command);
         let mut facts =
             Vec::from_iter((processes.len() > 1).then(|| counted(summary.processes, "process")));
         facts.extend(summary.steps.map(

@@ -71,7 +71,7 @@ fn a_sampler_belongs_by_the_process_tree_of_any_member() {
         ("run.ndjson", process("r", 1, Some(0))),
         ("run.rank1.ndjson", Header { env, ..process("r", 2, Some(1)) }),
         ("run.samples-3.ndjson", Header { sampler: true, ..process("tree", 3, None) }),
-        ("run.samples-4.ndjson", Header { sampler: true, ..process("another", 4, None) }),
+        ("run.samples-0.ndjson", Header { sampler: true, ..process("another", 0, None) }),
     ]);
     for name in ["run.ndjson", ""] {
         let run = open(&[folder.path().join(name)]).unwrap();
@@ -79,6 +79,17 @@ fn a_sampler_belongs_by_the_process_tree_of_any_member() {
             (run.processes.len(), run.samplers.len(), run.samplers[0].header.pid),
             (2, 1, 3)
         );
+    }
+}
+
+#[test]
+fn later_samples_with_no_log_are_the_latest_run_or_one_rank_of_it() {
+    for (rank, expected) in [(None, &[][..]), (Some(1), &[1])] {
+        let folder = folder_with(&[
+            ("run.ndjson", process("r", 1, rank.and(Some(0)))),
+            ("run.samples-2.ndjson", Header { sampler: true, ..process("later", 2, rank) }),
+        ]);
+        assert_eq!(pids(folder.path(), &[""]), expected);
     }
 }
 
