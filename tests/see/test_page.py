@@ -290,6 +290,11 @@ def test_a_diff_a_merge_a_stretch_and_an_empty_log_have_pages(show, leak, oom):
     assert "No grade" in empty.inner_text("#verdict")
 
 
+def test_a_finished_run_that_lacks_a_rank_is_called_incomplete(show):
+    job = trace(compile_c(PROGRAMS / "rank.c"), 100, env={"RANK": 0, "WORLD_SIZE": 2})
+    assert "Incomplete" in show(job.log).inner_text("#verdict")
+
+
 def test_the_source_is_linted_and_never_makes_markup_from_text():
     source = ROOT / "analyzer/src/report/html/page"
     biome = conda_prefix("biome=2.4.10") / "bin/biome"

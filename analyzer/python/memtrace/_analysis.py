@@ -78,7 +78,7 @@ def merge(
 ) -> Report:
     """One report from those on a run's parts, which must have been made without `only`.
 
-    Of `settings` and `config`, the suppressions and the settings of `rank_outlier` apply.
+    `settings` takes only those of `rank_outlier`. Of `config`, those and the suppressions apply.
     """
     texts = [report.to_json() for report in reports]
     if not texts:
