@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -97,8 +98,10 @@ impl Log {
             host::without_write_signals(|| file.write_all(&start))
         };
         let Claim { file, path, is_first, set_aside } = naming::claim(output, me, &mut begin)?;
+        let mode = file.metadata()?.mode();
         let file = LogFile::new(file, path)?;
-        let tail = maps.then(|| Tail::create(file.path().with_file_name(tail_name)).ok()).flatten();
+        let tail =
+            maps.then(|| Tail::create(file.path().with_file_name(tail_name), mode).ok()).flatten();
         if is_first && !config.quiet {
             let moved = set_aside.map(|to| format!(" (the earlier one is now {})", name_of(&to)));
             let (path, moved) = (file.path().display(), moved.unwrap_or_default());

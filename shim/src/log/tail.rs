@@ -21,10 +21,14 @@ pub(super) struct Tail {
 }
 
 impl Tail {
-    pub(super) fn create(path: PathBuf) -> io::Result<Self> {
+    pub(super) fn create(path: PathBuf, log_mode: u32) -> io::Result<Self> {
         // Read-only, so that a sweep which truncates every file in the folder is refused.
-        let file =
-            File::options().read(true).write(true).create_new(true).mode(0o444).open(&path)?;
+        let file = File::options()
+            .read(true)
+            .write(true)
+            .create_new(true)
+            .mode(log_mode & 0o444)
+            .open(&path)?;
         let c_path = CString::new(path.as_os_str().as_bytes())?;
         Ok(Self { file: LogFile::new(file, path)?, path: c_path, end: 0.into() })
     }
