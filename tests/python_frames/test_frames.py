@@ -1,14 +1,16 @@
 """Python frames, against what each real interpreter says of its own stack."""
 
 import json
+import re
+import subprocess
 from pathlib import Path
 
 import pytest
 
-from support import conda_prefix, trace
+from support import ROOT, conda_prefix, trace
 
 PROGRAM = Path(__file__).with_name("frames_program.py")
-VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "3.15"]
 
 
 class Traced:
@@ -85,6 +87,23 @@ def test_teardown_is_marked_once_before_what_it_frees(traced):
     [teardown] = traced.of("teardown")
     [free] = traced.of("free")
     assert max(alloc["t"] for alloc in traced.of("alloc")) <= teardown["t"] <= free["t"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+def test_the_collectors_flag_is_where_the_headers_have_it(version):
+    # No frame shows this offset. A version that does not state it has the one before it.
+    layouts = (ROOT / "shim/src/stack/python/layout.rs").read_text()
+    end = layouts.index("};", layouts.index(f"const V{version.replace('.', '_')}:"))
+    offset = re.findall(r"collecting: (\d+)", layouts[:end])[-1]
+    source = f"""
+        #include <Python.h>
+        #include <stddef.h>
+        #include <internal/pycore_interp.h>
+        _Static_assert(offsetof(PyInterpreterState, gc.collecting) == {offset}, "the offset");
+    """
+    headers = conda_prefix(f"python={version}") / f"include/python{version}"
+    command = ["cc", "-xc", "-", "-fsyntax-only", "-DPy_BUILD_CORE", f"-I{headers}"]
+    subprocess.run(command, input=source, text=True, check=True)
 
 
 def test_the_depth_limit_keeps_the_innermost_frames():

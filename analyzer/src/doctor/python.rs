@@ -72,5 +72,5 @@ fn describe(python: &Path) -> Result<(String, String)> {
 fn is_known(version: &str) -> bool {
     let minor =
         version.strip_prefix("CPython 3.").and_then(|rest| rest.split('.').next()?.parse().ok());
-    minor.is_some_and(|minor: u32| (9..=14).contains(&minor))
+    minor.is_some_and(|minor: u32| (9..=15).contains(&minor))
 }

@@ -181,7 +181,9 @@ const V3_14: Layout = Layout {
     ..V3_13
 };
 
-pub(super) const SUPPORTED: &str = "3.9 to 3.14";
+const V3_15: Layout = Layout { collecting: 7512, ..V3_14 };
+
+pub(super) const SUPPORTED: &str = "3.9 to 3.15";
 
 /// The layout for a version such as `3.12.1`. Alphas and betas have none: theirs still changes.
 pub(super) fn of_version(version: &str) -> Option<Layout> {
@@ -194,6 +196,7 @@ pub(super) fn of_version(version: &str) -> Option<Layout> {
         "12" => Some(V3_12),
         "13" => Some(V3_13),
         "14" => Some(V3_14),
+        "15" => Some(V3_15),
         _ => None,
     }
 }
@@ -204,10 +207,10 @@ mod tests {
 
     #[test]
     fn only_settled_layouts_are_known() {
-        for known in ["3.9.0", "3.12.3+", "3.14.0rc1"] {
+        for known in ["3.9.0", "3.12.3+", "3.14.0rc1", "3.15.1"] {
             assert!(of_version(known).is_some(), "{known}");
         }
-        for unknown in ["2.7.18", "3.8.18", "3.1.4", "3.14.0b2", "3.15.0", "3.110.0", ""] {
+        for unknown in ["2.7.18", "3.8.18", "3.1.4", "3.14.0b2", "3.16.0", "3.110.0", ""] {
             assert!(of_version(unknown).is_none(), "{unknown}");
         }
     }
