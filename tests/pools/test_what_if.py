@@ -125,6 +125,30 @@ def test_a_model_that_cannot_reproduce_the_run_gives_no_verdict(roomy, tmp_path)
     assert "PYTORCH_CUDA_ALLOC_CONF=" not in json.dumps(report_json(tmp_path / "run.ndjson"))
 
 
+@pytest.mark.parametrize(
+    ("more", "left_out"),
+    [
+        ("pinned_max_cached_size_mb:64,pinned_max_round_threshold_mb:8", None),
+        ("pinned_free_catch_all:True,throw_on_cudamalloc_oom:True", None),
+        (
+            "expandable_segments_reserve_by_class:[a:0.5,b:8G]",
+            "expandable_segments_reserve_by_class",
+        ),
+        ("from_a_later_version:[1:2,3:4]", "from_a_later_version"),
+    ],
+)
+def test_a_newer_pytorchs_keys_leave_the_others_in_force(roomy, tmp_path, more, left_out):
+    conf = "expandable_segments:True"
+    log = tmp_path / "run.ndjson"
+    log.write_text(roomy[f"feature_cache={conf}"].log.read_text().replace(conf, f"{more},{conf}"))
+    answer = report_json("what-if", log)
+    (device,) = answer["devices"]
+    assert more in device["recorded_alloc_conf"]
+    assert answer["model_error"] <= 0.02 and answer["fits"] is True
+    said = re.findall(r"The model leaves out (\w+)", " ".join(device["notes"]))
+    assert said == ([left_out] if left_out else [])
+
+
 def test_bad_questions_are_refused(fragmented):
     misspelt = analyze("what-if", fragmented.log, "--alloc-conf", "max_split_mb:64", status=2)
     assert "did you mean max_split_size_mb?" in misspelt.stderr

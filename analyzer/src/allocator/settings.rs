@@ -30,7 +30,7 @@ const MODELLED: [&str; 8] = [
 ];
 
 /// PyTorch accepts these, and they do not change where a device block goes.
-const IGNORED: [&str; 8] = [
+const IGNORED: [&str; 12] = [
     "release_lock_on_cudamalloc",
     "release_lock_on_hipmalloc",
     "pinned_use_cuda_host_register",
@@ -38,8 +38,16 @@ const IGNORED: [&str; 8] = [
     "pinned_use_background_threads",
     "pinned_num_register_threads",
     "pinned_reserve_segment_size_mb",
+    "pinned_max_cached_size_mb",
+    "pinned_max_round_threshold_mb",
+    "pinned_free_catch_all",
     "graph_capture_record_stream_reuse",
+    "throw_on_cudamalloc_oom",
 ];
+
+/// PyTorch accepts these too. They limit how far one segment can grow, which the model leaves out.
+const UNMODELLED: [&str; 2] =
+    ["expandable_segments_reserve", "expandable_segments_reserve_by_class"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Settings {
@@ -74,6 +82,17 @@ impl Settings {
             .iter()
             .find_map(|wanted| env.iter().find(|(name, _)| name == wanted))
             .map_or("", |(_, value)| value)
+    }
+
+    /// Settings that PyTorch has accepted, so that an unknown key is a newer version's and no typo.
+    pub fn recorded(text: &str) -> Result<Self> {
+        Self::from_pairs(pairs(text)?.into_iter().filter(|(key, _)| is_known(key)))
+    }
+
+    /// The keys in `text` that may matter, and that the model leaves out.
+    pub fn unmodelled_keys(text: &str) -> Vec<String> {
+        let keys = pairs(text).unwrap_or_default().into_iter().map(|(key, _)| key);
+        keys.filter(|key| !is_known(key) || UNMODELLED.contains(&key.as_str())).collect()
     }
 
     /// The size that the allocator searches for.
@@ -143,29 +162,16 @@ impl Settings {
                 self.memory_fraction = (share < 1.0).then_some(share);
             }
             "backend" => ensure!(value == "native", "only the `native` backend is modelled"),
-            _ if IGNORED.contains(&key) => {}
+            _ if is_known(key) => {}
             _ => return Err(unknown(key)),
         }
         Ok(())
     }
-}
 
-impl FromStr for Settings {
-    type Err = anyhow::Error;
-
-    fn from_str(text: &str) -> Result<Self> {
-        let text: String = text.split_whitespace().collect();
+    fn from_pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Result<Self> {
         let mut settings = Self::default();
-        let mut in_list = false;
-        let between_pairs = |letter| {
-            in_list = (in_list || letter == '[') && letter != ']';
-            letter == ',' && !in_list
-        };
-        for pair in text.split(between_pairs).filter(|pair| !pair.is_empty()) {
-            let Some((key, value)) = pair.split_once(':') else {
-                bail!("{pair:?} is not of the form key:value, as in expandable_segments:True");
-            };
-            settings.set(key, value).map_err(|why| anyhow!("{pair:?}: {why}"))?;
+        for (key, value) in pairs {
+            settings.set(&key, &value).map_err(|why| anyhow!("\"{key}:{value}\": {why}"))?;
         }
         for (key, size) in [
             ("max_split_size_mb", settings.max_split),
@@ -182,8 +188,40 @@ impl FromStr for Settings {
     }
 }
 
+/// Settings that a user has typed.
+impl FromStr for Settings {
+    type Err = anyhow::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::from_pairs(pairs(text)?)
+    }
+}
+
+/// Each key with its value, which may be a list in brackets.
+fn pairs(text: &str) -> Result<Vec<(String, String)>> {
+    let text: String = text.split_whitespace().collect();
+    let mut in_list = false;
+    let between_pairs = |letter| {
+        in_list = (in_list || letter == '[') && letter != ']';
+        letter == ',' && !in_list
+    };
+    let split = |pair: &str| match pair.split_once(':') {
+        Some((key, value)) => Ok((key.to_owned(), value.to_owned())),
+        None => bail!("{pair:?} is not of the form key:value, as in expandable_segments:True"),
+    };
+    text.split(between_pairs).filter(|pair| !pair.is_empty()).map(split).collect()
+}
+
+fn known_keys() -> impl Iterator<Item = &'static str> {
+    MODELLED.into_iter().chain(IGNORED).chain(UNMODELLED)
+}
+
+fn is_known(key: &str) -> bool {
+    known_keys().any(|known| known == key)
+}
+
 fn unknown(key: &str) -> anyhow::Error {
-    let known = MODELLED.iter().chain(&IGNORED).map(|name| (strsim::jaro_winkler(key, name), name));
+    let known = known_keys().map(|name| (strsim::jaro_winkler(key, name), name));
     match known.max_by(|a, b| a.0.total_cmp(&b.0)) {
         Some((likeness, name)) if likeness > 0.85 => anyhow!("unknown key; did you mean {name}?"),
         _ => anyhow!("unknown key; the model knows {}", MODELLED.join(", ")),
@@ -259,6 +297,14 @@ mod tests {
         let env = [("PYTORCH_ALLOC_CONF", "a"), ("PYTORCH_CUDA_ALLOC_CONF", "b")]
             .map(|(name, value)| (name.to_owned(), value.to_owned()));
         assert_eq!((Settings::text_in(&env), Settings::text_in(&env[..1])), ("b", "a"));
+    }
+
+    #[test]
+    fn a_recorded_key_that_is_unknown_leaves_the_others_in_force() {
+        let text = "later:[a:1,b:2], expandable_segments_reserve:40G, max_split_size_mb:64";
+        assert_eq!(Settings::recorded(text).unwrap(), parse("max_split_size_mb:64"));
+        assert_eq!(Settings::unmodelled_keys(text), ["later", "expandable_segments_reserve"]);
+        assert!(text.parse::<Settings>().is_err());
     }
 
     #[test]

@@ -1,5 +1,7 @@
 //! What a run would have needed under other allocator settings, or on another card.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::Serialize;
 
@@ -86,7 +88,7 @@ impl Forecast {
             return Ok(None);
         };
         let conf = recorded_conf(trace);
-        let parsed = conf.parse::<Settings>();
+        let parsed = Settings::recorded(&conf);
         let settings = parsed.as_ref().cloned().unwrap_or_default();
         let recorded_card = card(trace, watch, dev, &settings);
         let card = recorded_card.resized(question.capacity);
@@ -166,9 +168,13 @@ impl Forecast {
         let failures = watch.incidents.failures.on(self.device);
         let survived: u64 =
             failures.map(|failure| failure.count - u64::from(!failure.survived)).sum();
-        let asked = self.answer.alloc_conf.parse::<Settings>().unwrap_or_default();
+        let asked = Settings::recorded(&self.answer.alloc_conf).unwrap_or_default();
+        let confs = [&self.recorded_alloc_conf, &self.answer.alloc_conf];
+        let left_out: BTreeSet<_> =
+            confs.into_iter().flat_map(|conf| Settings::unmodelled_keys(conf)).collect();
         let has_limit = card.limit.is_some() || asked.memory_fraction.is_some();
         let notes = [
+            (!left_out.is_empty()).then(|| format!("The model leaves out {}, and follows the other settings.", Vec::from_iter(left_out).join(", "))),
             self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
             (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
