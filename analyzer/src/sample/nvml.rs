@@ -131,7 +131,13 @@ impl NvidiaCard {
         }
     }
 
-    fn processes(&self, name: &str) -> Option<Vec<(u32, u64)>> {
+    fn processes(&self) -> Option<Vec<(u32, u64)>> {
+        // The second version's entries have one size in every driver. Early R535 drivers fill 8
+        // bytes more for the third, so that is only for a driver too new to have the second.
+        let second = "nvmlDeviceGetComputeRunningProcesses_v2";
+        // SAFETY: the symbol is only looked for.
+        let has_second = unsafe { self.library.get::<*const c_void>(second) }.is_ok();
+        let name = if has_second { second } else { "nvmlDeviceGetComputeRunningProcesses_v3" };
         let mut room = 64;
         // More processes may start between learning the count and asking again.
         for _ in 0..3 {
@@ -155,9 +161,7 @@ impl NvidiaCard {
 
 impl Card for NvidiaCard {
     fn sample(&self, now: &dyn Fn() -> u64) -> DeviceSample {
-        let processes = self
-            .processes("nvmlDeviceGetComputeRunningProcesses_v3")
-            .or_else(|| self.processes("nvmlDeviceGetComputeRunningProcesses_v2"));
+        let processes = self.processes();
         let (t, memory) = (now(), self.memory());
         let busy = self.get("nvmlDeviceGetUtilizationRates", [0_u32; 2]);
         DeviceSample {

@@ -56,7 +56,8 @@ static nvmlReturn_t list_processes(nvmlDevice_t device, unsigned *count, void *o
     if (*count > room) return NVML_ERROR_INSUFFICIENT_SIZE;
     for (unsigned i = 0; i < *count; i++) {
         nvmlProcessInfo_t record = {clients[i].pid, clients[i].bytes, UINT32_MAX, UINT32_MAX};
-        memcpy((char *)out + i * stride, &record, stride);
+        char *entry = memset((char *)out + i * stride, 0, stride);
+        memcpy(entry, &record, stride < sizeof record ? stride : sizeof record);
     }
     return NVML_SUCCESS;
 }
@@ -73,5 +74,5 @@ nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v2(nvmlDevice_t device, unsign
 
 nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t device, unsigned *count,
                                                      nvmlProcessInfo_t *out) {
-    return list_processes(device, count, out, sizeof *out);
+    return list_processes(device, count, out, setting("RIG_NVML_ENTRY_BYTES", sizeof *out));
 }
