@@ -1,5 +1,7 @@
 """What the tests of the hooks share."""
 
+import ctypes
+
 from support import PROGRAMS, Run, compile_c, trace
 from support.report import Json
 
@@ -26,6 +28,12 @@ def shown(run: Run, name: str, offset: int = 0) -> str:
     """A value that the program printed with SHOW, as the log spells it."""
     values = dict(line.split() for line in run.stdout.splitlines())
     return hex(int(values[name], 16) + offset)
+
+
+def zstd(data: bytes) -> bytes:
+    library, room = ctypes.CDLL("libzstd.so.1"), ctypes.create_string_buffer(2 * len(data) + 64)
+    size = library.ZSTD_compress(room, len(room), data, len(data), 3)
+    return room.raw[:size]
 
 
 def assert_equals_ledger(run: Run) -> Json:

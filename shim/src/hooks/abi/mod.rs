@@ -14,7 +14,7 @@ use std::ffi::{CStr, c_char};
 
 pub(super) use cuda::*;
 pub(super) use hip::*;
-use memtrace_format::Stream;
+use memtrace_format::{Address, Handle, Stream};
 pub(super) use nvtx::*;
 
 /// A pointer to one or more values that the caller gives.
@@ -27,6 +27,10 @@ impl<T: Copy> In<T> {
 
     pub(super) fn is_null(self) -> bool {
         self.0.is_null()
+    }
+
+    pub(super) fn address(self) -> Address {
+        Address(self.0 as u64)
     }
 
     pub(super) fn get(self) -> Option<T> {
@@ -120,6 +124,9 @@ impl RawStream {
 #[repr(C)]
 #[derive(Clone, Copy)]
 pub(super) struct IpcHandle([u8; 64]);
+
+/// An array of a graph's nodes.
+pub(super) type Nodes = In<Handle>;
 
 /// An array of pointers to a kernel's arguments.
 pub(super) type Params = In<In<u8>>;

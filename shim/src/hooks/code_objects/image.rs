@@ -40,22 +40,16 @@ impl Image {
     }
 
     /// After the magic come a version, a method, the packed and unpacked sizes, and a hash.
-    #[inline(never)]
     fn unpack(&self) -> Option<Vec<u8>> {
         let width = match (self.number(4, 2)?, self.number(6, 2)?) {
             (2, ZSTD) => 4,
             (3, ZSTD) => 8,
             _ => return None,
         };
-        let size = |at| self.number(at, width).filter(|&size| size <= LARGEST_BUNDLE);
-        let (total, unpacked) = (size(8)? as usize, size(8 + width as u64)?);
+        let total = self.number(8, width).filter(|&size| size <= LARGEST_BUNDLE)? as usize;
         let header = 16 + 2 * width;
         let packed = self.bytes(header as u64, total.checked_sub(header)?)?;
-        let mut bundle = zeroes(unpacked as usize)?;
-        let mut decoder = Box::new(FrameDecoder::new());
-        decoder.set_max_window_size(LARGEST_BUNDLE);
-        decoder.decode_all(&packed, &mut bundle).ok()?;
-        bundle.starts_with(BUNDLE).then_some(bundle)
+        unzstd(&packed, self.number(8 + width as u64, width)?).filter(|it| it.starts_with(BUNDLE))
     }
 
     /// After the magic and a count, each entry is an offset, a size, and a counted target name.
@@ -71,7 +65,7 @@ impl Image {
         entries.filter(|&(_, size)| size > 0).map(|(offset, _)| offset).collect()
     }
 
-    fn read_elf(&self, start: u64) -> Option<Layouts> {
+    pub(super) fn read_elf(&self, start: u64) -> Option<Layouts> {
         self.starts_with(start, ELF).then_some(())?;
         let field = |offset: u64, size| self.number(start.checked_add(offset)?, size);
         let (table, entry_size, count) = (field(32, 8)?, field(54, 2)?, field(56, 2)?);
@@ -83,15 +77,15 @@ impl Image {
         })
     }
 
-    fn starts_with(&self, offset: u64, magic: &[u8]) -> bool {
+    pub(super) fn starts_with(&self, offset: u64, magic: &[u8]) -> bool {
         self.bytes(offset, magic.len()).is_some_and(|bytes| bytes == magic)
     }
 
-    fn number(&self, offset: u64, size: usize) -> Option<u64> {
+    pub(super) fn number(&self, offset: u64, size: usize) -> Option<u64> {
         Some(little_endian(&self.bytes(offset, size)?))
     }
 
-    fn bytes(&self, offset: u64, size: usize) -> Option<Vec<u8>> {
+    pub(super) fn bytes(&self, offset: u64, size: usize) -> Option<Vec<u8>> {
         let mut bytes = zeroes(size)?;
         match self {
             Self::Memory(start) => read_memory(start.0.checked_add(offset)?, &mut bytes).ok()?,
@@ -100,6 +94,15 @@ impl Image {
         }
         Some(bytes)
     }
+}
+
+#[inline(never)]
+pub(super) fn unzstd(packed: &[u8], size: u64) -> Option<Vec<u8>> {
+    let mut unpacked = zeroes((size <= LARGEST_BUNDLE).then_some(size as usize)?)?;
+    let mut decoder = Box::new(FrameDecoder::new());
+    decoder.set_max_window_size(LARGEST_BUNDLE);
+    decoder.decode_all(packed, &mut unpacked).ok()?;
+    Some(unpacked)
 }
 
 /// `vec!` would abort the program where memory is limited.

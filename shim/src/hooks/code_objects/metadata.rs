@@ -1,8 +1,8 @@
 //! Reads argument layouts from an AMD code object's metadata, which is MessagePack.
-//!
-//! A library's metadata can run to many megabytes, so this walks it once and builds no tree.
 
 use rustc_hash::FxHashMap;
+
+use super::messagepack::Reader;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::hooks) struct Parameter {
@@ -20,7 +20,7 @@ pub(super) fn read(metadata: &[u8]) -> Option<Layouts> {
     let mut layouts = Layouts::default();
     Reader(metadata).map(|key, reader| match key {
         b"amdhsa.kernels" => reader.array(|reader| {
-            layouts.extend([reader.kernel()?]);
+            layouts.extend([kernel(reader)?]);
             Some(())
         }),
         _ => reader.skip(),
@@ -28,101 +28,27 @@ pub(super) fn read(metadata: &[u8]) -> Option<Layouts> {
     Some(layouts)
 }
 
-enum Token<'a> {
-    Number(u64),
-    Text(&'a [u8]),
-    Array(u64),
-    Map(u64),
-    Other,
+fn kernel(reader: &mut Reader) -> Option<(Box<[u8]>, Layout)> {
+    let (mut name, mut layout) = (None, Vec::new());
+    reader.map(|key, reader| match key {
+        b".name" => reader.text().map(|text| name = Some(text)),
+        b".args" => reader.array(|reader| argument(reader).map(|passed| layout.extend(passed))),
+        _ => reader.skip(),
+    })?;
+    Some((name?.into(), layout.into()))
 }
 
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn kernel(&mut self) -> Option<(Box<[u8]>, Layout)> {
-        let (mut name, mut layout) = (None, Vec::new());
-        self.map(|key, reader| match key {
-            b".name" => reader.text().map(|text| name = Some(text)),
-            b".args" => {
-                reader.array(|reader| reader.argument().map(|passed| layout.extend(passed)))
-            }
-            _ => reader.skip(),
-        })?;
-        Some((name?.into(), layout.into()))
-    }
-
-    /// The inner `None` is an argument that the runtime adds.
-    fn argument(&mut self) -> Option<Option<Parameter>> {
-        let (mut offset, mut size, mut hidden) = (None, None, false);
-        self.map(|key, reader| match key {
-            b".offset" => reader.small_number().map(|number| offset = Some(number)),
-            b".size" => reader.small_number().map(|number| size = Some(number)),
-            b".value_kind" => reader.text().map(|kind| hidden = kind.starts_with(b"hidden_")),
-            _ => reader.skip(),
-        })?;
-        Some((!hidden).then_some(Parameter { offset: offset?, size: size? }))
-    }
-
-    fn map(&mut self, mut entry: impl FnMut(&[u8], &mut Self) -> Option<()>) -> Option<()> {
-        let Token::Map(count) = self.token()? else { return None };
-        (0..count).try_for_each(|_| entry(self.text()?, self))
-    }
-
-    fn array(&mut self, mut item: impl FnMut(&mut Self) -> Option<()>) -> Option<()> {
-        let Token::Array(count) = self.token()? else { return None };
-        (0..count).try_for_each(|_| item(self))
-    }
-
-    fn text(&mut self) -> Option<&'a [u8]> {
-        if let Token::Text(text) = self.token()? { Some(text) } else { None }
-    }
-
-    fn small_number(&mut self) -> Option<u32> {
-        if let Token::Number(n @ ..=0xffff) = self.token()? { Some(n as u32) } else { None }
-    }
-
-    fn skip(&mut self) -> Option<()> {
-        let mut left = 1u64;
-        while left > 0 {
-            left = (left - 1).checked_add(match self.token()? {
-                Token::Array(count) => count,
-                Token::Map(count) => 2 * count,
-                _ => 0,
-            })?;
-        }
-        Some(())
-    }
-
-    fn token(&mut self) -> Option<Token<'a>> {
-        let tag = self.big_endian(1)?;
-        Some(match tag {
-            0x00..=0x7f => Token::Number(tag),
-            0x80..=0x8f => Token::Map(tag & 15),
-            0x90..=0x9f => Token::Array(tag & 15),
-            0xa0..=0xbf => Token::Text(self.take(tag & 31)?),
-            0xc0 | 0xc2 | 0xc3 | 0xe0..=0xff => Token::Other,
-            0xc4..=0xc6 => self.counted(1 << (tag - 0xc4)).map(|_| Token::Other)?,
-            0xca | 0xcb => self.take(4 << (tag - 0xca)).map(|_| Token::Other)?,
-            0xcc..=0xd3 => Token::Number(self.big_endian(1 << (tag & 3))?),
-            0xd9..=0xdb => Token::Text(self.counted(1 << (tag - 0xd9))?),
-            0xdc | 0xdd => Token::Array(self.big_endian(2 << (tag & 1))?),
-            0xde | 0xdf => Token::Map(self.big_endian(2 << (tag & 1))?),
-            _ => return None,
-        })
-    }
-
-    fn counted(&mut self, count_size: u64) -> Option<&'a [u8]> {
-        let count = self.big_endian(count_size)?;
-        self.take(count)
-    }
-
-    fn big_endian(&mut self, size: u64) -> Option<u64> {
-        Some(self.take(size)?.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)))
-    }
-
-    fn take(&mut self, count: u64) -> Option<&'a [u8]> {
-        self.0.split_off(..usize::try_from(count).ok()?)
-    }
+/// The inner `None` is an argument that the runtime adds.
+fn argument(reader: &mut Reader) -> Option<Option<Parameter>> {
+    let (mut offset, mut size, mut hidden) = (None, None, false);
+    let small = |reader: &mut Reader| u16::try_from(reader.number()?).ok().map(u32::from);
+    reader.map(|key, reader| match key {
+        b".offset" => small(reader).map(|number| offset = Some(number)),
+        b".size" => small(reader).map(|number| size = Some(number)),
+        b".value_kind" => reader.text().map(|kind| hidden = kind.starts_with(b"hidden_")),
+        _ => reader.skip(),
+    })?;
+    Some((!hidden).then_some(Parameter { offset: offset?, size: size? }))
 }
 
 #[cfg(test)]

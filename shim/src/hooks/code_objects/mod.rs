@@ -2,6 +2,8 @@
 //! which code object each kernel came from, and reads its metadata.
 
 mod image;
+mod kpack;
+mod messagepack;
 mod metadata;
 
 use std::borrow::Cow;
@@ -14,6 +16,7 @@ use memtrace_format::{Address, Handle};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::image::Image;
+pub(super) use self::kpack::Reference;
 use self::metadata::Layouts;
 pub(super) use self::metadata::{Layout, Parameter};
 use crate::host;
@@ -39,9 +42,25 @@ struct Entry {
 }
 
 struct Binary {
-    /// Where it lies in the program, if it is yet to be read.
-    image: Address,
+    /// `None` for a module, which is read as it is loaded.
+    source: Option<Source>,
     layouts: RaceCell<Layouts>,
+}
+
+/// Where the code of a binary that is part of the program lies.
+#[derive(Clone, Copy)]
+pub(super) enum Source {
+    Embedded(Address),
+    Archived(Reference),
+}
+
+impl Source {
+    fn layouts(self) -> Layouts {
+        match self {
+            Self::Embedded(image) => Image::Memory(image).layouts(),
+            Self::Archived(code) => host::uncancelled(|| code.layouts().unwrap_or_default()),
+        }
+    }
 }
 
 /// Gives up on a lock that stays held, as it does in a child that was forked at a bad moment.
@@ -57,8 +76,8 @@ fn with_registry<R>(work: impl FnOnce(&mut Registry) -> R) -> Option<R> {
 }
 
 /// A binary that is part of the program. It is read only if one of its kernels is launched.
-pub(super) fn register(binary: Handle, image: Address) {
-    let unread = Arc::new(Binary { image, layouts: RaceCell::new() });
+pub(super) fn register(binary: Handle, source: Source) {
+    let unread = Arc::new(Binary { source: Some(source), layouts: RaceCell::new() });
     with_registry(|registry| registry.binaries.insert(binary, unread));
 }
 
@@ -70,12 +89,12 @@ pub(super) fn load_image(module: Handle, image: Address) {
 pub(super) fn load_file(module: Handle, path: &CStr) {
     host::uncancelled(|| match File::open(OsStr::from_bytes(path.to_bytes())) {
         Ok(file) => load(module, &Image::File(file)),
-        Err(_) => register(module, Address(0)),
+        Err(_) => register(module, Source::Embedded(Address(0))),
     });
 }
 
 fn load(module: Handle, image: &Image) {
-    let binary = Binary { image: Address(0), layouts: RaceCell::new() };
+    let binary = Binary { source: None, layouts: RaceCell::new() };
     binary.layouts.get_or_init(|| image.layouts());
     with_registry(|registry| registry.binaries.insert(module, Arc::new(binary)));
 }
@@ -104,7 +123,8 @@ pub(super) fn describe(kernel: Handle) -> Option<(String, Option<Layout>)> {
         let binary = entry.binary.upgrade()?;
         Some((entry.name.to_string_lossy().into_owned(), binary))
     })??;
-    let layouts = binary.layouts.get_or_init(|| Image::Memory(binary.image).layouts());
+    let layouts =
+        binary.layouts.get_or_init(|| binary.source.map(Source::layouts).unwrap_or_default());
     let layout = layouts.get(name.as_bytes()).cloned();
     Some((name, layout))
 }

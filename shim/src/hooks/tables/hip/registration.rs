@@ -8,7 +8,8 @@ use memtrace_format::{Address, Handle};
 
 use crate::hooks::abi::In;
 use crate::hooks::call::unnoticed;
-use crate::hooks::{code_objects, steps};
+use crate::hooks::code_objects::{self, Reference, Source};
+use crate::hooks::steps;
 use crate::resolve::interpose;
 
 #[repr(C)]
@@ -17,14 +18,27 @@ struct Wrapper {
     magic: u32,
     version: u32,
     image: Address,
+    /// Which of its binary's code objects it stands for, if they are archived.
+    index: u64,
+}
+
+/// The magic of a wrapper whose code has been moved to a `.kpack` file.
+const ARCHIVED: u32 = u32::from_le_bytes(*b"HIPK");
+
+fn source(wrapper: In<Wrapper>) -> Source {
+    match wrapper.get() {
+        Some(Wrapper { magic: ARCHIVED, image: marker, index, .. }) => {
+            Source::Archived(Reference { wrapper: wrapper.address(), marker, index: index as u32 })
+        }
+        other => Source::Embedded(other.map(|wrapper| wrapper.image).unwrap_or_default()),
+    }
 }
 
 interpose! {
     "__hipRegisterFatBinary"(wrapper: In<Wrapper>) -> Handle = |real| {
         // SAFETY: the program's own call.
         let binary = unsafe { real(wrapper) };
-        let image = wrapper.get().map(|wrapper| wrapper.image).unwrap_or_default();
-        unnoticed(|| code_objects::register(binary, image));
+        unnoticed(|| code_objects::register(binary, source(wrapper)));
         binary
     }
 }
