@@ -123,7 +123,8 @@ def start(
 
     `env` adds variables, the simulator's `RIG_*` among them, and a value of None removes one.
     `gpu` is a folder of GPU libraries to use in place of the simulator, or False for none.
-    `driver="12.2"` picks the simulated driver that gives no kernel names or layouts.
+    `driver="12.2"` picks the simulated driver that gives no kernel names or layouts, and "13.0"
+    the one that cannot count a kernel's parameters.
     `preload` goes into LD_PRELOAD after the shim.
     """
     folder, side = folder or new_folder(), new_folder()

@@ -27,6 +27,7 @@ static Status fail(Capture *capture, Status error) {
 }
 
 static void enter(Stream *stream, Capture *capture) {
+    if (stream->capture != capture) stream->last_node = NULL;
     stream->capture = capture;
     capture->blocks_legacy |= !(stream->flags & NON_BLOCKING);
 }
@@ -87,9 +88,8 @@ Status capture_exchange_mode(void *mode) {
 bool capture_includes(const Stream *stream) { return if_open(stream->capture); }
 
 Status capture_add(Stream *stream, const Work *work) {
-    Handle node;
     if (stream->capture->status == CAPTURE_BROKEN) return CAPTURE_INVALIDATED;
-    return graph_add(&node, stream->capture->graph, NULL, 0, work);
+    return graph_add(&stream->last_node, stream->capture->graph, NULL, 0, work);
 }
 
 Status capture_join(Stream *stream, const Event *event) {
@@ -153,8 +153,9 @@ Status capture_describe(Handle handle, void *status, void *id, Out graph, Out de
     if (*(int *)status != CAPTURE_ACTIVE) return OK;
     STORE_OPTIONAL((uint64_t *)id, stream->capture->id);
     give(graph, stream->capture->graph);
-    give(dependencies, NULL);
+    bool has_last = platform.is_hip && stream->last_node;
+    give(dependencies, has_last ? &stream->last_node : NULL);
     give(edges, NULL);
-    STORE_OPTIONAL(count, 0);
+    STORE_OPTIONAL(count, has_last);
     return OK;
 }

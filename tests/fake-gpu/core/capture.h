@@ -10,7 +10,8 @@ enum { NOT_CAPTURING, CAPTURE_ACTIVE, CAPTURE_BROKEN };
 Status capture_begin(Handle stream, int mode, Handle graph);
 Status capture_end(Handle stream, Out graph);
 Status capture_exchange_mode(void *mode);
-// All but `status` may be null. Graphs have no edges, so there are never dependencies.
+// All but `status` may be null. Graphs have no edges, so the only dependency ever given is,
+// for HIP, the stream's last node.
 Status capture_describe(Handle stream, void *status, void *id, Out graph, Out dependencies,
                         Out edges, size_t *count);
 

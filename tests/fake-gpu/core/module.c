@@ -10,6 +10,7 @@ typedef struct {
     const void *image;
     void *copy;          // the program may free its image once the load returns
     uint64_t context_id; // 0 for a LIBRARY
+    int device;          // for HIP: the one that was current when it was loaded
 } Module;
 
 typedef struct {
@@ -37,6 +38,7 @@ Status module_load(Kind kind, Out out, const void *image) {
     module->copy = size ? memcpy(malloc(size), image, size) : NULL;
     module->image = module->copy ?: image;
     module->context_id = context ? context->id : 0;
+    if (platform.is_hip && !context_current(&context)) module->device = context->device;
     return give(out, module);
 }
 
@@ -121,6 +123,8 @@ Status kernel_owner(Kind kind, Handle handle, Out out) {
     Kernel *kernel = object_get(kind, handle);
     return kernel ? give(out, kernel->object.owner) : INVALID_HANDLE;
 }
+
+int kernel_device(const Kernel *kernel) { return ((const Module *)kernel->object.owner)->device; }
 
 Status kernel_parameter(Kind kind, Handle handle, size_t index, size_t *offset, size_t *size) {
     const KernelFacts *facts = facts_of(object_get(kind, handle));

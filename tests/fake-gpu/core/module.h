@@ -32,6 +32,8 @@ Status kernel_attribute(Kind kind, Handle handle, int attribute, int *out);
 // The KERNEL's FUNCTION in the current context.
 Status kernel_get_function(Out out, Handle kernel);
 
+// For HIP: the device that the kernel's module was loaded on.
+int kernel_device(const Kernel *kernel);
 Kernel *kernel_of_either_kind(Handle handle);
 // One block to free, of pointers and then values. Null if the layout is unknown.
 void **kernel_copy_arguments(Handle handle, void **arguments, void **extra);

@@ -91,6 +91,7 @@ Status event_record(Handle handle, Handle stream_handle) {
                    ?: require(event && event->object.owner == &stream->context->object, INVALID_HANDLE)
                    ?: capture_check_legacy(stream);
     if (error) return error;
+    event->stream = stream;
     event->capture = stream->capture;
     event_stamp(event);
     return OK;

@@ -16,6 +16,7 @@ typedef struct {
     int priority;
     bool legacy;
     Capture *capture; // the last one that it took part in
+    Handle last_node; // of that capture, if it has added one
 } Stream;
 
 typedef struct {
@@ -23,6 +24,7 @@ typedef struct {
     unsigned flags;
     bool recorded;
     long ns;
+    const Stream *stream; // of its last record, which may have been destroyed since
     Capture *capture;
     int lag, pending_queries; // how many queries answer NOT_READY after each record, and now
     long waits_before;        // any host wait after the record completes it

@@ -1,7 +1,9 @@
 // Device, managed, pinned and imported memory.
 #include "core/import.h"
+#include "core/machine.h"
 #include "core/registered.h"
 #include "driver.h"
+#include <unistd.h>
 
 CUresult cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) {
     return memory_allocate(address, bytes, DEVICE_MEMORY);
@@ -18,6 +20,8 @@ CUresult cuMemAllocManaged(CUdeviceptr *address, size_t bytes, unsigned flags) {
 
 CUresult cuMemFree_v2(CUdeviceptr address) { return memory_free(at(address)); }
 CUresult cuMemGetInfo_v2(size_t *free_bytes, size_t *total_bytes) {
+    double delay_ms = setting("RIG_MEM_INFO_MS", 0);
+    if (delay_ms) usleep(1000 * delay_ms);
     return memory_get_info(free_bytes, total_bytes);
 }
 

@@ -34,9 +34,14 @@ hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t byt
     return hipMemcpyAsync(to, from, bytes, hipMemcpyDeviceToDevice, stream);
 }
 
+// It runs at once even on a stream that is capturing.
 hipError_t hipMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device,
-                              size_t bytes, hipStream_t stream) {
-    return hipMemcpyAsync(to, from, bytes, hipMemcpyDeviceToDevice, stream);
+                              size_t bytes, hipStream_t handle) {
+    Stream *stream;
+    Copy copy = copy_flat(to, from, bytes);
+    Status error = stream_resolve(handle, &stream);
+    if (!error) copy_run(&copy, stream->context->device);
+    return note(error);
 }
 
 hipError_t hipMemcpyHtoA(hipArray_t to, size_t offset, const void *from, size_t bytes) {

@@ -2,14 +2,33 @@
 #include "core/device.h"
 #include "hip.h"
 #include <dlfcn.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 const Platform platform = {.is_hip = true, .extra_end = HIP_LAUNCH_PARAM_END};
 
-static __thread Status last_error;
+static __thread Status last_error, last_status;
 
-hipError_t note(Status status) { return last_error = status; }
+static int own_version(void) {
+    static int version;
+    return version ?: (version = setting("RIG_HIP_VERSION", HIP_MAJOR == 5 ? 50221153 : 60241134));
+}
 
-hipError_t hipPeekAtLastError(void) { return last_error; }
+bool version_is_from(int major, int minor) {
+    return own_version() >= major * 10000000 + minor * 100000;
+}
+
+void undefined_behaviour(const char *what) {
+    fprintf(stderr, "simulated HIP: %s\n", what);
+    abort();
+}
+
+hipError_t note(Status status) {
+    if (!version_is_from(7, 0) || (status && status != NOT_READY)) last_error = status;
+    return last_status = status;
+}
+
+hipError_t hipPeekAtLastError(void) { return note(last_error); }
 
 hipError_t hipGetLastError(void) {
     Status error = last_error;
@@ -17,14 +36,20 @@ hipError_t hipGetLastError(void) {
     return error;
 }
 
+#if HIP_MAJOR >= 6
+hipError_t hipExtGetLastError(void) {
+    Status status = version_is_from(7, 0) ? last_status : (Status)hipGetLastError();
+    last_status = OK;
+    return status;
+}
+#endif
+
 const char *hipGetErrorString(hipError_t error) {
     return (Status)error == OUT_OF_MEMORY ? "out of memory" : error ? "runtime error" : "no error";
 }
 
 hipError_t hipInit(unsigned flags) { return note(require(!flags, INVALID_VALUE)); }
-hipError_t hipRuntimeGetVersion(int *version) {
-    return note(STORE(version, HIP_MAJOR == 5 ? 50221153 : 60241134));
-}
+hipError_t hipRuntimeGetVersion(int *version) { return note(STORE(version, own_version())); }
 hipError_t hipDriverGetVersion(int *version) { return hipRuntimeGetVersion(version); }
 
 #if HIP_MAJOR >= 6

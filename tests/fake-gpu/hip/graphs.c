@@ -86,6 +86,19 @@ hipError_t hipGraphKernelNodeSetParams(hipGraphNode_t node, const hipKernelNodeP
     return note(node_set(node, &work));
 }
 
+hipError_t hipGraphMemcpyNodeSetParams(hipGraphNode_t node, const hipMemcpy3DParms *params) {
+    Work work = copying(copy_3d(params));
+    return note(node_set(node, &work));
+}
+
+hipError_t hipGraphMemcpyNodeSetParams1D(hipGraphNode_t node, void *to, const void *from,
+                                         size_t bytes, hipMemcpyKind kind) {
+    Work work = copying(copy_flat(to, from, bytes));
+    return note(node_set(node, &work));
+}
+
+hipError_t hipGraphDestroyNode(hipGraphNode_t node) { return note(node_destroy(node)); }
+
 // Executable graphs
 
 hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t *executable, hipGraph_t graph,

@@ -9,6 +9,10 @@
 
 // Sets what hipGetLastError gives. Before HIP 7, a call that succeeds overwrites it too.
 hipError_t note(Status status);
+// Whether the version that the library gives is this one or later.
+bool version_is_from(int major, int minor);
+// For where AMD's library reads memory that is not there. It ends the process.
+void undefined_behaviour(const char *what) __attribute__((noreturn));
 
 // The core's kernel for a registered host stub. Null for anything else.
 Handle kernel_of_stub(const void *stub);

@@ -1,5 +1,5 @@
 // Modules, questions about a kernel, and the launches that have no per-thread twin.
-// A HIP module serves every context, so it is what the core calls a library.
+// A HIP module outlives a device's reset, so it is what the core calls a library.
 #include "core/module.h"
 #include "hip.h"
 
@@ -42,6 +42,13 @@ const char *hipKernelNameRefByPtr(const void *stub, hipStream_t stream) {
 
 hipError_t hipFuncGetAttribute(int *value, hipFunction_attribute attribute,
                                hipFunction_t function) {
+    const Kernel *kernel = object_get(KERNEL, function);
+    Context *current;
+    if (kernel && !context_current(&current) && kernel_device(kernel) != current->device)
+        undefined_behaviour("hipFuncGetAttribute found no code for the current device");
+    // It gives one less than the size, and no simulated kernel has constants.
+    if (kernel && attribute == HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES && version_is_from(6, 3))
+        return note(STORE(value, -1));
     return note(kernel_attribute(KERNEL, function, attribute, value));
 }
 

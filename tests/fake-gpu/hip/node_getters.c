@@ -7,9 +7,19 @@ hipError_t hipGraphGetNodes(hipGraph_t graph, hipGraphNode_t *nodes, size_t *cou
     return note(graph_list_nodes(graph, nodes, count));
 }
 
-// The types are in the CUDA driver's order, but 5.2 counts from 1.
+// A copy that was given as two addresses and a size. Any other has a pitch or an array.
+static bool is_plain_copy(hipGraphNode_t node) {
+    const Work *work = node_work(node, COPY_WORK);
+    const Copy *copy = work ? &work->copy : NULL;
+    return copy && !copy->to.pitch && !copy->from.pitch && !copy->to.array && !copy->from.array;
+}
+
+// The types are in the CUDA driver's order, but 5.2 counts from 1, and has one for plain copies.
 hipError_t hipGraphNodeGetType(hipGraphNode_t node, hipGraphNodeType *out) {
     WorkType type;
+#if HIP_MAJOR == 5
+    if (is_plain_copy(node)) return note(STORE(out, hipGraphNodeTypeMemcpy1D));
+#endif
     return note(node_type(node, &type) ?: STORE(out, hipGraphNodeTypeKernel + type));
 }
 
@@ -42,6 +52,11 @@ static hipMemcpyKind kind_of(const Copy *copy) {
 hipError_t hipGraphMemcpyNodeGetParams(hipGraphNode_t node, hipMemcpy3DParms *params) {
     const Work *work = node_work(node, COPY_WORK);
     if (!work || !params) return note(INVALID_VALUE);
+    // A plain copy's node never sets these, and the call still succeeds.
+    if (is_plain_copy(node)) {
+        memset(params, 0x5a, sizeof *params);
+        return note(OK);
+    }
     const Copy *copy = &work->copy;
     size_t width = copy->width / array_element_bytes(copy->from.array ?: copy->to.array);
     *params = (hipMemcpy3DParms){(hipArray_t)copy->from.array,

@@ -34,7 +34,15 @@ hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
 }
 hipError_t hipEventCreate(hipEvent_t *event) { return hipEventCreateWithFlags(event, 0); }
 hipError_t hipEventDestroy(hipEvent_t event) { return note(object_destroy(EVENT, event)); }
-hipError_t hipEventQuery(hipEvent_t event) { return note(event_query(event)); }
+
+// From 6.2 it looks at the capture status of the event's stream, whether or not that still exists.
+hipError_t hipEventQuery(hipEvent_t handle) {
+    const Event *event = object_get(EVENT, handle);
+    if (version_is_from(6, 2) && event && event->stream && !object_get(STREAM, event->stream))
+        undefined_behaviour("hipEventQuery read a destroyed stream");
+    return note(event_query(handle));
+}
+
 hipError_t hipEventSynchronize(hipEvent_t event) { return note(event_synchronize(event)); }
 hipError_t hipEventElapsedTime(float *ms, hipEvent_t start, hipEvent_t end) {
     return note(event_elapsed_ms(ms, start, end));

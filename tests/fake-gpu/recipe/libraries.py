@@ -7,12 +7,23 @@ import tempfile
 from collections import defaultdict
 from pathlib import Path
 
-from . import proc_table
-from .toolchain import SOURCES, Unit, compile_units, exporting, functions_in, link, output_of, units
+from . import error_log, proc_table
+from .toolchain import (
+    SOURCES,
+    Unit,
+    compile_source,
+    compile_units,
+    exporting,
+    functions_in,
+    link,
+    output_of,
+    units,
+)
 from .torch_imports import Needed, torch_imports
 
-# By the folder that each is built in. Driver 12.2 cannot name a kernel or give its layout.
-DRIVER_VERSIONS = {".": 13050, "driver-12.2": 12020}
+# By the folder that each is built in. Driver 13.0 cannot count a kernel's parameters, and 12.2
+# cannot name a kernel or give its layout.
+DRIVER_VERSIONS = {".": 13050, "driver-13.0": 13000, "driver-12.2": 12020}
 RUNTIME_SONAMES = {11: "libcudart.so.11.0", 12: "libcudart.so.12", 13: "libcudart.so.13"}
 HIP_MAJORS = (5, 6)
 # Calls between a library's own exports stay inside it, as in NVIDIA's libraries and unlike in HIP.
@@ -71,6 +82,10 @@ class Builder:
         # PyTorch looks some up by a base name whose export has a suffix. 2.6 needs this one itself.
         missing -= {proc_table.base_name(name) for name in defined} - {"cuStreamWriteValue32"}
         stubs = self.stubs("libcuda.so.1", missing)
+        header = (self.work / "driver_exports.h").read_text()
+        wrappers = self.generate("wrappers", error_log.wrap(objects, header, self.work))
+        objects.append(wrappers.with_suffix(".o"))
+        compile_source(wrappers, objects[-1], self.work)
         for folder, version in DRIVER_VERSIONS.items():
             rows = [row for row in proc_table.rows_for(defined | missing) if row.since <= version]
             table = self.generate(

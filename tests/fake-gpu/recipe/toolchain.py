@@ -58,6 +58,11 @@ def compile_units(
         return list(pool.map(compile_unit, chosen))
 
 
+def compile_source(source: Path, out: Path, work: Path) -> None:
+    """For a generated file that several libraries link."""
+    output_of("cc", "-c", *FLAGS, f"-I{SOURCES / 'abi'}", f"-I{work}", source, "-o", out)
+
+
 def functions_in(objects: Iterable[Path]) -> set[str]:
     lines = output_of("nm", "--defined-only", "--extern-only", *objects).splitlines()
     return {line.split()[-1] for line in lines if " T " in line}

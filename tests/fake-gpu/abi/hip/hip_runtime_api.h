@@ -65,7 +65,8 @@ typedef enum {
 enum {
     HIP_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK,
     HIP_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
-    HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES = 3,
+    HIP_FUNC_ATTRIBUTE_CONST_SIZE_BYTES,
+    HIP_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES,
     HIP_FUNC_ATTRIBUTE_NUM_REGS,
 };
 
@@ -104,7 +105,7 @@ typedef struct {
 
 #if HIP_MAJOR == 5
 typedef enum { hipMemoryTypeHost, hipMemoryTypeDevice, hipMemoryTypeArray } hipMemoryType;
-typedef enum { hipGraphNodeTypeKernel = 1 } hipGraphNodeType;
+typedef enum { hipGraphNodeTypeKernel = 1, hipGraphNodeTypeMemcpy1D = 9 } hipGraphNodeType;
 
 typedef struct {
     unsigned char compressionType;
