@@ -18,7 +18,7 @@ HIP = "#define __HIP_PLATFORM_AMD__\n#include <hip/hip_runtime_api.h>\n"
 ROCTX = "#include <roctracer/roctx.h>\n"
 
 SCALARS = {"u8": 1, "u16": 2, "u32": 4, "i32": 4, "f32": 4, "u64": 8, "usize": 8}
-WORDS = {"Address", "Handle", "RawStream", "Stream", "Text", "Params", "Extra"}
+WORDS = {"Address", "Handle", "RawStream", "Stream", "Text", "Params", "Extra", "Nodes"}
 
 # Arguments of one size are told apart by the vendor's name for them.
 MEANINGS = {

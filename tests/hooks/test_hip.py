@@ -1,15 +1,16 @@
-"""HIP 5 and 6."""
+"""HIP."""
 
-import ctypes
 import struct
 
 import pytest
 
-from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown
+from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown, zstd
 from support import compile_hip, compile_hipcc, trace
 from support import run as run_plain
 
 TWINS = "-DHIP_API_PER_THREAD_DEFAULT_STREAM"
+# HIP 6's library stands in for these versions.
+HIP_5_7, HIP_6_3, HIP_7 = ({"RIG_HIP_VERSION": n} for n in (50731921, 60342134, 70051831))
 
 
 @pytest.mark.parametrize("hip", [5, 6])
@@ -58,10 +59,55 @@ def test_copies_memsets_launches_and_graphs(hip, flags):
     assert [times[launch["timer"]] for launch in of_type(run, "launch")[:3]] == [1000, 2000, 3000]
 
 
+@pytest.mark.parametrize(("hip", "env"), [(5, {}), (6, HIP_5_7), (6, {})])
+def test_copies_in_graphs_are_counted_from_the_calls_that_made_them(hip, env):
+    run = trace(compile_hip(SOURCES / "hip_graph_copies.c", hip=hip), env=env)
+    assert_equals_ledger(run)
+    captured = [["on_device", 100], ["to_host", 200]]
+    assert fields(run, "graph", copies=[], blind=False) == [
+        (captured, False),
+        ([["to_device", 300], ["on_device", 400]], False),
+        ([["to_device", 500], ["on_device", 600]], False),
+        (captured, False),
+        (captured, False),
+    ]
+    used = {shown(run, "a"), shown(run, "a", 512), shown(run, "b")}
+    assert used <= set(of_type(run, "graph")[-1]["ptrs"])
+    assert fields(run, "copy", size=0, captured=False) == [(100, True), (7, False), (200, True)]
+
+
+def situation(name, env):
+    program = compile_hip(SOURCES / "hip_queries.c")
+    run_plain(program, name, env=env)
+    return trace(program, name, env=env)
+
+
+@pytest.mark.parametrize("timing", [0, 1])
+def test_a_launch_on_another_devices_stream_neither_crashes_nor_loses_an_error(timing):
+    run = situation("other_device", {**HIP_7, "MEMTRACE_GPU_TIME": timing})
+    assert fields(run, "kernel", name="") == [("k",)]
+
+
+def test_work_is_timed_after_its_stream_is_destroyed():
+    run = situation("destroyed_stream", {"MEMTRACE_GPU_TIME": 1})
+    assert fields(run, "gpu_time", dur=0) == [(1000,)]
+
+
+def test_unfinished_work_does_not_show_in_the_last_calls_status():
+    situation("last_status", {**HIP_7, "MEMTRACE_GPU_TIME": 1, "RIG_PENDING_QUERIES": 5})
+
+
+def test_a_kernel_with_no_constants_has_none():
+    assert fields(situation("destroyed_stream", HIP_6_3), "kernel", constant_bytes=None) == [(0,)]
+
+
+def test_physical_memory_is_on_its_own_device_with_the_structure_of_hip_5_3():
+    assert_equals_ledger(situation("physical_memory", HIP_5_7))
+
+
 def compressed(bundle, version):
     """As `clang-offload-bundler --compress` writes it, but for the hash."""
-    zstd, room = ctypes.CDLL("libzstd.so.1"), ctypes.create_string_buffer(2 * len(bundle))
-    packed = room[: zstd.ZSTD_compress(room, len(room), bundle, len(bundle), 3)]
+    packed = zstd(bundle)
     header = struct.Struct("<4sHHIIQ" if version == 2 else "<4sHHQQQ")
     return header.pack(b"CCOB", version, 1, header.size + len(packed), len(bundle), 0) + packed
 

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::mem::transmute;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
-use memtrace_format::{Address, Handle, Stream};
+use memtrace_format::{Address, Handle, INVALID_VALUE, Stream};
 
 use super::abi::*;
 use crate::resolve::{Function, c_name};
@@ -88,21 +88,24 @@ queries! {
     array_channels(channels: &mut hipChannelFormatDesc, array: Handle) = _ | hipGetChannelDesc;
 
     function_name(name: &mut Text, function: Handle) = cuFuncGetName | _;
+    function_parameter_count(function: Handle, count: &mut u64) = cuFuncGetParamCount | _;
     function_parameter(function: Handle, index: u64, offset: &mut u64, size: &mut u64)
         = cuFuncGetParamInfo | _;
     function_attribute(value: &mut u32, which: u32, function: Handle)
         = cuFuncGetAttribute | hipFuncGetAttribute;
+    kernel_count(count: &mut u32, library: Handle) = cuLibraryGetKernelCount | _;
     kernel_name(name: &mut Text, kernel: Handle) = cuKernelGetName | _;
+    kernel_parameter_count(kernel: Handle, count: &mut u64) = cuKernelGetParamCount | _;
     kernel_parameter(kernel: Handle, index: u64, offset: &mut u64, size: &mut u64)
         = cuKernelGetParamInfo | _;
     kernel_attribute(value: &mut u32, which: u32, kernel: Handle, dev: u32)
         = cuKernelGetAttribute | _;
     stub_attributes(all: &mut hipFuncAttributes, stub: Handle) = _ | hipFuncGetAttributes;
 
-    stream_device(stream: Stream, dev: &mut u32) = cuStreamGetDevice | hipStreamGetDevice;
+    cuda_stream_device(stream: Stream, dev: &mut u32) = cuStreamGetDevice | _;
     is_capturing(stream: Stream, status: &mut u32) = cuStreamIsCapturing | hipStreamIsCapturing;
     capture_info(
-        stream: Stream, status: &mut u32, id: &mut u64, graph: &mut Handle, nodes: &mut u64,
+        stream: Stream, status: &mut u32, id: &mut u64, graph: &mut Handle, nodes: &mut Nodes,
         count: &mut u64
     ) = cuStreamGetCaptureInfo_v2 | hipStreamGetCaptureInfo_v2;
 
@@ -119,12 +122,11 @@ queries! {
     set_node(node: Handle, params: &mut CUDA_MEMSET_NODE_PARAMS) = cuGraphMemsetNodeGetParams | _;
     hip_kernel_node(node: Handle, params: &mut hipKernelNodeParams)
         = _ | hipGraphKernelNodeGetParams;
-    hip_copy_node(node: Handle, params: &mut hipMemcpy3DParms) = _ | hipGraphMemcpyNodeGetParams;
     hip_set_node(node: Handle, params: &mut hipMemsetParams) = _ | hipGraphMemsetNodeGetParams;
 
     create_event(event: &mut Handle, flags: u32) = cuEventCreate | hipEventCreateWithFlags;
     record_event(event: Handle, stream: Stream) = cuEventRecord | hipEventRecord;
-    query_event(event: Handle) = cuEventQuery | hipEventQuery;
+    query_event(event: Handle) = cuEventQuery | _;
     elapsed(milliseconds: &mut f32, start: Handle, end: Handle)
         = cuEventElapsedTime | hipEventElapsedTime;
 }
@@ -152,8 +154,12 @@ impl Api {
             Self::Hip => {
                 let was_clear = hip_error(function!(HIP, hipPeekAtLastError)) == Some(0);
                 let status = query();
-                if status != 0 && was_clear {
-                    hip_error(function!(HIP, hipGetLastError));
+                if status != 0 {
+                    // HIP 7 keeps the last call's status apart from the last error.
+                    hip_error(function!(HIP, hipExtGetLastError));
+                    if was_clear {
+                        hip_error(function!(HIP, hipGetLastError));
+                    }
                 }
                 status
             }
@@ -174,7 +180,12 @@ impl Api {
 
     /// HIP 6 changed some structures and numbers, but not the functions' names or symbol versions.
     pub(super) fn is_hip_5(self) -> bool {
-        self == Self::Hip && (1..60_000_000).contains(&Self::hip_version())
+        self.is_hip_before(6, 0)
+    }
+
+    pub(super) fn is_hip_before(self, major: u32, minor: u32) -> bool {
+        let version = major * 10_000_000 + minor * 100_000;
+        self == Self::Hip && (1..version).contains(&Self::hip_version())
     }
 
     /// 0 if HIP does not say. The last answer is kept for when it may not be asked.
@@ -182,6 +193,24 @@ impl Api {
         static LAST: AtomicU32 = AtomicU32::new(0);
         get(|version| Self::Hip.version(version)).inspect(|&version| LAST.store(version, Relaxed));
         LAST.load(Relaxed)
+    }
+
+    /// HIP has had `hipStreamGetDevice` only since 5.6, so it is asked in the older way.
+    pub(super) fn stream_device(self, stream: Stream, dev: &mut u32) -> Answer {
+        if self == Self::Cuda {
+            return self.cuda_stream_device(stream, dev);
+        }
+        type Query = unsafe extern "C" fn(Stream) -> i32;
+        let address = function!(HIP, hipGetStreamDeviceId).ok_or(CUDA_ERROR_NOT_FOUND)?;
+        // SAFETY: that is its type, and it gives -1 for a stream that does not exist.
+        let answer = unsafe { transmute::<usize, Query>(address)(stream) };
+        u32::try_from(answer).map(|answer| *dev = answer).or(Err(INVALID_VALUE))
+    }
+
+    /// Whether the stream is known to be on another device than `dev`.
+    pub(super) fn is_elsewhere(self, stream: Stream, dev: u32) -> bool {
+        ![Stream::LEGACY, Stream::PER_THREAD].contains(&stream)
+            && get(|its| self.stream_device(stream, its)).is_some_and(|its| its != dev)
     }
 
     /// HIP's own name for a function's handle.
@@ -192,16 +221,16 @@ impl Api {
     }
 
     /// HIP's own name for a kernel's host stub.
-    pub(super) fn hip_stub_name(stub: Handle) -> Option<Text> {
+    pub(super) fn hip_stub_name(stub: Handle, stream: Stream) -> Option<Text> {
         type Query = unsafe extern "C" fn(Handle, Stream) -> Text;
         // SAFETY: that is its type, and a launch has accepted the stub.
         let query = unsafe { transmute::<usize, Query>(function!(HIP, hipKernelNameRefByPtr)?) };
         // SAFETY: as above.
-        Some(unsafe { query(stub, Stream::LEGACY) })
+        Some(unsafe { query(stub, stream) })
     }
 }
 
 fn hip_error(function: Option<usize>) -> Option<u32> {
-    // SAFETY: both of HIP's functions for the last error take nothing and return a status.
+    // SAFETY: HIP's functions for the last error take nothing and return a status.
     Some(unsafe { transmute::<usize, unsafe extern "C" fn() -> u32>(function?)() })
 }

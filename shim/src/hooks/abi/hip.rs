@@ -14,6 +14,7 @@ structs! {
 
     hipChannelFormatDesc { x: u32, y: u32, z: u32, w: u32, _kind: u32 }
 
+    /// Up to 5.2.
     hipMemAllocationProp_5 { _compression: u8, location: CUmemLocation, _rest: [u64; 2] }
 
     /// Later versions only add to it.

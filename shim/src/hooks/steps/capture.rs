@@ -130,7 +130,8 @@ impl Call {
     }
 
     pub(super) fn captured_graph(&self, stream: Stream) -> Handle {
-        get(|graph| self.api.capture_info(stream, &mut 0, &mut 0, graph, &mut 0, &mut 0))
+        let last = &mut Nodes::default();
+        get(|graph| self.api.capture_info(stream, &mut 0, &mut 0, graph, last, &mut 0))
             .unwrap_or_default()
     }
 }

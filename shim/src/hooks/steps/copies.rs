@@ -4,9 +4,10 @@ use memtrace_format::{Address, Direction, Memcpy, Memset};
 
 use super::addresses::{self, ON_DEVICE};
 use super::transfers::{Describes, Transfer};
-use super::{Site, graphs};
+use super::{Site, graphs, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
+use crate::hooks::queries::Api;
 use crate::lane::Lane;
 
 /// A copy to the device of up to this size may be a table of pointers.
@@ -49,7 +50,11 @@ impl Call {
         self.claim();
         self.record(|call, lane, Site { dev, .. }| {
             let (stream, stack) = (call.stream, lane.stack());
-            let captured = call.captures(stream);
+            let mut captured = call.captures(stream);
+            // Which node holds which copy of a batch cannot be told.
+            if captured && call.api == Api::Hip && transfers.size_hint().1 == Some(1) {
+                captured = transfers.peek().is_some_and(|it| hip_copies::keep_captured(stream, it));
+            }
             let mut dur = call.dur;
             for transfer in transfers {
                 let ptrs = pointers_in(&transfer, lane);

@@ -45,9 +45,18 @@ const LIMITS: &[(&str, u32, Option<u32>)] = &[
 /// Readings start close together, so that a short run has several, and then thin out.
 const SHORTEST_GAP: Nanos = 100_000_000;
 const LONGEST_GAP: Nanos = 2_000_000_000;
+/// A reading can take milliseconds on some systems. This holds them to 0.2% of the time.
+const GAP_PER_COST: u64 = 500;
+
+/// When a device's memory is read.
+#[derive(Default)]
+struct Pace {
+    due: AtomicU64,
+    last_cost: AtomicU64,
+}
 
 static DESCRIBED: PerProcess<Mutex<FxHashSet<(Api, u32)>>> = PerProcess::new();
-static NEXT_READING: PerProcess<[AtomicU64; 32]> = PerProcess::new();
+static PACES: PerProcess<[Pace; 32]> = PerProcess::new();
 
 /// Writes the device's record, once.
 #[cold]
@@ -119,12 +128,22 @@ pub(super) fn read_memory(api: Api, Site { dev, .. }: Site, lane: &mut Lane) {
 
 #[inline]
 pub(super) fn read_memory_if_due(call: &Call, site: Site, lane: &mut Lane) {
-    let Some(next) = NEXT_READING.get(site.dev as usize) else { return };
-    let (due, now) = (next.load(Relaxed), call.end());
+    let Some(pace) = PACES.get(site.dev as usize) else { return };
+    let (due, now) = (pace.due.load(Relaxed), call.end());
     if now >= due && site.has_context && call.succeeded() {
         let later = now + (now / 50).clamp(SHORTEST_GAP, LONGEST_GAP);
-        if next.compare_exchange(due, later, Relaxed, Relaxed).is_ok() {
+        if pace.due.compare_exchange(due, later, Relaxed, Relaxed).is_ok() {
+            let start = lane::now();
             read_memory(call.api, site, lane);
+            pace.back_off(start, lane::now());
         }
+    }
+}
+
+impl Pace {
+    /// It takes two slow readings in a row: one may only mean that the thread was descheduled.
+    fn back_off(&self, start: Nanos, end: Nanos) {
+        let cost = self.last_cost.swap(end - start, Relaxed).min(end - start);
+        self.due.fetch_max(end + cost * GAP_PER_COST, Relaxed);
     }
 }

@@ -12,7 +12,7 @@ use super::addresses::ON_DEVICE;
 use super::launches::Launches;
 use super::nodes::{self, Parameters, Reader, Work};
 use super::transfers::Describes;
-use super::{Site, devices};
+use super::{Site, devices, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
 use crate::lane::{self, Lane};
@@ -80,7 +80,10 @@ pub(super) fn note_freed(ptr: Address) {
 impl Call {
     /// Also for a new graph, which may have the handle of one that a failed capture dropped.
     pub(in crate::hooks) fn forget_graph(&mut self, graph: Option<Handle>) {
-        graph.map(|graph| lock(&GRAPHS).drafts.remove(&graph));
+        if let Some(graph) = graph {
+            lock(&GRAPHS).drafts.remove(&graph);
+            hip_copies::forget(graph);
+        }
     }
 
     pub(in crate::hooks) fn start_captured_graph(&mut self, stream: RawStream) {
@@ -302,7 +305,7 @@ impl Call {
         let kernels = lane.with_slot(|state: &mut Launches, lane| {
             kernels
                 .into_iter()
-                .map(|kernel| state.kernels.get(self.api, kernel, dev, lane).id)
+                .map(|kernel| state.kernels.get(self.api, kernel, dev, self.stream, lane).id)
                 .collect()
         });
         ptrs.sort_unstable();

@@ -2,13 +2,14 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memtrace_format::{Handle, KernelId};
+use memtrace_format::{Handle, KernelId, Stream};
 use rustc_hash::FxHashMap;
 
+use super::driver_kernels;
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
-use crate::hooks::code_objects::{self, Layout, Parameter};
-use crate::hooks::queries::{Answer, Api, get};
+use crate::hooks::code_objects::{self, Layout};
+use crate::hooks::queries::{Api, get};
 use crate::lane::Lane;
 use crate::loader;
 use crate::log::ids;
@@ -53,13 +54,22 @@ type Identity = (String, [Option<u32>; 4]);
 
 impl Kernels {
     #[inline]
-    pub(super) fn get(&mut self, api: Api, kernel: Kernel, dev: u32, lane: &mut Lane) -> &Known {
+    pub(super) fn get(
+        &mut self,
+        api: Api,
+        kernel: Kernel,
+        dev: u32,
+        stream: Stream,
+        lane: &mut Lane,
+    ) -> &Known {
         let unloads = UNLOADS.load(Ordering::Acquire) + loader::unloads();
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
             self.known.clear();
         }
         let (Kernel::Handle(key) | Kernel::Stub(key) | Kernel::Either(key)) = kernel;
-        self.known.entry(key).or_insert_with(|| define(api, kernel, dev, &mut self.ids, lane))
+        self.known
+            .entry(key)
+            .or_insert_with(|| define(api, kernel, dev, stream, &mut self.ids, lane))
     }
 }
 
@@ -68,13 +78,14 @@ fn define(
     api: Api,
     kernel: Kernel,
     dev: u32,
+    stream: Stream,
     defined: &mut FxHashMap<Identity, KernelId>,
     lane: &mut Lane,
 ) -> Known {
     let (mut record, layout) = match (api, kernel) {
-        (Api::Cuda, Kernel::Handle(handle)) => ask_driver(handle, dev),
+        (Api::Cuda, Kernel::Handle(handle)) => driver_kernels::describe(handle, dev),
         (Api::Cuda, _) => Default::default(),
-        (Api::Hip, _) => ask_hip(kernel),
+        (Api::Hip, _) => ask_hip(kernel, stream),
     };
     if record.name.is_empty() {
         let why = match api {
@@ -103,70 +114,52 @@ pub(super) fn note_unreadable(api: Api, lane: &mut Lane) {
     lane.note("kernel arguments", why);
 }
 
-type Described = (memtrace_format::Kernel, Option<Layout>);
+pub(super) type Described = (memtrace_format::Kernel, Option<Layout>);
 
-/// A launch does not say which kind of handle it has, and each kind refuses the other's queries.
-fn ask_driver(handle: Handle, dev: u32) -> Described {
-    let api = Api::Cuda;
-    let as_function = get(|name| api.function_name(name, handle));
-    let as_kernel =
-        as_function.is_none().then(|| get(|name| api.kernel_name(name, handle))).flatten();
-    let name = as_function.or(as_kernel).unwrap_or_default().to_string_lossy();
-    let layout = match as_kernel {
-        Some(_) => layout(&name, |i, offset, size| api.kernel_parameter(handle, i, offset, size)),
-        None => layout(&name, |i, offset, size| api.function_parameter(handle, i, offset, size)),
-    };
-    let attribute = |which| {
-        let of_function =
-            as_kernel.is_none().then(|| get(|n| api.function_attribute(n, which, handle)));
-        of_function.flatten().or_else(|| get(|n| api.kernel_attribute(n, which, handle, dev)))
-    };
-    (with_attributes(name, attribute), layout)
-}
-
-fn layout(name: &str, ask: impl Fn(u64, &mut u64, &mut u64) -> Answer) -> Option<Layout> {
-    let parameter = |index| {
-        let (offset, size) = get(|(offset, size): &mut (u64, u64)| ask(index, offset, size))?;
-        let fits = size > 0 && offset.saturating_add(size) <= LARGEST_ARGUMENTS;
-        fits.then_some(Parameter { offset: offset as u32, size: size as u32 })
-    };
-    let layout: Layout = (0..LARGEST_ARGUMENTS).map_while(parameter).collect();
-    // The driver answers alike for no parameters and for no knowledge. A C++ name tells them apart.
-    let takes_void = name.starts_with("_Z")
-        && name.strip_suffix('v').is_some_and(|rest| !rest.ends_with(['P', 'K']));
-    (!layout.is_empty() || takes_void).then_some(layout)
-}
-
-fn ask_hip(kernel: Kernel) -> Described {
+fn ask_hip(kernel: Kernel, stream: Stream) -> Described {
     let api = Api::Hip;
     let (Kernel::Handle(key) | Kernel::Stub(key) | Kernel::Either(key)) = kernel;
     let (name, layout) = code_objects::describe(key).unwrap_or_else(|| {
         let name = match kernel {
             Kernel::Handle(function) => Api::hip_function_name(function),
-            Kernel::Stub(stub) => Api::hip_stub_name(stub),
+            Kernel::Stub(stub) => Api::hip_stub_name(stub, stream),
             Kernel::Either(_) => None,
         };
         (name.unwrap_or_default().to_string_lossy(), None)
     });
+    // HIP gives attributes for the current device. If the kernel runs on another, it crashes on a
+    // function, and loads a stub's code on a device that may never have needed it.
+    let runs_here =
+        get(|dev| api.current_device(dev)).is_some_and(|d| !api.is_elsewhere(stream, d));
     let record = match kernel {
-        Kernel::Handle(f) => {
-            with_attributes(name, |which| get(|n| api.function_attribute(n, which, f)))
-        }
-        Kernel::Either(_) => with_attributes(name, |_| None),
-        Kernel::Stub(stub) => {
+        Kernel::Handle(f) if runs_here => with_attributes(name, |which| {
+            get(|n| api.function_attribute(n, which, f)).map(|n| not_negative(n.into()))
+        }),
+        Kernel::Stub(stub) if runs_here => {
             let all = get(|all| api.stub_attributes(all, stub));
-            with_attributes(name, |which| match which {
-                CU_FUNC_ATTRIBUTE_NUM_REGS => Some(all?.numRegs),
-                CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => all?.sharedSizeBytes.try_into().ok(),
-                CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => all?.localSizeBytes.try_into().ok(),
-                _ => all?.constSizeBytes.try_into().ok(),
+            with_attributes(name, |which| {
+                Some(not_negative(match which {
+                    CU_FUNC_ATTRIBUTE_NUM_REGS => all?.numRegs.into(),
+                    CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES => all?.sharedSizeBytes,
+                    CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES => all?.localSizeBytes,
+                    _ => all?.constSizeBytes,
+                }))
             })
         }
+        _ => with_attributes(name, |_| None),
     };
     (record, layout)
 }
 
-fn with_attributes(name: String, ask: impl Fn(u32) -> Option<u32>) -> memtrace_format::Kernel {
+/// From 6.3, HIP gives -1 bytes for a kernel that has no constants.
+fn not_negative(attribute: u64) -> u32 {
+    (attribute as i32).max(0) as u32
+}
+
+pub(super) fn with_attributes(
+    name: String,
+    ask: impl Fn(u32) -> Option<u32>,
+) -> memtrace_format::Kernel {
     memtrace_format::Kernel {
         id: KernelId::NONE,
         name,

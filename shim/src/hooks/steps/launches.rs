@@ -192,7 +192,7 @@ impl Call {
                 dev.inspect(|&dev| devices::describe(call.api, dev, lane)).unwrap_or(site.dev);
             let stack = lane.stack();
             lane.with_slot(|state: &mut Launches, lane| {
-                let kernel = state.kernels.get(call.api, launch.kernel, dev, lane);
+                let kernel = state.kernels.get(call.api, launch.kernel, dev, call.stream, lane);
                 let mut ptrs = std::mem::take(&mut state.pointers);
                 ptrs.clear();
                 let scan = |a: Arguments| a.scan(call.api, kernel.layout.as_deref(), &mut ptrs);

@@ -80,7 +80,7 @@ impl Call {
         size: u64,
         props: In<hipMemAllocationProp>,
     ) {
-        let location = match self.api.is_hip_5() {
+        let location = match self.api.is_hip_before(5, 3) {
             true => props.cast::<hipMemAllocationProp_5>(0).get().map(|props| props.location),
             false => props.get().map(|props| props.location),
         };

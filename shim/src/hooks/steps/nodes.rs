@@ -2,8 +2,9 @@
 
 use std::mem::offset_of;
 
-use memtrace_format::{Address, Direction, Handle, Pointers};
+use memtrace_format::{Address, Direction, Handle, Pointers, Stream};
 
+use super::hip_copies;
 use super::kernels::{self, Kernel};
 use super::launches::{Arguments, Launches};
 use super::transfers::{ARRAY, Describes, Transfer};
@@ -42,6 +43,35 @@ impl Work {
     }
 }
 
+pub(super) fn nodes_of(api: Api, graph: Handle) -> Option<Vec<Handle>> {
+    let mut count = get(|count| api.graph_nodes(graph, std::ptr::null_mut(), count))?;
+    let mut nodes = vec![Handle(0); count];
+    if count > 0 {
+        api.graph_nodes(graph, nodes.as_mut_ptr(), &mut count).ok()?;
+    }
+    nodes.truncate(count);
+    Some(nodes)
+}
+
+/// In the driver's numbers. HIP's further kinds of copy are given as the one kind.
+#[allow(non_upper_case_globals)]
+pub(super) fn node_type(api: Api, node: Handle) -> Option<u32> {
+    let kind = get(|kind| api.node_type(node, kind))?;
+    Some(match kind {
+        _ if api == Api::Cuda => kind,
+        // HIP counted from 1 at first, and its copies came next until the memory nodes arrived.
+        hipGraphNodeTypeKernel_5..=hipGraphNodeTypeEventRecord_5 if api.is_hip_before(5, 3) => {
+            kind - 1
+        }
+        _ if api.is_hip_before(5, 3) => CU_GRAPH_NODE_TYPE_MEMCPY,
+        CU_GRAPH_NODE_TYPE_MEM_ALLOC.. if api.is_hip_before(5, 5) => CU_GRAPH_NODE_TYPE_MEMCPY,
+        hipGraphNodeTypeMemcpyFromSymbol | hipGraphNodeTypeMemcpyToSymbol => {
+            CU_GRAPH_NODE_TYPE_MEMCPY
+        }
+        _ => kind,
+    })
+}
+
 pub(in crate::hooks) struct Reader<'a> {
     pub api: Api,
     pub dev: u32,
@@ -50,18 +80,7 @@ pub(in crate::hooks) struct Reader<'a> {
 
 impl Reader<'_> {
     pub(super) fn graph(&mut self, graph: Handle) -> Vec<(Handle, Work)> {
-        let api = self.api;
-        let nodes = get(|count| api.graph_nodes(graph, std::ptr::null_mut(), count)).and_then(
-            |mut count| {
-                let mut nodes = vec![Handle(0); count];
-                if count > 0 {
-                    api.graph_nodes(graph, nodes.as_mut_ptr(), &mut count).ok()?;
-                }
-                nodes.truncate(count);
-                Some(nodes)
-            },
-        );
-        match nodes {
+        match nodes_of(self.api, graph) {
             Some(nodes) => nodes.into_iter().map(|node| (node, self.node(node))).collect(),
             None => vec![(Handle(0), self.unreadable())],
         }
@@ -69,7 +88,7 @@ impl Reader<'_> {
 
     fn node(&mut self, node: Handle) -> Work {
         let api = self.api;
-        let work = match (api, self.node_type(node)) {
+        let work = match (api, node_type(api, node)) {
             (Api::Cuda, Some(CU_GRAPH_NODE_TYPE_KERNEL)) => match get(|p| api.kernel_node(node, p))
             {
                 Some(params) => Some(params.work(self)),
@@ -81,9 +100,12 @@ impl Reader<'_> {
             (_, Some(CU_GRAPH_NODE_TYPE_MEMCPY)) => {
                 let copy = match api {
                     Api::Cuda => get(|p| api.copy_node(node, p)).map(|copy| copy.transfer(api)),
-                    Api::Hip => get(|p| api.hip_copy_node(node, p)).map(|copy| copy.transfer(api)),
+                    Api::Hip => hip_copies::of(node),
                 };
-                Some(copy.unwrap_or_default().work(self))
+                Some(match copy {
+                    Some(copy) => copy.work(self),
+                    None => self.unknown_copy(),
+                })
             }
             (_, Some(CU_GRAPH_NODE_TYPE_MEMSET)) => Some(Work::set(match api {
                 Api::Cuda => get(|p| api.set_node(node, p)).map(|params| params.dst),
@@ -97,22 +119,8 @@ impl Reader<'_> {
         work.unwrap_or_else(|| self.unreadable())
     }
 
-    /// In the driver's numbers, which HIP has shared since 6. Those of HIP 5.2 start at 1, and the
-    /// versions between are not known.
-    fn node_type(&self, node: Handle) -> Option<u32> {
-        let kind = get(|kind| self.api.node_type(node, kind))?;
-        if !self.api.is_hip_5() {
-            return Some(kind);
-        }
-        (Api::hip_version() < 50_300_000).then_some(())?;
-        let is_shared = (hipGraphNodeTypeKernel_5..=hipGraphNodeTypeEventRecord_5).contains(&kind);
-        // The rest are kinds of copy, which cannot be asked about as the plain kind can.
-        Some(if is_shared { kind - 1 } else { hipGraphNodeTypeMemcpyToSymbol })
-    }
-
     /// A node that has no parameters to read.
     fn plain(&mut self, kind: u32) -> Option<Work> {
-        #[allow(non_upper_case_globals)]
         match kind {
             CU_GRAPH_NODE_TYPE_EMPTY
             | CU_GRAPH_NODE_TYPE_MEM_ALLOC
@@ -121,13 +129,15 @@ impl Reader<'_> {
             | CU_GRAPH_NODE_TYPE_WAIT_EVENT..=CU_GRAPH_NODE_TYPE_EXT_SEMAS_WAIT => {
                 Some(Work { orders: true, ..Work::default() })
             }
-            hipGraphNodeTypeMemcpyFromSymbol | hipGraphNodeTypeMemcpyToSymbol
-                if self.api == Api::Hip =>
-            {
-                Some(Transfer::default().work(self))
-            }
             _ => None,
         }
+    }
+
+    fn unknown_copy(&mut self) -> Work {
+        let why =
+            "some copies in graphs could not be read, so they are counted without their bytes";
+        self.lane.note("graph copies", why);
+        Work { copies: vec![(Direction::ByAddress, 0)], blind: true, ..Work::default() }
     }
 
     fn unreadable(&mut self) -> Work {
@@ -140,7 +150,8 @@ impl Reader<'_> {
     fn kernel(&mut self, kernel: Kernel, arguments: Arguments) -> Work {
         let (api, dev, mut ptrs) = (self.api, self.dev, Pointers::new());
         let blind = self.lane.with_slot(|state: &mut Launches, lane| {
-            let layout = state.kernels.get(api, kernel, dev, lane).layout.as_deref();
+            let layout =
+                state.kernels.get(api, kernel, dev, Stream::LEGACY, lane).layout.as_deref();
             // A node gives its arguments back only where the driver knows their layout.
             let is_withheld = arguments.params.is_null() && arguments.extra.is_null();
             let readable = match is_withheld {
@@ -191,11 +202,8 @@ impl Parameters for hipKernelNodeParams {
 
 impl Parameters for Transfer {
     fn work(self, _: &mut Reader) -> Work {
-        // HIP describes only its 3D copy nodes. For the others it gives nothing.
-        let blind = self.size == 0;
-        let dir = if blind { Direction::ByAddress } else { self.likely_direction() };
         let ptrs = [self.dst, self.src].into_iter().filter(|&side| side != ARRAY).collect();
-        Work { copies: vec![(dir, self.size)], ptrs, blind, ..Work::default() }
+        Work { copies: vec![(self.likely_direction(), self.size)], ptrs, ..Work::default() }
     }
 }
 

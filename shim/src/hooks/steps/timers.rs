@@ -12,7 +12,7 @@ use super::{Site, capture};
 use crate::config;
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work, unnoticed};
-use crate::hooks::queries::{Api, get};
+use crate::hooks::queries::{Answer, Api, get};
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
 
@@ -72,6 +72,14 @@ impl Timers {
         Some((f64::from(milliseconds) * 1e6).round() as i64)
     }
 
+    /// `hipEventQuery` is avoided: from 6.2 it reads the event's stream, even a destroyed one.
+    fn check_finished(&self, &Pending { events: [first, last], .. }: &Pending) -> Answer {
+        match self.api {
+            Api::Cuda => self.api.query_event(last),
+            Api::Hip => self.api.elapsed(&mut 0.0, first, last),
+        }
+    }
+
     /// Logs finished work, oldest first, and gives up after `patience` that are not.
     fn collect(&self, lane: &mut Lane, patience: usize) {
         let Ok(mut anchor) = self.anchor.try_lock() else { return };
@@ -80,7 +88,7 @@ impl Timers {
             && let Some(_pass) = capture::pass()
         {
             let Some(work) = lock(&self.pending).pop_front() else { break };
-            match self.api.query_event(work.events[1]) {
+            match self.check_finished(&work) {
                 Ok(()) => self.log(work, &mut anchor, lane),
                 Err(CUDA_ERROR_NOT_READY) => unfinished.push(work),
                 Err(_) => lock(&self.spare).extend(work.events),
@@ -148,6 +156,11 @@ impl Call {
                 "some device times",
                 "the device was too far behind for all work to be timed",
             );
+            return None;
+        }
+        // Recording there would fail, and replace an error that HIP 7 holds for the program.
+        if self.api.is_elsewhere(self.stream, site.dev) {
+            lane.note("some device times", "work on another device's stream was not timed");
             return None;
         }
         let events = [timers.event()?, timers.event()?];

@@ -9,7 +9,7 @@ use crate::hooks::queries::Api;
 /// Stands for the side of a copy that is an array, which has no address.
 pub(in crate::hooks) const ARRAY: Address = Address(0);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::hooks) struct Transfer {
     pub dir: Direction,
     pub dst: Address,

@@ -37,7 +37,14 @@ hooks! {
     cuDevicePrimaryCtxReset | cuDevicePrimaryCtxReset_v2(dev: u32) {
         before prepare_context_end(); always reset_primary(Some(dev))
     }
-    cuModuleUnload | cuLibraryUnload(code: Handle) { before forget_kernels() }
+    cuLibraryGetKernel(kernel: In<Handle>, library: Handle, name: Text) {
+        after get_kernels(kernel, 1, library)
+    }
+    cuLibraryEnumerateKernels(kernels: In<Handle>, room: u32, library: Handle) {
+        after list_kernels(kernels, room, library)
+    }
+    cuModuleUnload(module: Handle) { before forget_kernels() }
+    cuLibraryUnload(library: Handle) { before forget_kernels(); before unload_library(library) }
 
     // These take memory that no call reports, so they are here only for when it runs out.
     cuModuleLoad | cuModuleLoadData | cuModuleLoadFatBinary(module: Out<Handle>, image: Address) {}

@@ -18,7 +18,9 @@ hooks! {
 
     // Graphs
     hipGraphCreate(graph: Out<Handle>, flags: u32) { after forget_graph(graph.get()) }
-    hipGraphClone(graph: Out<Handle>, original: Handle) { after forget_graph(graph.get()) }
+    hipGraphClone(graph: Out<Handle>, original: Handle) {
+        after forget_graph(graph.get()); after clone_hip_graph(graph, original)
+    }
     hipGraphDestroy(graph: Handle) { before forget_graph(Some(graph)) }
     hipGraphAddMemAllocNode(
         node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64,
@@ -29,7 +31,50 @@ hooks! {
     ) { after add_free_node(graph, ptr) }
     hipGraphAddNode(
         node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, params: In<hipGraphNodeParams>
-    ) { after add_node(graph, params) }
+    ) { after add_node(graph, params); after add_hip_node(node, graph, params) }
+    hipGraphNodeSetParams(node: Handle, params: In<hipGraphNodeParams>) {
+        after change_hip_node(node, params)
+    }
+    hipGraphAddChildGraphNode(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, child: Handle
+    ) { after add_hip_child(node, graph, child) }
+    hipGraphDestroyNode(node: Handle) { before destroy_hip_node(node) }
+
+    // Copy nodes, which cannot be read back
+    hipGraphAddMemcpyNode(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, copy: In<hipMemcpy3DParms>
+    ) { after add_hip_copy(node, graph, copy) }
+    hipDrvGraphAddMemcpyNode(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, copy: In<HIP_MEMCPY3D>,
+        ctx: Handle
+    ) { after add_hip_copy(node, graph, copy) }
+    hipGraphAddMemcpyNode1D(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, dst: Address, src: Address,
+        size: u64, kind: u32
+    ) { after add_hip_copy(node, graph, Transfer::new(direction(kind), dst, src, size)) }
+    hipGraphAddMemcpyNodeToSymbol(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, symbol: Address, src: Address,
+        size: u64, at: u64, kind: u32
+    ) { after add_hip_copy(node, graph, Transfer::new(direction(kind), SYMBOL, src, size)) }
+    hipGraphAddMemcpyNodeFromSymbol(
+        node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64, dst: Address, symbol: Address,
+        size: u64, at: u64, kind: u32
+    ) { after add_hip_copy(node, graph, Transfer::new(direction(kind), dst, SYMBOL, size)) }
+    hipGraphMemcpyNodeSetParams(node: Handle, copy: In<hipMemcpy3DParms>) {
+        after change_hip_copy(node, copy)
+    }
+    hipDrvGraphMemcpyNodeSetParams(node: Handle, copy: In<HIP_MEMCPY3D>) {
+        after change_hip_copy(node, copy)
+    }
+    hipGraphMemcpyNodeSetParams1D(node: Handle, dst: Address, src: Address, size: u64, kind: u32) {
+        after change_hip_copy(node, Transfer::new(direction(kind), dst, src, size))
+    }
+    hipGraphMemcpyNodeSetParamsToSymbol(
+        node: Handle, symbol: Address, src: Address, size: u64, at: u64, kind: u32
+    ) { after change_hip_copy(node, Transfer::new(direction(kind), SYMBOL, src, size)) }
+    hipGraphMemcpyNodeSetParamsFromSymbol(
+        node: Handle, dst: Address, symbol: Address, size: u64, at: u64, kind: u32
+    ) { after change_hip_copy(node, Transfer::new(direction(kind), dst, SYMBOL, size)) }
 
     // Executable graphs
     hipGraphInstantiate(
