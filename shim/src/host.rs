@@ -129,9 +129,13 @@ pub(crate) fn thread_id() -> u32 {
     unsafe { libc::syscall(libc::SYS_gettid) as u32 }
 }
 
-/// Copies memory of this process that may not be readable. `thread` is the calling one: the
-/// process's own id no longer serves once its first thread has exited.
-pub(crate) fn read_memory(thread: u32, address: usize, into: &mut [u8]) -> std::io::Result<()> {
+/// Copies memory of this process that may not be readable, such as a device's.
+pub(crate) fn read_memory(address: usize, into: &mut [u8]) -> std::io::Result<()> {
+    read_memory_as(thread_id(), address, into)
+}
+
+/// `thread` is the calling one: the process's own id no longer serves once its first has exited.
+pub(crate) fn read_memory_as(thread: u32, address: usize, into: &mut [u8]) -> std::io::Result<()> {
     let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
     let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
     let (call, thread) = (libc::SYS_process_vm_readv, thread as usize);

@@ -9,9 +9,12 @@ from support import (
     PROGRAMS,
     analyze,
     compile_c,
+    compile_hip,
+    conda_prefix,
     cuda_toolkit,
     findings,
     pip_target,
+    portable_libgcc,
     real_driver,
     run,
     simulator,
@@ -76,6 +79,24 @@ def test_a_plugin_opened_with_deepbind_is_traced(flags, static, when):
     assert sizes(traced).count(64 * MIB) >= 20
     assert "step" in [frame["function"] for frame in findings(report, "leak")[0]["stack"]]
     assert "driver calls" not in {gap["what"] for gap in report["not_measured"]}
+
+
+def test_each_of_two_copies_of_hip_is_asked_only_about_its_own_calls():
+    source = BINDING / "hip_device.c"
+    libraries = [compile_hip(source, "-shared", hip=hip, name=f"libhip{hip}.so") for hip in (6, 5)]
+    traced = same_as_alone(compile_c(SOURCES / "load_libraries.c"), *libraries, *libraries)
+    assert fields(traced, "alloc", size=0, dev=0) == [(6000, 0), (5000, 1)] * 2
+
+
+@pytest.mark.parametrize("version", ["2.34", "2.39"])
+def test_the_loaders_tables_are_understood_in_other_versions_of_glibc(version):
+    [libraries] = conda_prefix(f"sysroot_linux-64={version}", deps=False).glob("*/sysroot/lib64")
+    path = f"{libraries}:{portable_libgcc().parent}:{simulator()}"
+    loader = [libraries / "ld-linux-x86-64.so.2", "--library-path", path]
+    plugin = compile_c(BINDING / "leaky_plugin.c", "-shared")
+    host = compile_c(BINDING / "plugin_host.c")
+    report = assert_equals_ledger(same_as_alone(*loader, host, plugin, "lazy"))
+    assert report["summary"]["allocations"] == 23
 
 
 def test_a_plugin_in_another_namespace_is_named_and_fails_the_gate():

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from support import PROGRAMS, Run, analyze, compile_c, conda_prefix, new_folder, report_json, run
+from support import PROGRAMS, Run, analyze, compile_c, new_folder, portable_libgcc, report_json, run
 
 HAZARDS = PROGRAMS / "hazards"
 
@@ -195,9 +195,8 @@ def test_hooks_run_in_constructors_while_other_threads_load(io):
 
 @pytest.mark.parametrize("old_libgcc", [False, True])
 def test_no_call_waits_for_a_thread_that_is_listing_libraries(old_libgcc):
-    # conda's is built for an older glibc, so its unwinder lists the libraries too.
-    libgcc = old_libgcc and conda_prefix("libgcc=14", deps=False) / "lib/libgcc_s.so.1"
-    stacks = whole("walks_libraries", io="auto", preload=[libgcc] if libgcc else []).frames()
+    preload = [portable_libgcc()] if old_libgcc else []
+    stacks = whole("walks_libraries", io="auto", preload=preload).frames()
     assert [frames[-1] for frames in stacks] == ["walks_libraries"] * 3
 
 

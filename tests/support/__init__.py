@@ -16,6 +16,7 @@ from .vendors import (
     cuda_toolkit,
     hip_headers,
     nvtx_headers,
+    portable_libgcc,
     real_driver,
     torch_python,
 )
@@ -44,6 +45,7 @@ __all__ = [
     "new_folder",
     "nvtx_headers",
     "pip_target",
+    "portable_libgcc",
     "real_driver",
     "report_json",
     "report_text",

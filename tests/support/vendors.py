@@ -53,6 +53,11 @@ def real_driver() -> Path:
     return library.parent
 
 
+def portable_libgcc() -> Path:
+    """conda's libgcc, which is built for an old glibc: its unwinder calls `dl_iterate_phdr`."""
+    return conda_prefix("libgcc=14", deps=False) / "lib/libgcc_s.so.1"
+
+
 def nvtx_headers() -> list[Path]:
     """The include folder for `<nvtx3/nvToolsExt.h>`."""
     return [pip_target("nvidia-nvtx==13.5.76") / "nvidia/cu13/include"]

@@ -7,10 +7,10 @@ use memtrace_format::{CallOom, Nanos, OUT_OF_MEMORY, Stream};
 use super::abi::RawStream;
 use super::nesting::Current;
 use super::queries::Api;
-use super::scopes;
 use super::steps::{Site, Timer};
+use super::{hip_library, scopes};
 use crate::config::{self, Events};
-pub(super) use crate::host::unnoticed;
+use crate::host::unnoticed;
 use crate::lane::{self, Lane};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub(super) enum When {
 #[derive(Clone, Copy)]
 pub(super) struct Row {
     pub name: &'static str,
+    /// The address of the real one.
+    pub function: usize,
     pub layer: Layer,
     /// It has a step for `When::always`.
     pub sees_failure: bool,
@@ -88,6 +90,9 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
         }
         thread.current.enter(frame, row.name);
         let _leaving = Leaving(thread);
+        if row.layer == Layer::Hip {
+            hip_library::note_call(row.function);
+        }
         unnoticed(|| {
             // HIP may not be asked anything after a failure.
             if row.layer == Layer::Hip && row.sees_failure {

@@ -7,6 +7,7 @@
 mod abi;
 mod call;
 mod code_objects;
+mod hip_library;
 mod nesting;
 mod queries;
 mod scopes;

@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use memtrace_format::{Address, Handle, INVALID_VALUE, Stream};
 
 use super::abi::*;
+use super::hip_library;
 use crate::resolve::{Function, c_name};
 
 const DRIVER: &str = "libcuda.so";
-const HIP: &str = "libamdhip64";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Api {
@@ -49,14 +49,23 @@ macro_rules! queries {
 }
 
 macro_rules! function {
-    ($library:expr, _) => {
+    ($library:ident, _) => {
         None::<usize>
     };
-    ($library:expr, $name:ident) => {{
-        static FUNCTION: Function =
-            Function::in_library($library, c_name(concat!(stringify!($name), "\0")));
+    (DRIVER, $name:ident) => {{
+    static FUNCTION: Function = function!(@in DRIVER, 0, $name);
         FUNCTION.address()
     }};
+    (HIP, $name:ident) => {{
+        static FUNCTIONS: [Function; 2] = [
+        function!(@in hip_library::FILE_NAME, 0, $name),
+        function!(@in hip_library::FILE_NAME, 1, $name),
+        ];
+        FUNCTIONS.get(hip_library::current_copy()).and_then(Function::address)
+    }};
+    (@in $library:expr, $copy:literal, $name:ident) => {
+        Function::in_library($library, $copy, c_name(concat!(stringify!($name), "\0")))
+    };
 }
 
 queries! {

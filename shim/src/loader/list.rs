@@ -27,9 +27,17 @@ impl Object {
         Self::with_handle(memory, MAP.load(Relaxed))
     }
 
-    /// The first whose file's name starts with `prefix`.
-    pub(crate) fn with_file_name(memory: Memory, prefix: &str) -> Option<Self> {
-        Self::program(memory)?.find_onwards(|it| it.has_file_name_prefix(prefix).then_some(*it))
+    /// Those whose file's name starts with `prefix`, in the order of loading.
+    pub(crate) fn with_file_name(memory: Memory, prefix: &str) -> Vec<Self> {
+        let mut found = Vec::<Self>::new();
+        let add = |object: &Self| {
+            if object.has_file_name_prefix(prefix) && found.iter().all(|it| it.map != object.map) {
+                found.push(*object);
+            }
+            None::<()>
+        };
+        Self::program(memory).map(|program| program.find_onwards(add));
+        found
     }
 
     pub(crate) fn is_program(&self) -> bool {

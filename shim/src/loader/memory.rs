@@ -55,7 +55,7 @@ impl Memory {
             // A sandbox or an emulator may lack the call. Asking first is then the best there is.
             let is_readable = |at: usize| host::is_readable(at - at % size_of::<usize>());
             let by_kernel =
-                host::keeping_errno(|| match host::read_memory(thread, address, into) {
+                host::keeping_errno(|| match host::read_memory_as(thread, address, into) {
                     Ok(()) => Some(true),
                     Err(error) if error.raw_os_error() == Some(libc::EFAULT) => None,
                     Err(_) => (is_readable(address) && is_readable(last)).then_some(false),

@@ -7,6 +7,7 @@
 mod forks;
 mod layout;
 mod list;
+mod maps;
 mod memory;
 mod object;
 mod relocations;
@@ -17,6 +18,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 pub(crate) use forks::{after_fork_in_child, after_fork_in_parent, before_fork};
 pub(crate) use forks::{in_system_unwinder, is_in_system_unwinder};
 pub(crate) use layout::is_understood;
+pub(crate) use maps::mapped_file;
 pub(crate) use memory::Memory;
 pub(crate) use object::Object;
 pub(crate) use relocations::{Reference, ReferenceKind};

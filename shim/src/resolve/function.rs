@@ -8,7 +8,8 @@ use crate::loader::{self, Memory, Object};
 /// A function's address, kept until a library is unloaded. Absence is kept too, so ask only once
 /// its library is loaded.
 pub(crate) struct Function {
-    library: Option<&'static str>,
+    /// The start of its file's name, and which copy of that.
+    library: Option<(&'static str, usize)>,
     name: &'static CStr,
     address: AtomicUsize,
     unloads: AtomicU64,
@@ -25,10 +26,15 @@ impl Function {
         }
     }
 
-    /// If a file whose name starts with `library` is loaded, only that is searched. Frameworks
-    /// export stubs under the vendors' names, which may abort when the library lacks the function.
-    pub(crate) const fn in_library(library: &'static str, name: &'static CStr) -> Self {
-        Self { library: Some(library), ..Self::new(name) }
+    /// If files whose names start with `library` are loaded, only this `copy` of it is searched.
+    /// Frameworks export stubs under the vendors' names, which may abort when the library lacks the
+    /// function.
+    pub(crate) const fn in_library(
+        library: &'static str,
+        copy: usize,
+        name: &'static CStr,
+    ) -> Self {
+        Self { library: Some((library, copy)), ..Self::new(name) }
     }
 
     #[inline]
@@ -43,7 +49,9 @@ impl Function {
     #[cold]
     fn refresh(&self, unloads: u64) {
         let old = self.address.load(Ordering::Relaxed);
-        if old == 0 || !is_export(old, self.name) {
+        // Which copy is the second depends on the first.
+        let is_later_copy = self.library.is_some_and(|(_, copy)| copy > 0);
+        if old == 0 || is_later_copy || !is_export(old, self.name) {
             self.address.store(self.find().unwrap_or(0), Ordering::Relaxed);
         }
         self.unloads.store(unloads, Ordering::Release);
@@ -51,8 +59,9 @@ impl Function {
 
     fn find(&self) -> Option<usize> {
         let memory = Memory::checked();
-        match self.library.and_then(|prefix| Object::with_file_name(memory, prefix)) {
-            Some(library) => library.function(self.name),
+        let copies = self.library.map(|(file, copy)| (Object::with_file_name(memory, file), copy));
+        match copies.filter(|(copies, _)| !copies.is_empty()) {
+            Some((copies, copy)) => copies.get(copy)?.function(self.name),
             None => after_shim(memory, self.name),
         }
     }

@@ -134,18 +134,6 @@ pub(super) type Params = In<In<u8>>;
 /// Keys and values that describe one buffer of arguments.
 pub(super) type Extra = In<In<u8>>;
 
-/// Copies memory of this process that may not be readable, such as a device's.
-pub(super) fn read_memory(address: u64, into: &mut [u8]) -> std::io::Result<()> {
-    let local = libc::iovec { iov_base: into.as_mut_ptr().cast(), iov_len: into.len() };
-    let remote = libc::iovec { iov_base: address as *mut _, iov_len: into.len() };
-    // SAFETY: the kernel writes only to `into`, and checks the other range itself.
-    match unsafe { libc::process_vm_readv(libc::getpid(), &local, 1, &remote, 1, 0) } {
-        -1 => Err(std::io::Error::last_os_error()),
-        count if count as usize == into.len() => Ok(()),
-        _ => Err(std::io::Error::from_raw_os_error(libc::EFAULT)),
-    }
-}
-
 /// Declares C structures.
 macro_rules! structs {
     ($($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* $(,)? })*) => {$(

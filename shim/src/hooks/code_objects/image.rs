@@ -7,7 +7,7 @@ use memtrace_format::Address;
 use ruzstd::decoding::FrameDecoder;
 
 use super::metadata::{self, Layouts};
-use crate::hooks::abi::read_memory;
+use crate::host::read_memory;
 
 const BUNDLE: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
 const COMPRESSED: &[u8; 4] = b"CCOB";
@@ -88,7 +88,9 @@ impl Image {
     pub(super) fn bytes(&self, offset: u64, size: usize) -> Option<Vec<u8>> {
         let mut bytes = zeroes(size)?;
         match self {
-            Self::Memory(start) => read_memory(start.0.checked_add(offset)?, &mut bytes).ok()?,
+            Self::Memory(start) => {
+                read_memory(start.0.checked_add(offset)? as usize, &mut bytes).ok()?
+            }
             Self::File(file) => file.read_exact_at(&mut bytes, offset).ok()?,
             Self::Unpacked(all) => bytes.copy_from_slice(all.get(offset as usize..)?.get(..size)?),
         }

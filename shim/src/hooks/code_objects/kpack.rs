@@ -6,7 +6,6 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -15,6 +14,7 @@ use memtrace_format::Address;
 use super::image::{Image, unzstd};
 use super::messagepack::Reader;
 use super::metadata::Layouts;
+use crate::loader::mapped_file;
 
 /// The magic and version 1. The offset of the table of contents follows.
 const HEADER: &[u8; 8] = b"KPAK\x01\0\0\0";
@@ -66,24 +66,14 @@ impl Reference {
             return Some(chosen);
         }
         let mut paths = listed("ROCM_KPACK_PATH_PREFIX");
-        let binary = file_at(self.wrapper)?;
+        let binary = mapped_file(self.wrapper.0 as usize)?;
+        let binary = Path::new(OsStr::from_bytes(&binary));
         marker.field(b"kpack_search_paths")?.array(|reader| {
             paths.extend(expand(binary.parent()?, Path::new(OsStr::from_bytes(reader.text()?))));
             Some(())
         })?;
         Some(paths)
     }
-}
-
-/// The file that is mapped there, with links followed, which is what the search paths start from.
-fn file_at(Address(address): Address) -> Option<PathBuf> {
-    let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
-    maps.split(b'\n').map_while(Result::ok).find_map(|line| {
-        let (head, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
-        let (start, end) = str::from_utf8(head).ok()?.split(' ').next()?.split_once('-')?;
-        let range = u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?;
-        range.contains(&address).then(|| OsStr::from_bytes(path).into())
-    })
 }
 
 /// The paths that `pattern` gives for the targets that are installed.

@@ -10,7 +10,7 @@ use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
 
 pub(super) use self::nvtx::note_another_tool;
 use super::abi::Text;
-use super::call::unnoticed;
+use crate::host::unnoticed;
 use crate::lane::{self, Lane};
 use crate::log;
 

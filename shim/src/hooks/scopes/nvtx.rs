@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::annotate;
 use crate::hooks::abi::*;
-use crate::hooks::call::unnoticed;
+use crate::host::unnoticed;
 use crate::lane::Lane;
 use crate::loader::{Memory, Object};
 use crate::process;

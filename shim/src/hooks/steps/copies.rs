@@ -8,6 +8,7 @@ use super::{Site, graphs, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
 use crate::hooks::queries::Api;
+use crate::host::read_memory;
 use crate::lane::Lane;
 
 /// A copy to the device of up to this size may be a table of pointers.
@@ -140,7 +141,7 @@ fn pointers_in(copy: &Transfer, lane: &mut Lane) -> Vec<Address> {
 fn read_table(copy: &Transfer, lane: &mut Lane) -> Vec<Address> {
     let mut buffer = [0; LARGEST_TABLE];
     let bytes = &mut buffer[..copy.size as usize];
-    if let Err(error) = read_memory(copy.src.0, bytes) {
+    if let Err(error) = read_memory(copy.src.0 as usize, bytes) {
         if error.raw_os_error() != Some(libc::EFAULT) {
             let why = format!("small copies could not be read (process_vm_readv: {error})");
             lane.note("pointer tables", &why);

@@ -11,8 +11,9 @@ use rustc_hash::FxHashMap;
 use super::{Site, capture};
 use crate::config;
 use crate::hooks::abi::*;
-use crate::hooks::call::{Call, logs_work, unnoticed};
+use crate::hooks::call::{Call, logs_work};
 use crate::hooks::queries::{Answer, Api, get};
+use crate::host::unnoticed;
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
 

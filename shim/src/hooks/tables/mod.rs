@@ -35,7 +35,7 @@ macro_rules! hooks {
         #[allow(clippy::too_many_arguments)]
         fn traced($($arg: $type,)* real: Real, name: &'static str) -> u32 {
             let sees_failure = false $(|| matches!(When::$when, When::always))*;
-            let row = Row { name, layer: Layer::$layer, sees_failure };
+            let row = Row { name, function: real as usize, layer: Layer::$layer, sees_failure };
             // SAFETY: these are the program's own arguments, for the function that it called.
             intercept(row, &|| unsafe { real($($arg),*) }, &|_call| {
                 $(if _call.is(When::$when) {

@@ -1,15 +1,12 @@
 //! The loaded binaries that stacks pass through.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader};
 use std::ops::Range;
 
 use libc::{PF_R, PT_GNU_EH_FRAME, PT_LOAD};
 use memtrace_format::{CodeId, Place};
 
 use super::rule::Tables;
-use crate::host;
-use crate::loader::{Memory, Object};
+use crate::loader::{Memory, Object, mapped_file};
 use crate::log::{Writer, ids};
 
 pub(super) struct Module {
@@ -91,21 +88,6 @@ impl Module {
 /// The addresses of the shim itself.
 pub(in crate::stack) fn own_range() -> Range<usize> {
     Object::shim(Memory::checked()).map(|shim| shim.extent()).unwrap_or_default()
-}
-
-/// The kernel's name for the file that is mapped at `address`.
-fn mapped_file(address: usize) -> Option<Vec<u8>> {
-    let covers = |line: &Vec<u8>| {
-        let mut bounds = line.split(|byte| b"- ".contains(byte));
-        let mut bound = || usize::from_str_radix(str::from_utf8(bounds.next()?).ok()?, 16).ok();
-        bound().zip(bound()).is_some_and(|(start, end)| (start..end).contains(&address))
-    };
-    let line = host::uncancelled(|| {
-        let maps = BufReader::new(File::open("/proc/self/maps").ok()?);
-        maps.split(b'\n').map_while(Result::ok).find(covers)
-    })?;
-    let path = &line[line.iter().position(|&byte| byte == b'/')?..];
-    Some(path.strip_suffix(b" (deleted)").unwrap_or(path).to_vec())
 }
 
 /// The modules that one lane has met.

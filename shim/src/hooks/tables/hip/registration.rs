@@ -7,9 +7,9 @@ use std::ffi::{CStr, c_char};
 use memtrace_format::{Address, Handle};
 
 use crate::hooks::abi::In;
-use crate::hooks::call::unnoticed;
 use crate::hooks::code_objects::{self, Reference, Source};
 use crate::hooks::steps;
+use crate::host::unnoticed;
 use crate::resolve::interpose;
 
 #[repr(C)]
