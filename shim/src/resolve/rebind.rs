@@ -8,7 +8,7 @@ use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::Mutex;
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
 use super::Hook;
 use super::entry::route;
@@ -16,19 +16,19 @@ use super::function::after_shim;
 use super::scope::Scope;
 use crate::host::unnoticed;
 use crate::loader::{self, Memory, Object, Reference, ReferenceKind, Symbols};
-use crate::sync::lock_soon;
+use crate::sync::{PerProcess, lock_soon};
 use crate::{log, process};
 
 /// The objects that have been corrected since the last unload, which may have freed their handles.
+#[derive(Default)]
 struct Corrected {
     unloads: u64,
     /// By handle. The C library unloads its own plug-ins unseen, so the bias must match too.
     biases: FxHashMap<usize, usize>,
 }
 
-/// Not `PerProcess`: a forked child has the same objects.
-static CORRECTED: Mutex<Corrected> =
-    Mutex::new(Corrected { unloads: 0, biases: FxHashMap::with_hasher(FxBuildHasher) });
+/// A forked child starts afresh, which does no harm: what is right is left as it is.
+static CORRECTED: PerProcess<Mutex<Corrected>> = PerProcess::new();
 
 impl Corrected {
     fn current(&mut self) -> &mut FxHashMap<usize, usize> {
@@ -69,7 +69,10 @@ extern "C" fn export() {
     route!(before_constructors, CORRECTED)
 }
 
-extern "C" fn before_constructors(corrected: &Mutex<Corrected>, caller: usize) -> usize {
+extern "C" fn before_constructors(
+    corrected: &PerProcess<Mutex<Corrected>>,
+    caller: usize,
+) -> usize {
     extern "C" fn nothing() {}
     // SAFETY: this thread is starting the program or is inside `dlopen`, so nothing else unloads.
     let memory = unsafe { Memory::direct() };
