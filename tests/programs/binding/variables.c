@@ -1,5 +1,6 @@
 // A library (-DLIB) that keeps the driver's functions in variables of the same names, as cuew
 // does, and a program that uses them. One is set by a constructor, and one starts with a value.
+#define _GNU_SOURCE
 #include "../hooks/check.h"
 #include <dlfcn.h>
 
