@@ -6,6 +6,8 @@ from pathlib import Path
 from .install import conda_prefix, debian_files, pip_target, venv
 
 TORCH = "torch==2.11.0"
+# The version that it requires.
+TRITON = "triton==3.6.0"
 # PyTorch's Python dependencies. Its NVIDIA libraries are left out: the simulator stands in.
 TORCH_DEPENDENCIES = (
     "filelock==4.7.0",
@@ -32,6 +34,17 @@ OLDER_CUDA = {
 def torch_python(python: Path | str = sys.executable) -> Path:
     """An interpreter that has PyTorch's CUDA build. `python` must be 3.11 or later."""
     return venv(*TORCH_DEPENDENCIES, no_deps=[TORCH], python=python)
+
+
+def triton_env(gpu: Path, cache: Path) -> dict[str, object]:
+    """What `torch.compile` needs for Inductor and Triton, on the GPU libraries in `gpu`."""
+    return {
+        "PYTHONPATH": pip_target(TRITON),
+        "TRITON_LIBCUDA_PATH": gpu,
+        "TORCHINDUCTOR_COMPILE_THREADS": 1,
+        "TORCHINDUCTOR_CACHE_DIR": cache / "torchinductor",
+        "TRITON_CACHE_DIR": cache / "triton",
+    }
 
 
 def cuda_toolkit() -> Path:

@@ -39,8 +39,8 @@ typedef union CUstreamBatchMemOpParams_union CUstreamBatchMemOpParams;
 // Enums that are only passed on.
 typedef unsigned CUarray_format, CUdriverProcAddressQueryResult, CUfunc_cache, CUfunction_attribute,
     CUgraphExecUpdateResult, CUgraphMem_attribute, CUgraphNodeType, CUjit_option, CUlibraryOption,
-    CUmem_advise, CUmemAllocationGranularity_flags, CUmemPool_attribute, CUstreamCaptureMode,
-    CUstreamCaptureStatus;
+    CUlimit, CUmem_advise, CUmemAllocationGranularity_flags, CUmemPool_attribute,
+    CUstreamCaptureMode, CUstreamCaptureStatus;
 
 typedef void (*CUhostFn)(void *userData);
 typedef void (*CUstreamCallback)(CUstream hStream, CUresult status, void *userData);

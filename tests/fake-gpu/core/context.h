@@ -3,11 +3,14 @@
 #pragma once
 #include "object.h"
 
+enum { LIMITS = 7 }; // those of CUlimit that can be set
+
 typedef struct {
     Object object;
     int device, retains;
     bool primary;
-    uint64_t id; // 0 while a primary context is not running; new at each start
+    size_t limits[LIMITS]; // only remembered: they start at 0 and take no memory
+    uint64_t id;           // 0 while a primary context is not running; new at each start
 } Context;
 
 // The calling thread's context, ready for work.

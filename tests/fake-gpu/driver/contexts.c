@@ -52,6 +52,18 @@ CUresult cuCtxGetId(CUcontext handle, unsigned long long *id) {
     return context_resolve(handle, &context) ?: STORE(id, context->id);
 }
 
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit) {
+    Context *context;
+    return context_current(&context) ?: require((unsigned)limit < LIMITS, INVALID_VALUE) ?: STORE(value, context->limits[limit]);
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value) {
+    Context *context;
+    Status error = context_current(&context) ?: require((unsigned)limit < LIMITS, INVALID_VALUE);
+    if (!error) context->limits[limit] = value;
+    return error;
+}
+
 CUresult cuCtxSynchronize(void) { return stream_synchronize_context(NULL); }
 CUresult cuCtxSynchronize_v2(CUcontext context) { return stream_synchronize_context(context); }
 CUresult cuCtxGetStreamPriorityRange(int *least, int *greatest) {
