@@ -1,45 +1,25 @@
 """Each export, opened by what its users would open it with."""
 
 import collections
-import gzip
-import json
 import pickle
-import sys
-from decimal import Decimal
 from xml.etree import ElementTree
 
 import pytest
 
 from see import logs
+from see.exports import counter, export, folded, tables, trace_events
 from see.logs import MARKUP, MIB
 from support import (
     WORKLOADS,
     analyze,
     findings,
     new_folder,
-    pip_target,
     report_json,
     run_torch,
     trace_torch,
 )
 
 STRETCH = ("--from", "step:3", "--until", "step:5")
-
-
-def export(log, target, name, *options):
-    path = new_folder() / name
-    analyze("export", "--to", target, "-o", path, log, *options)
-    return path
-
-
-def tables(log, *options):
-    sys.path.append(str(pip_target("duckdb==2.0.0")))
-    import duckdb
-
-    database = duckdb.connect()
-    for file in export(log, "parquet", "tables", *options).iterdir():
-        database.read_parquet(str(file)).create_view(file.stem)
-    return lambda query: database.sql(query).fetchall()
 
 
 @pytest.mark.parametrize("options", [(), STRETCH], ids=["whole", "stretch"])
@@ -82,35 +62,6 @@ def test_the_tables_tell_a_copys_ends_and_keep_each_ranks_stacks_apart(busy):
     assert ask(spike) == [(1, MARKUP, 21)]
 
 
-def trace_events(path):
-    """Checks the rules of the Trace Event Format that Perfetto's importer enforces."""
-    text = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    events = json.loads(text, parse_float=Decimal)["traceEvents"]
-    threads = collections.defaultdict(list)
-    for event in events:
-        assert event["ph"] in "MXCi" and isinstance(event["name"], str)
-        assert 0 < event["pid"] < 2**31 and 0 < event["tid"] < 2**31
-        assert event["ph"] == "M" or event["ts"] >= 0
-        if event["ph"] == "C":
-            assert all(isinstance(value, int) for value in event["args"].values())
-        if event["ph"] == "X":
-            assert event["dur"] >= 0
-            threads[event["pid"], event["tid"]].append((event["ts"], -event["dur"]))
-    named = {(it["pid"], it["tid"]) for it in events if it["name"] == "thread_name"}
-    assert named == set(threads)
-    for slices in threads.values():
-        open_ends = []
-        for start, minus_length in sorted(slices):
-            open_ends = [end for end in open_ends if end > start]
-            assert all(start - minus_length <= end for end in open_ends), "slices must nest"
-            open_ends.append(start - minus_length)
-    return events
-
-
-def counter(events, name):
-    return [it["args"]["bytes"] for it in events if (it["ph"], it["name"]) == ("C", name)]
-
-
 def test_the_trace_has_counters_kernels_and_scopes_that_nest(busy):
     report = busy.report()
     events = trace_events(export(busy.log, "perfetto", "trace.json"))
@@ -140,11 +91,6 @@ def test_each_rank_is_a_process_of_the_trace():
     events = trace_events(export(logs.ranks(new_folder(), 3), "perfetto", "trace.json"))
     names = [it["args"]["name"] for it in events if it["name"] == "process_name"]
     assert names == [f"rank {rank} on {MARKUP}: {MARKUP}" for rank in range(3)]
-
-
-def folded(log, *options):
-    lines = export(log, "flamegraph", "stacks.folded", *options).read_text().split("\n")[:-1]
-    return {stack: int(size) for stack, size in (line.rsplit(" ", 1) for line in lines)}
 
 
 def test_folded_stacks_add_up_to_the_peak_and_to_the_leaks(leak):

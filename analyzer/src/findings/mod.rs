@@ -6,6 +6,7 @@ pub(crate) mod device;
 mod draft;
 mod finding;
 pub(crate) mod fragmentation;
+mod graph_pool;
 mod hotspots;
 mod leaks;
 mod lifetimes;

@@ -19,6 +19,8 @@ pub(crate) struct Figures {
     pub cache_efficiency: Option<f64>,
     pub peak_allocated_bytes: u64,
     pub allocated_bytes: u64,
+    /// The peak without tensors that are asleep, or that lie in other memory than the device's.
+    pub peak_on_device_bytes: Option<u64>,
     pub peak_requested_bytes: Option<u64>,
     pub peak_reserved_bytes: Option<u64>,
     pub reserved_bytes: Option<u64>,
@@ -98,6 +100,8 @@ impl Figures {
             avoidable_misses: Some(all.avoidable_misses),
             hit_rate,
             cache_efficiency,
+            // The survey does not see the folded part of a log.
+            peak_on_device_bytes: trace.fold.is_none().then_some(survey.peak_on_device),
             peak_requested_bytes: Some(survey.peak_requested),
             peak_reserved_bytes: Some(pool.peak_reserved),
             reserved_bytes: Some(pool.reserved),

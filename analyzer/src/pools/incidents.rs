@@ -129,7 +129,7 @@ impl Incidents {
             device.pooled_bytes = device.pooled_bytes.saturating_sub(block.size);
         }
         let Record::Free(free) = record else { return };
-        if block.has(Flag::Segment) && block.address().is_some() {
+        if block.has(Flag::Segment) && block.address().is_some() && !block.has(Flag::Slept) {
             let is_retrying = self.failures.is_retrying(replay);
             let device = self.device(block.dev);
             device.flush_ns = device.flush_ns.saturating_add(free.dur);

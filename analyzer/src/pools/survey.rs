@@ -1,6 +1,6 @@
 //! The second pass: a pool's hits and misses, and its highest points.
 
-use memtrace_format::StackId;
+use memtrace_format::{Memory, StackId};
 use rustc_hash::FxHashMap;
 
 use crate::few_map::FewMap;
@@ -54,6 +54,9 @@ pub(crate) struct DeviceSurvey {
     /// When allocated bytes first peaked.
     pub peak: Level,
     pub peak_requested: u64,
+    /// The most that tensors have had of the device's own memory.
+    pub peak_on_device: u64,
+    on_device: u64,
     pub window_peaks: [Option<Level>; WINDOWS as usize],
     misses: FxHashMap<SiteId, Misses>,
     now: Level,
@@ -70,6 +73,11 @@ pub(crate) struct DeviceSurvey {
 /// A segment that could hold tensors. The pages of a failed attempt to grow never could.
 pub(super) fn is_usable_segment(block: &Block) -> bool {
     block.has(Flag::Segment) && block.address().is_some()
+}
+
+/// A pool may also lie in managed, host or imported memory.
+fn bytes_on_device(tensor: &Block) -> u64 {
+    if tensor.kind() == Memory::Device { tensor.size } else { 0 }
 }
 
 impl Survey {
@@ -99,8 +107,11 @@ impl Survey {
 
     #[inline]
     pub(super) fn died(&mut self, block: &Block) {
-        let Some(DeviceSurvey { now, .. }) = self.devices.get_mut(&block.dev) else { return };
+        let Some(DeviceSurvey { now, on_device, .. }) = self.devices.get_mut(&block.dev) else {
+            return;
+        };
         if block.has(Flag::Tensor) {
+            *on_device = on_device.saturating_sub(bytes_on_device(block));
             now.allocated = now.allocated.saturating_sub(block.size);
             now.requested = now.requested.saturating_sub(block.requested);
         } else if is_usable_segment(block) {
@@ -146,12 +157,14 @@ impl DeviceSurvey {
             requests.misses += u64::from(growth > 0);
             requests.avoidable_misses += u64::from(is_avoidable);
         };
-        if block.born.seq > trace.start.seq {
+        let is_request = !block.has(Flag::Woken);
+        if is_request && block.born.seq > trace.start.seq {
             count(&mut self.all);
         }
-        if block.born.seq >= warm_from {
+        if is_request && block.born.seq >= warm_from {
             count(&mut self.warm);
-            if growth > 0 {
+            // A tensor in another owner's memory has no site.
+            if growth > 0 && block.account().is_some() {
                 let fresh = Misses { smallest: block.size, ..Misses::default() };
                 let misses = self.misses.entry(trace.site_of(block)).or_insert(fresh);
                 misses.count += 1;
@@ -163,6 +176,8 @@ impl DeviceSurvey {
         }
         self.now.allocated = self.now.allocated.saturating_add(block.size);
         self.now.requested = self.now.requested.saturating_add(block.requested);
+        self.on_device = self.on_device.saturating_add(bytes_on_device(block));
+        self.peak_on_device = self.peak_on_device.max(self.on_device);
         self.peak_requested = self.peak_requested.max(self.now.requested);
         self.note_level(block.born.max(trace.start), trace);
     }

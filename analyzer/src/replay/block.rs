@@ -90,6 +90,12 @@ pub(crate) enum Flag {
     /// Its first use is only inferred from a kernel's arguments.
     FirstUseInferred,
     LastUseInferred,
+    /// Something other than a stale or doubtful kernel argument has named it.
+    SurelyUsed,
+    /// A tensor whose memory was unmapped under it, or a segment that was that memory.
+    Slept,
+    /// No allocation, but a later stretch in which a tensor that slept has memory.
+    Woken,
 }
 
 /// Plain data, so that it can be spilled to disk as it is.
@@ -180,6 +186,38 @@ impl Block {
 
     pub(super) fn set(&mut self, flag: Flag, on: bool) {
         self.flags = self.flags & !(1 << flag as u32) | u32::from(on) << flag as u32;
+    }
+
+    /// A tensor that slept shows no uses. `first_use` holds the moment when it first did.
+    pub(super) fn set_first_sleep(&mut self, at: Point) {
+        (self.first_use, self.last_use) = (at, Point::NEVER);
+    }
+
+    /// What it is up to its first sleep, unless it was born asleep.
+    pub(super) fn until_first_sleep(&self) -> Option<Self> {
+        let (died, first_use, free_stack) = (self.first_use, Point::NEVER, StackId::NONE.0);
+        (died != self.born).then_some(Self { died, first_use, free_stack, ..*self })
+    }
+
+    /// What it is from its allocation to its free.
+    pub(super) fn through_its_sleeps(&self) -> Self {
+        Self { first_use: Point::NEVER, ..*self }
+    }
+
+    /// A stretch from `born` on in which `size` of its bytes have memory.
+    pub(super) fn woken(&self, size: u64, born: Point) -> Self {
+        let missing = self.size - size;
+        let (requested, never) = (self.requested.saturating_sub(missing), Point::NEVER);
+        let mut stretch =
+            Self { size, requested, born, first_use: never, last_use: never, ..*self };
+        stretch.set(Flag::Slept, false);
+        stretch.set(Flag::Woken, true);
+        stretch
+    }
+
+    #[inline]
+    pub(super) fn is_tensor_that_slept(&self) -> bool {
+        self.has(Flag::Slept) && self.has(Flag::Tensor)
     }
 
     /// Where it counts as memory that the user asked for. A segment or an import counts nowhere.

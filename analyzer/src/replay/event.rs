@@ -63,6 +63,8 @@ impl Topics {
     pub const BIRTHS: Self = Self(128);
     /// `Observer::born` and `Observer::died`.
     pub const SWEEP: Self = Self(128 | 256);
+    /// With either of those: blocks as `Trace::each_allocation` gives them.
+    pub const WHOLE_LIVES: Self = Self(512);
 
     pub fn includes(self, other: Self) -> bool {
         self.0 & other.0 == other.0
@@ -184,6 +186,14 @@ pub(crate) enum Mode {
     Write,
     /// A kernel argument points there. It may be stale, and says nothing of the extent.
     Inferred,
+    /// Likewise, and there is reason to think it stale. That alone does not make a block used.
+    Doubtful,
+}
+
+impl Mode {
+    pub fn is_inferred(self) -> bool {
+        matches!(self, Self::Inferred | Self::Doubtful)
+    }
 }
 
 /// Layers of `rows` runs of `width` bytes.

@@ -70,6 +70,8 @@ impl Replay {
             let pool = totals.pool.get_or_insert_default();
             (pool.tensors.allocations, pool.tensors.frees) = (folded.tensors, folded.tensor_frees);
             pool.reserved = folded.reserved.unwrap_or(pool.reserved);
+            // The last tensor that was kept need not be the last that there was.
+            pool.reserved_count = Default::default();
         }
     }
 

@@ -74,6 +74,13 @@ impl Turns {
 }
 
 impl LoopFinder {
+    /// One that keeps where each step begins, and so can be finished.
+    pub fn recording() -> Self {
+        let explicit = Steps::recording(StepSource::None);
+        let optimizers = Turns { steps: explicit.sibling(), ..Turns::default() };
+        Self { optimizers, passes: explicit.sibling(), explicit, ..Self::default() }
+    }
+
     /// The step that is under way, as far as the log so far can tell.
     pub fn steps_so_far(&self, now: Point, fold: Option<&Fold>) -> Option<u64> {
         let (source, steps) = self.stated(Point::default(), now)?;
@@ -139,7 +146,7 @@ impl LoopFinder {
     fn annotated(&mut self, name: &str, is_range: bool, now: Point) {
         let pattern = without_numbers(name);
         if self.annotations.len() < MAX_ANNOTATIONS || self.annotations.contains_key(&pattern) {
-            let new = || Annotation { steps: Steps::default(), is_range };
+            let new = || Annotation { steps: self.explicit.sibling(), is_range };
             self.annotations.entry(pattern).or_insert_with(new).steps.begin(now);
         }
     }
@@ -172,11 +179,9 @@ impl LoopFinder {
         let mut steps = steps.clone();
         if let StepSource::Annotation(name) = &source
             && let Some(annotation) = self.annotations.get(name)
+            && (!annotation.is_range || steps.is_unclosed())
         {
-            let unclosed = steps.spans().next_back().is_some_and(|span| span.start == span.end);
-            if !annotation.is_range || unclosed {
-                steps.end = run.end.max(steps.end);
-            }
+            steps.end = run.end.max(steps.end);
         }
         if let Some(fold) = run.fold {
             steps.prepend(&folded_steps(fold, &source), fold.end());
@@ -244,10 +249,11 @@ impl Allocations<'_> {
             return Ok(Steps::default());
         };
         let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
-        let mut steps = Steps::new(StepSource::Allocation(site.label.clone()));
+        let mut steps = Steps::recording(StepSource::Allocation(site.label.clone()));
         self.blocks.each(|block| {
             if block.account().is_some()
                 && !block.has(Flag::BornInFold)
+                && !block.has(Flag::Woken)
                 && rarest.rows.contains(&(block.usage as usize))
             {
                 steps.begin(block.born);

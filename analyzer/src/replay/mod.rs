@@ -14,10 +14,13 @@ mod loops;
 mod marks;
 mod memory;
 mod ops;
+mod paged;
 mod ranges;
 pub(crate) mod savings;
 mod scopes;
+mod sleep;
 mod spill;
+mod stale;
 mod steps;
 mod stretch;
 mod study;
@@ -33,6 +36,7 @@ mod trace;
 use std::sync::Arc;
 
 use memtrace_format::ledger::Ledger;
+use memtrace_format::pool::Vacancies;
 use memtrace_format::{Ending, Graph, Handle, Nanos, Record, Scope, StackId};
 use rustc_hash::FxHashMap;
 
@@ -42,6 +46,7 @@ pub(crate) use folded::Fold;
 pub(crate) use health::Health;
 pub(crate) use kernels::*;
 pub(crate) use live::Slot;
+pub(crate) use paged::Paged;
 pub(crate) use scopes::*;
 pub use steps::StepSource;
 pub(crate) use steps::{StepSpan, Steps};
@@ -74,6 +79,11 @@ pub(crate) struct Replay {
     ledger: Ledger<Slot>,
     driver_ranges: Ranges,
     tensor_ranges: Ranges,
+    vacancies: Vacancies,
+    /// The live tensors that have slept, and whether any ever has.
+    sleepers: FxHashMap<Slot, sleep::Sleeper>,
+    has_slept: bool,
+    arguments: stale::Arguments,
     hints: live::Hints,
     spill: Option<spill::Spill>,
     /// The input is a framework's own account of its pool.
@@ -117,6 +127,10 @@ impl Replay {
             ledger: Ledger::default(),
             driver_ranges: Ranges::default(),
             tensor_ranges: Ranges::default(),
+            vacancies: Vacancies::default(),
+            sleepers: FxHashMap::default(),
+            has_slept: false,
+            arguments: stale::Arguments::default(),
             hints: live::Hints::default(),
             spill: None,
             holds_only_segments: false,
@@ -139,7 +153,8 @@ impl Replay {
     /// A replay that can be finished into a `Trace` of the stretch `from..=until`.
     fn recording(stacks: Stacks, from: Nanos, until: Nanos) -> Self {
         let start = (from == 0).then(Point::default);
-        Self { spill: Some(spill::Spill::default()), from, until, start, ..Self::live(stacks) }
+        let (spill, loops) = (Some(spill::Spill::default()), loops::LoopFinder::recording());
+        Self { spill, loops, from, until, start, ..Self::live(stacks) }
     }
 
     #[inline]
@@ -166,6 +181,11 @@ impl Replay {
     /// Steps so far, where the program states them.
     pub fn stated_steps(&self) -> Option<u64> {
         self.loops.steps_so_far(self.now, self.fold.as_ref())
+    }
+
+    /// There is an executable graph, which may yet be launched.
+    pub fn has_graphs(&self) -> bool {
+        !self.graphs.is_empty()
     }
 
     /// The process has begun to exit, so the driver may refuse anything.
@@ -241,6 +261,9 @@ impl Replay {
             Record::Scope(scope) => self.apply_scope(scope, record, audience),
             Record::Map(map) => self.map(map),
             Record::Unmap(unmap) => self.unmap(unmap, record, audience),
+            Record::AddressFree(free) => self.vacancies.remove(free.ptr, free.size),
+            Record::Vacancy(vacant) => self.vacancies.add(vacant.ptr, vacant.size, vacant.kind),
+            Record::Backing(backing) => self.apply_backing(backing),
             Record::Retain(retain) => self.ledger.retain(retain.handle),
             Record::Export(export) => self.export(export.ptr),
             Record::Context(context) if !context.open => {

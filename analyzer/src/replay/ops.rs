@@ -16,7 +16,9 @@ impl Replay {
         if launch.blind {
             self.last_blind_launch = self.now;
         }
+        self.read_arguments(launch);
         if launch.captured {
+            self.accesses.clear();
             return self.capture(launch.ptrs.iter().copied());
         }
         let kernel = self.kernels.index_of(launch.kernel);
@@ -25,7 +27,6 @@ impl Replay {
             self.work(WorkKind::Launch { kernel, grid, block, shared }, stack, dev, stream, dur);
         self.totals.launches += 1;
         self.totals.blind_launches += u64::from(launch.blind);
-        self.infer(&launch.ptrs);
         let totals = self.kernels.get_mut(kernel);
         totals.launches += 1;
         totals.api_ns = totals.api_ns.saturating_add(dur);
@@ -188,6 +189,17 @@ impl Replay {
         }
     }
 
+    #[inline]
+    fn read_arguments(&mut self, launch: &Launch) {
+        let mut arguments = std::mem::take(&mut self.arguments);
+        let mut accesses = std::mem::take(&mut self.accesses);
+        let block_at = |ptr| self.user_block_at(ptr).map(|slot| (slot, self.block(slot)));
+        arguments.judge(launch, block_at, |ptr, slot, mode| {
+            accesses.push(Access { block: Some(slot), ..Access::new(ptr, 0, mode) });
+        });
+        (self.arguments, self.accesses) = (arguments, accesses);
+    }
+
     fn infer(&mut self, ptrs: &[Address]) {
         for &ptr in ptrs {
             if let block @ Some(_) = self.user_block_at(ptr) {
@@ -259,18 +271,21 @@ impl Replay {
     #[inline(always)]
     fn touch(&mut self, slot: Slot, mode: Mode) {
         let LiveBlock { block, idle_from } = &mut self.live[slot];
+        if mode != Mode::Doubtful {
+            block.set(Flag::SurelyUsed, true);
+        }
         if block.last_use.seq == self.now.seq {
             return;
         }
         if block.last_use().is_none() {
             block.first_use = self.now;
-            block.set(Flag::FirstUseInferred, mode == Mode::Inferred);
+            block.set(Flag::FirstUseInferred, mode.is_inferred());
             if let Some(account) = block.account() {
                 block.set(Flag::Early, self.totals.demand_on(account).last_fall > block.born.seq);
             }
         }
         block.last_use = self.now;
-        block.set(Flag::LastUseInferred, mode == Mode::Inferred);
+        block.set(Flag::LastUseInferred, mode.is_inferred());
         *idle_from = self.ops + 1;
     }
 }

@@ -49,15 +49,21 @@ impl Ranges {
         None
     }
 
+    #[inline]
     pub fn remove(&mut self, start: Address) -> Option<Slot> {
+        self.take(start).map(|(slot, _)| slot)
+    }
+
+    /// As `remove`, with the range's size.
+    pub fn take(&mut self, start: Address) -> Option<(Slot, u64)> {
         let (number, index) = self.after(start);
         let page = &mut self.pages[number];
         page[..index].last().filter(|last| last.start == start)?;
-        let Range { slot, .. } = page.remove(index - 1);
+        let Range { slot, end, .. } = page.remove(index - 1);
         if page.len() < SMALLEST_PAGE / 4 && !self.floors.is_empty() {
             self.join_if_sparse(number);
         }
-        Some(slot)
+        Some((slot, end.0 - start.0))
     }
 
     #[inline]

@@ -79,9 +79,11 @@ impl Remedy {
     }
 }
 
-/// A graph replays fixed addresses, so its blocks' lives cannot be shortened; and a fold drops uses.
+/// A graph replays fixed addresses, so its blocks' lives cannot be shortened. A fold drops uses,
+/// and so does sleep.
 pub(crate) fn is_seen(block: &Block) -> bool {
-    ![Flag::InGraph, Flag::BornInCapture, Flag::BornInFold].into_iter().any(|flag| block.has(flag))
+    let unseen = [Flag::InGraph, Flag::BornInCapture, Flag::BornInFold, Flag::Slept, Flag::Woken];
+    !unseen.into_iter().any(|flag| block.has(flag))
 }
 
 /// Fixes on one device that are made together. No two may spare the same bytes at once.

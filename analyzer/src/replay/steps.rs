@@ -1,14 +1,12 @@
 //! The turns of a program's main loop.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
-use super::Point;
-
-/// Past this many, only every second step's start is kept, then every fourth, and so on.
-const MAX_STARTS: usize = 1 << 16;
+use super::{Paged, Point};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -30,14 +28,23 @@ pub(crate) struct Steps {
     pub source: StepSource,
     /// The number of the last step.
     pub last: u64,
-    starts: Vec<(u64, Point)>,
     /// Where the last step ends.
     pub end: Point,
-    /// How many starts the last search passed. The next is mostly for the same step.
-    passed: Cell<usize>,
+    /// Some steps of a folded part, each with an estimate of its start. The others follow `seam`.
+    estimates: Vec<(u64, Point)>,
+    folded_steps: u64,
+    seam: Point,
+    /// Where each of the others begins. `None` if steps are only counted.
+    starts: Option<Paged<Point>>,
+    first_start: Point,
+    last_start: Point,
+    /// The spans that are in the stretch, by index: those of `estimates`, then those of `starts`.
+    kept: Range<usize>,
+    /// The step that the last search found, and its records. The next is mostly for the same step.
+    found: Cell<(u64, u64, u64)>,
 }
 
-/// Steps `first..=last`, from `start` up to `end`. Only a very long run has several in one.
+/// Steps `first..=last`, from `start` up to `end`. Only a log's folded part has several in one.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct StepSpan {
     pub first: u64,
@@ -47,20 +54,26 @@ pub(crate) struct StepSpan {
 }
 
 impl Steps {
-    pub(super) fn new(source: StepSource) -> Self {
-        Self { source, ..Self::default() }
+    /// Steps that keep their starts, as those of `default` do not.
+    pub(super) fn recording(source: StepSource) -> Self {
+        Self { source, starts: Some(Paged::default()), ..Self::default() }
+    }
+
+    /// No steps yet, to be kept as these are.
+    pub(super) fn sibling(&self) -> Self {
+        Self { starts: self.starts.as_ref().map(Paged::sibling), ..Self::default() }
     }
 
     /// Begins a step, which so far ends where it begins.
     pub(super) fn begin(&mut self, at: Point) {
-        let stride = self.stride();
-        self.last += 1;
-        self.end = at;
-        if self.starts.last().is_none_or(|(step, _)| self.last - step >= stride) {
-            self.starts.push((self.last, at));
+        if self.last == 0 {
+            self.first_start = at;
         }
-        if self.starts.len() > MAX_STARTS {
-            self.starts = self.starts.iter().copied().step_by(2).collect();
+        self.last += 1;
+        (self.last_start, self.end) = (at, at);
+        if let Some(starts) = &mut self.starts {
+            starts.push(at);
+            self.kept.end += 1;
         }
     }
 
@@ -83,27 +96,39 @@ impl Steps {
             }
             earlier += count;
         }
-        starts.extend(self.starts.iter().map(|&(step, at)| (step + earlier, at.max(seam))));
-        (self.starts, self.last, self.end) = (starts, self.last + earlier, self.end.max(seam));
+        self.kept.end += starts.len();
+        (self.estimates, self.folded_steps, self.seam) = (starts, earlier, seam);
+        (self.last, self.end) = (self.last + earlier, self.end.max(seam));
+        self.found.take();
     }
 
     /// Drops the steps outside a stretch, and keeps the others' numbers.
     pub(super) fn narrow(&mut self, from: Point, until: Point) {
         let gone = self.spans().take_while(|span| span.end.seq <= from.seq + 1).count();
-        let kept = self.starts.partition_point(|(_, start)| start.seq < until.seq).max(gone);
-        if let Some(&(next, _)) = self.starts.get(kept) {
-            self.last = next - 1;
+        let first = self.kept.start + gone;
+        let next = self.begun(|at| at.seq < until.seq).max(first);
+        if let Some((step, _)) = self.start_at(next) {
+            self.last = step - 1;
         }
-        self.end = self.end.min(until);
-        self.starts = self.starts[gone..kept].to_vec();
+        (self.kept, self.end) = (first..next, self.end.min(until));
+        self.found.take();
     }
 
     pub fn count(&self) -> u64 {
-        self.starts.first().map_or(0, |(first, _)| self.last - first + 1)
+        self.start_at(self.kept.start).map_or(0, |(first, _)| self.last - first + 1)
     }
 
     pub fn start(&self) -> Point {
-        self.starts.first().map_or(self.end, |&(_, at)| at)
+        match self.start_at(self.kept.start) {
+            Some((_, at)) => at,
+            None if self.starts.is_none() && self.last > 0 => self.first_start,
+            None => self.end,
+        }
+    }
+
+    /// The last step has begun, and nothing has marked its end.
+    pub(super) fn is_unclosed(&self) -> bool {
+        self.last > 0 && self.last_start == self.end
     }
 
     /// The step that a record belongs to.
@@ -112,53 +137,70 @@ impl Steps {
         if self.last > 0 && seq >= self.end.seq {
             return self.last + 1;
         }
-        let begun = self.search(|(_, at)| at.seq <= seq);
-        begun.checked_sub(1).map_or(0, |index| self.starts[index].0)
-    }
-
-    /// How many steps a span holds.
-    pub fn stride(&self) -> u64 {
-        match self.starts.as_slice() {
-            [.., (a, _), (b, _)] => b - a,
-            _ => 1,
+        match self.found.get() {
+            (step, from, until) if (from..until).contains(&seq) => step,
+            _ => self.search(seq),
         }
     }
 
-    pub fn spans(&self) -> impl DoubleEndedIterator<Item = StepSpan> + ExactSizeIterator {
-        (0..self.starts.len()).map(|index| self.span_at(index))
+    fn search(&self, seq: u64) -> u64 {
+        let next = self.begun(|at| at.seq <= seq);
+        let own = next.checked_sub(1).and_then(|index| self.start_at(index));
+        let (step, from) = own.unwrap_or_default();
+        let until = self.start_at(next).map_or(u64::MAX, |(_, at)| at.seq);
+        self.found.set((step, from.seq, until));
+        step
+    }
+
+    pub fn spans(&self) -> impl ExactSizeIterator<Item = StepSpan> {
+        self.kept.clone().map(|index| self.span_at(index).expect("the index is a kept one"))
     }
 
     pub fn span(&self, step: u64) -> Option<StepSpan> {
-        let index = self.spans_up_to(step).checked_sub(1)?;
-        Some(self.span_at(index)).filter(|span| step <= span.last)
+        self.span_at(self.spans_up_to(step).checked_sub(1)?).filter(|span| step <= span.last)
     }
 
     /// The span that follows the one with this step.
     #[inline]
     pub fn span_after(&self, step: u64) -> Option<StepSpan> {
-        let index = self.spans_up_to(step);
-        (index < self.starts.len()).then(|| self.span_at(index))
+        self.span_at(self.spans_up_to(step).max(self.kept.start))
     }
 
+    /// The index of the first span that begins with a later step.
     fn spans_up_to(&self, step: u64) -> usize {
-        self.search(|(first, _)| *first <= step)
+        match step.checked_sub(self.folded_steps) {
+            Some(recorded) => self.estimates.len().saturating_add(recorded as usize),
+            None => self.estimates.partition_point(|(first, _)| *first <= step),
+        }
+    }
+
+    /// The index of the first kept span that has not begun.
+    fn begun(&self, has_begun: impl Fn(Point) -> bool) -> usize {
+        let mut index = self.estimates.partition_point(|&(_, at)| has_begun(at));
+        if let Some(starts) = self.starts.as_ref().filter(|_| index == self.estimates.len()) {
+            index += starts.partition_point(|&at| has_begun(at.max(self.seam)));
+        }
+        index.clamp(self.kept.start, self.kept.end)
+    }
+
+    /// The first step and the start of a kept span.
+    #[inline]
+    fn start_at(&self, index: usize) -> Option<(u64, Point)> {
+        match index.checked_sub(self.estimates.len()) {
+            _ if !self.kept.contains(&index) => None,
+            None => Some(self.estimates[index]),
+            Some(nth) => {
+                let at = self.starts.as_ref()?.get(nth)?;
+                Some((self.folded_steps + nth as u64 + 1, at.max(self.seam)))
+            }
+        }
     }
 
     #[inline]
-    fn search(&self, has_begun: impl Fn(&(u64, Point)) -> bool) -> usize {
-        let holds = self.starts.split_at_checked(self.passed.get()).is_some_and(|(begun, rest)| {
-            begun.last().is_none_or(&has_begun) && !rest.first().is_some_and(&has_begun)
-        });
-        if !holds {
-            self.passed.set(self.starts.partition_point(has_begun));
-        }
-        self.passed.get()
-    }
-
-    fn span_at(&self, index: usize) -> StepSpan {
-        let (first, start) = self.starts[index];
-        let (next, end) = self.starts.get(index + 1).copied().unwrap_or((self.last + 1, self.end));
-        StepSpan { first, last: next - 1, start, end }
+    fn span_at(&self, index: usize) -> Option<StepSpan> {
+        let (first, start) = self.start_at(index)?;
+        let (next, end) = self.start_at(index + 1).unwrap_or((self.last + 1, self.end));
+        Some(StepSpan { first, last: next - 1, start, end })
     }
 }
 
@@ -166,15 +208,35 @@ impl Steps {
 mod tests {
     use super::*;
 
-    #[test]
-    fn a_very_long_run_keeps_its_count_in_bounded_memory() {
-        let mut steps = Steps::default();
-        (1..=1_000_000).for_each(|step| steps.finish_one(Point { seq: step * 10, t: 0 }));
+    fn at(seq: u64) -> Point {
+        Point { seq, t: seq }
+    }
 
-        assert_eq!(steps.count(), 1_000_000);
-        assert!(steps.starts.len() <= MAX_STARTS);
-        let span = steps.span(500_000).unwrap();
-        assert_eq!(span.start.seq, (span.first - 1) * 10);
-        assert_eq!((steps.of(0), steps.of(10_000_000)), (1, 1_000_001));
+    #[test]
+    fn every_step_of_a_very_long_run_is_known() {
+        let mut steps = Steps::recording(StepSource::Explicit);
+        (1..=300_000).for_each(|step| steps.finish_one(at(step * 10)));
+
+        assert_eq!((steps.count(), steps.of(0), steps.of(3_000_000)), (300_000, 1, 300_001));
+        for step in (1..=300_000).step_by(997) {
+            let (start, end) = (at(step * 10 - 10), at(step * 10));
+            assert_eq!(steps.span(step), Some(StepSpan { first: step, last: step, start, end }));
+            assert_eq!([start.seq, end.seq - 1].map(|seq| steps.of(seq)), [step; 2]);
+        }
+
+        steps.narrow(at(2_500_070), at(2_500_090));
+        let numbers: Vec<_> = steps.spans().map(|span| span.first).collect();
+        assert_eq!((numbers, steps.of(5), steps.span(7)), (vec![250_008, 250_009], 0, None));
+    }
+
+    #[test]
+    fn recorded_steps_follow_the_folded_ones() {
+        let mut steps = Steps::recording(StepSource::Explicit);
+        (1..=3).for_each(|step| steps.finish_one(at(10_000 + step * 10)));
+        steps.prepend(&[(1000, 0, 10_000)], at(10_000));
+
+        assert_eq!([9_999, 10_000, 10_025].map(|seq| steps.of(seq)), [993, 1001, 1003]);
+        assert_eq!(steps.span(1000).map(|span| (span.first, span.last)), Some((993, 1000)));
+        assert_eq!(steps.span_after(993), steps.span(1001));
     }
 }

@@ -49,15 +49,24 @@ impl Trace {
     /// The second pass: `prepare`, then births and deaths in order. It can be repeated.
     pub fn sweep(&self, observers: &mut [&mut dyn Observer]) -> Result<()> {
         observers.iter_mut().for_each(|observer| observer.prepare(self));
-        let has_deaths = observers.iter().any(|it| it.topics().includes(Topics::SWEEP));
-        let observers: Vec<_> =
-            observers.iter_mut().filter(|it| it.topics().includes(Topics::BIRTHS)).collect();
+        let observers = observers.iter_mut().filter(|it| it.topics().includes(Topics::BIRTHS));
+        let (whole, others) =
+            observers.partition(|it| self.has_slept && it.topics().includes(Topics::WHOLE_LIVES));
+        self.sweep_once(whole, true)?;
+        self.sweep_once(others, false)
+    }
+
+    fn sweep_once(&self, observers: Vec<&mut &mut dyn Observer>, is_whole: bool) -> Result<()> {
         if observers.is_empty() {
             return Ok(());
         }
+        let has_deaths = observers.iter().any(|it| it.topics().includes(Topics::SWEEP));
         let (changes, dying, spent) = Default::default();
         let mut sweep = Sweep { trace: self, observers, has_deaths, changes, dying, spent };
-        self.each_block(|block| sweep.add(block))?;
+        match is_whole {
+            true => self.each_allocation(|block| sweep.add(block))?,
+            false => self.each_block(|block| sweep.add(block))?,
+        }
         sweep.bury_until(u64::MAX);
         sweep.deliver();
         Ok(())

@@ -1,9 +1,10 @@
 //! Running totals of one process: by device, by account and by allocating stack.
 
+use memtrace_format::pool::ReservedCount;
 use memtrace_format::{Device, Nanos, StackId};
 use rustc_hash::FxHashMap;
 
-use super::{Account, Block, Point};
+use super::{Account, Block, Flag, Point};
 use crate::few_map::FewMap;
 
 /// Calls and bytes at one level: the driver's, or a framework pool's.
@@ -33,6 +34,7 @@ impl Tally {
     }
 }
 
+/// A framework's pool by its own count, whatever memory it lies in and whether or not that is mapped.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Pool {
     pub tensors: Tally,
@@ -40,6 +42,7 @@ pub(crate) struct Pool {
     pub peak_reserved: u64,
     /// Its segments are pages of the virtual-memory API.
     pub expandable: bool,
+    pub(super) reserved_count: ReservedCount,
 }
 
 /// What the user asked for: tensors, and driver blocks that are no pool's segments.
@@ -161,7 +164,7 @@ pub(crate) struct Usage {
     pub api_ns: Nanos,
     pub first: Point,
     pub last: Point,
-    /// Blocks that were live when the stretch began.
+    /// Blocks that were live when the stretch began, or that woke in it.
     inherited: u64,
     /// The peak that `at_peak` was taken for.
     peak_seen: Point,
@@ -241,16 +244,23 @@ impl Usages {
         row
     }
 
+    /// Counts an allocation, and returns its row.
     #[inline]
-    pub(super) fn add(&mut self, block: &Block, account: Account, peak: Point, dur: Nanos) -> u32 {
+    pub(super) fn count(&mut self, block: &Block, account: Account, dur: Nanos) -> u32 {
         let row = self.row(block.stack(), account, block.born);
         let usage = &mut self.rows[row as usize];
-        usage.catch_up(peak);
         usage.allocated += Amount::of(block);
-        usage.live += Amount::of(block);
         usage.api_ns = usage.api_ns.saturating_add(dur);
         usage.last = block.born;
         row
+    }
+
+    #[inline]
+    pub(super) fn add(&mut self, block: &Block, peak: Point) {
+        let usage = &mut self.rows[block.usage as usize];
+        usage.catch_up(peak);
+        usage.live += Amount::of(block);
+        usage.inherited += u64::from(block.has(Flag::Woken));
     }
 
     pub(super) fn remove(&mut self, block: &Block, peak: Point, dur: Nanos) {
@@ -260,9 +270,8 @@ impl Usages {
         usage.api_ns = usage.api_ns.saturating_add(dur);
     }
 
-    /// Takes back `add`, for a block that turned out to be a segment.
-    pub(super) fn disown(&mut self, block: &Block, peak: Point) {
-        self.remove(block, peak, 0);
+    /// Takes back `count`, for a block that turned out to be a segment.
+    pub(super) fn uncount(&mut self, block: &Block) {
         self.rows[block.usage as usize].allocated -= Amount::of(block);
     }
 

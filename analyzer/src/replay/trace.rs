@@ -7,7 +7,7 @@ use memtrace_format::{Header, StackId};
 
 use super::loops::Allocations;
 use super::spill::Spill;
-use super::{Account, Amount, Block, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
+use super::{Account, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
 use super::{Totals, Usages};
 use crate::symbols::{SiteId, Sites, Stacks};
 use crate::units::Duration;
@@ -37,6 +37,8 @@ pub(crate) struct Trace {
     /// The site of each row of `usages`.
     usage_sites: Vec<SiteId>,
     blocks: Spill,
+    /// Memory was unmapped under some tensor.
+    pub(super) has_slept: bool,
 }
 
 /// The user blocks that one site allocated in one account.
@@ -97,6 +99,7 @@ impl Replay {
             fold: self.fold.filter(|_| self.from == 0),
             is_cut: self.until != u64::MAX,
             blocks,
+            has_slept: self.has_slept,
         })
     }
 }
@@ -164,12 +167,31 @@ impl Trace {
         sites
     }
 
-    /// Every block that lived during the stretch, segments too, in allocation order.
+    /// Every block that lived during the stretch, segments too, in allocation order. A tensor that
+    /// slept comes once for each stretch in which it had memory.
     pub fn each_block(&self, mut visit: impl FnMut(&Block)) -> Result<()> {
         let in_stretch = |block: &Block| {
+            let first_stretch;
+            let block = if block.is_tensor_that_slept() {
+                first_stretch = block.until_first_sleep();
+                let Some(block) = &first_stretch else { return };
+                block
+            } else {
+                block
+            };
             if block.died.seq > self.start.seq {
                 visit(block);
             }
+        };
+        self.blocks.each(in_stretch).context(SPILL_TROUBLE)
+    }
+
+    /// The same as the program holds them: a tensor that slept comes once, with its whole life.
+    pub fn each_allocation(&self, mut visit: impl FnMut(&Block)) -> Result<()> {
+        let in_stretch = |block: &Block| match block.is_tensor_that_slept() {
+            _ if block.died.seq <= self.start.seq || block.has(Flag::Woken) => {}
+            true => visit(&block.through_its_sleeps()),
+            false => visit(block),
         };
         self.blocks.each(in_stretch).context(SPILL_TROUBLE)
     }

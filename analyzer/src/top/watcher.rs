@@ -119,6 +119,13 @@ impl Process {
 
     pub fn apply(&mut self, tid: u32, record: &Record) {
         self.replay.apply(tid, record, &mut Audience::new(&mut [&mut self.levels]));
+        if self.replay.has_sleepers() && matches!(record, Record::Map(_) | Record::Unmap(_)) {
+            // Tensors may have woken or gone to sleep.
+            for (&dev, device) in &mut self.levels.devices {
+                let live = self.replay.totals.demand_on(Account::Device(dev)).live;
+                device.in_use.set(self.replay.now.t, live);
+            }
+        }
         if matches!(record, Record::Folded(_)) {
             // What came before is only a part of what happened.
             self.levels.trend = Trend::default();

@@ -12,6 +12,7 @@ pub mod launcher;
 pub mod ledger;
 mod line;
 pub mod naming;
+pub mod pool;
 mod records;
 pub mod run;
 pub mod tail;

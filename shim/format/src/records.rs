@@ -23,6 +23,10 @@ records! {
         shared: u32,
         /// Words among the arguments that may point into GPU memory. Some are stale.
         ptrs: Pointers,
+        /// This many of them, at the end, are where they were in the kernel's last launch.
+        unchanged: u32,
+        /// Those of them that may be two halves of other values, in a structure's padding.
+        doubtful: Vec<Address>,
         /// The arguments could not be read, so it may have touched anything.
         blind: bool,
         /// Added to a graph, and not run.
@@ -193,6 +197,12 @@ records! {
     /// Every mapping in the range ended. `t` is before the call.
     Unmap = "unmap" [t] {
         dur: Nanos,
+        ptr: Address,
+        size: u64,
+    }
+
+    /// A range of addresses that was reserved for mappings was given back. `t` is before the call.
+    AddressFree = "address_free" [t] {
         ptr: Address,
         size: u64,
     }
@@ -371,6 +381,20 @@ records! {
         /// `t`), and the distance from the last address of that record, doubled, less 1 if
         /// negative.
         blocks: Vec<u64>,
+    }
+
+    /// In the thinned stretch: these addresses are a pool's, and have no memory.
+    Vacancy = "vacancy" [t] {
+        /// That of the tensors there.
+        kind: Memory,
+        ptr: Address,
+        size: u64,
+    }
+
+    /// In the thinned stretch: from here on, `size` bytes of the tensor at `ptr` have memory.
+    Backing = "backing" [t] {
+        ptr: Address,
+        size: u64,
     }
 
     /// The totals of the thinned stretch for a device, or for managed or pinned memory.

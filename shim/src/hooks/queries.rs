@@ -90,6 +90,8 @@ queries! {
         = cuMemGetAddressRange_v2 | hipMemGetAddressRange;
     pointer_attribute(value: &mut u32, which: u32, ptr: Address)
         = cuPointerGetAttribute | hipPointerGetAttribute;
+    pointer_attributes(count: u32, which: &u32, values: &mut *mut u32, ptr: Address)
+        = cuPointerGetAttributes | _;
     pool_attribute(pool: Handle, which: u32, value: &mut u64)
         = cuMemPoolGetAttribute | hipMemPoolGetAttribute;
     array_descriptor(shape: &mut CUDA_ARRAY3D_DESCRIPTOR, array: Handle)

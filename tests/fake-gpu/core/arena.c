@@ -51,6 +51,7 @@ Range *arena_take(Space space, size_t size) {
         Range *range = *link;
         if (range->size != size) continue;
         *link = range->next_spare;
+        if (space == MANAGED_SPACE) mprotect(range->address, size, PROT_READ | PROT_WRITE);
         return range;
     }
     return carve(&arenas[space], size, space != DEVICE_SPACE);
@@ -59,6 +60,8 @@ Range *arena_take(Space space, size_t size) {
 void arena_give_back(Range *range) {
     Space space = arena_space(range->address);
     if (space != DEVICE_SPACE) madvise(range->address, range->size, MADV_DONTNEED);
+    // The host loses its way into managed memory that is freed.
+    if (space == MANAGED_SPACE) mprotect(range->address, range->size, PROT_NONE);
     Range **spares = spares_of_size(&arenas[space], range->size);
     range->next_spare = *spares;
     *spares = range;

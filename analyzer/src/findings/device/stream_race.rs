@@ -79,7 +79,7 @@ impl StreamRace {
     fn gather_touches(&mut self, op: &Op, replay: &Replay) {
         let work = &op.work;
         self.touches.clear();
-        for access in op.accesses.iter().filter(|access| access.mode != Mode::Inferred) {
+        for access in op.accesses.iter().filter(|access| !access.mode.is_inferred()) {
             let writes = access.mode == Mode::Write;
             let kind = match work.kind {
                 // The driver stages pageable memory, so the device never touches the program's own.

@@ -92,8 +92,7 @@ fn retried(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>>
     let retries: Vec<_> =
         incidents.retries.iter().copied().filter(|it| !failed.contains(&turn_of(it))).collect();
     let count = retries.len() as u64;
-    let struck =
-        retries.chunk_by(|a, b| turn_of(a) == turn_of(b)).count() as u64 * trace.steps.stride();
+    let struck = retries.chunk_by(|a, b| turn_of(a) == turn_of(b)).count() as u64;
     let reach = share(struck, if turns == 0 { STRETCHES } else { turns }).min(1.0);
     let Some(&seq) = retries
         .last()

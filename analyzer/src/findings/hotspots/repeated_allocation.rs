@@ -46,6 +46,8 @@ struct Churn {
     steps: u64,
     last_step: u64,
     segment_ns: Nanos,
+    /// The line unmaps memory under live tensors, so it gives that up on purpose.
+    is_sleep: bool,
 }
 
 /// The driver's own pools and graphs reuse their memory.
@@ -98,12 +100,14 @@ impl Observer for RepeatedAllocation {
                 steps: 1,
                 last_step: step,
                 segment_ns: 0,
+                is_sleep: false,
             }),
         };
         churn.amount += Amount::of(block);
+        churn.is_sleep |= block.has(Flag::Slept);
         churn.segment_ns = churn.segment_ns.saturating_add(segment_ns.unwrap_or(0));
         if step != churn.last_step {
-            churn.steps += trace.steps.stride();
+            churn.steps += 1;
             churn.last_step = step;
         }
     }
@@ -128,7 +132,9 @@ impl Analysis for RepeatedAllocation {
         if steps_seen < config.min_steps {
             findings.cannot_find(Self::KINDS, &too_few_steps(steps_seen, config.min_steps));
         }
-        for Churn { sample, amount, steps, segment_ns, .. } in self.churns.into_values() {
+        for Churn { sample, amount, steps, segment_ns, .. } in
+            self.churns.into_values().filter(|churn| !churn.is_sleep)
+        {
             if steps < config.min_steps || share(steps, steps_seen) < config.min_share_of_steps {
                 continue;
             }

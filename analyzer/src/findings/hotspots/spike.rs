@@ -1,17 +1,22 @@
 //! `memory_spike`: a few steps that rise far above the others and fall back.
 
 use anyhow::Result;
-use memtrace_format::StackId;
+use bytemuck::{Pod, Zeroable};
+use memtrace_format::{Record, StackId};
 use serde_json::json;
 
 use super::too_few_steps;
 use crate::few_map::FewMap;
+use crate::findings::graph_pool::{GraphPools, Sign};
 use crate::findings::{Analysis, Draft, Findings, Saving, config};
 use crate::read::ProcessLog;
 use crate::replay::savings::Remedy;
-use crate::replay::{Account, Block, Observer, Point, ScopeId, Study, Topics, Trace};
+use crate::replay::{Account, Block, Event, Observer, Paged, Point, Replay, ScopeId};
+use crate::replay::{Study, Topics, Trace};
 use crate::units::{Bytes, MIB, counted, share};
 
+/// The usual peak of a longer run is taken from about this many of its steps.
+const STEPS_SAMPLED: u64 = 1 << 16;
 const STEPS_LISTED: usize = 20;
 /// Fewer have no quartiles.
 const MIN_STEPS: usize = 4;
@@ -28,72 +33,135 @@ config! {
 pub(super) struct Spikes {
     config: Config,
     devices: FewMap<u32, Device>,
+    /// `None` in a run that made no graph.
+    graph_pools: Option<GraphPools>,
 }
 
 #[derive(Default)]
 struct Device {
     live: u64,
+    /// The part of that in graphs' pools, and the most that this has been.
+    in_graphs: u64,
+    most_in_graphs: u64,
     /// The steps that allocate.
-    steps: Vec<StepPeak>,
+    steps: Paged<StepPeak>,
     /// Where the current step ends, and the largest block born in it so far.
     step_end: u64,
     largest: Option<Cause>,
 }
 
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 struct StepPeak {
     step: u64,
     bytes: u64,
+    /// With the memory that a graph's launch uses, though no tensor is live in it.
+    with_graphs: u64,
     /// The largest block that the step allocated on the way to its peak.
     cause: Cause,
 }
 
 /// What is needed of a block. It is kept for every step, so it is small.
-#[derive(Clone, Copy)]
+#[repr(C)]
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
 struct Cause {
     size: u64,
     died: u64,
-    stack: StackId,
-    scope: ScopeId,
+    stack: u32,
+    scope: u32,
 }
 
 impl Cause {
     fn of(block: &Block) -> Self {
-        Self { size: block.size, died: block.died.seq, stack: block.stack(), scope: block.scope() }
+        let (stack, scope) = (block.stack().0, block.scope().0);
+        Self { size: block.size, died: block.died.seq, stack, scope }
+    }
+
+    fn stack(&self) -> StackId {
+        StackId(self.stack)
+    }
+}
+
+/// The median step's peak, and the least that is a spike.
+struct Usual {
+    median: u64,
+    threshold: u64,
+}
+
+impl Spikes {
+    /// The block's size if it is in a graph's pool, else 0.
+    #[inline]
+    fn graph_bytes(&mut self, block: &Block, trace: &Trace) -> u64 {
+        let holds =
+            |pools: &mut GraphPools| pools.hold(Sign::of(block), block.stack(), &trace.stacks);
+        if self.graph_pools.as_mut().is_some_and(holds) { block.size } else { 0 }
+    }
+
+    fn usual(&self, steps: &Paged<StepPeak>, figure: fn(StepPeak) -> u64) -> Usual {
+        // Scattered, so that the sample cannot keep pace with something that recurs.
+        let share = (u64::MAX / steps.len() as u64).saturating_mul(STEPS_SAMPLED);
+        let is_sampled = |index: u64| index.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= share;
+        let sample = steps.iter().zip(0..).filter(|&(_, index)| is_sampled(index));
+        let mut sorted: Vec<_> = sample.map(|(peak, _)| figure(peak)).collect();
+        sorted.sort_unstable();
+        let [low, median, high] = [1, 2, 3].map(|quarter| sorted[(sorted.len() - 1) * quarter / 4]);
+        let threshold = (median.saturating_add(self.config.min_bytes.0))
+            .max((median as f64 * self.config.min_ratio) as u64)
+            .max(high.saturating_add(((high - low) as f64 * self.config.min_spread) as u64));
+        Usual { median, threshold }
     }
 }
 
 impl Observer for Spikes {
     fn topics(&self) -> Topics {
-        Topics::SWEEP
+        Topics::SWEEP | Topics::RECORDS
+    }
+
+    fn observe(&mut self, event: &Event, _: &Replay) {
+        if let Event::Record(Record::Graph(_)) = event {
+            self.graph_pools.get_or_insert_default();
+        }
     }
 
     #[inline]
     fn born(&mut self, block: &Block, trace: &Trace) {
         let Some(Account::Device(dev)) = block.account() else { return };
+        let graph_bytes = self.graph_bytes(block, trace);
         let device = self.devices.get_or_default(dev);
         device.live = device.live.saturating_add(block.size);
+        device.in_graphs = device.in_graphs.saturating_add(graph_bytes);
+        device.most_in_graphs = device.most_in_graphs.max(device.in_graphs);
         if block.born.seq <= trace.start.seq {
             return;
         }
         if block.born.seq >= device.step_end {
             let Some(span) = trace.steps.span(trace.steps.of(block.born.seq)) else { return };
             (device.step_end, device.largest) = (span.end.seq, None);
-            device.steps.push(StepPeak { step: span.first, bytes: 0, cause: Cause::of(block) });
+            device.steps.push(StepPeak {
+                step: span.first,
+                cause: Cause::of(block),
+                ..StepPeak::default()
+            });
         }
         let largest = device.largest.get_or_insert(Cause::of(block));
         if block.size > largest.size || largest.died < block.born.seq {
             *largest = Cause::of(block);
         }
-        if let Some(peak) = device.steps.last_mut().filter(|peak| device.live > peak.bytes) {
+        let Some(peak) = device.steps.last_mut() else { return };
+        if device.live > peak.bytes {
             (peak.bytes, peak.cause) = (device.live, *largest);
         }
+        let unseen = device.most_in_graphs - device.in_graphs;
+        peak.with_graphs = peak.with_graphs.max(device.live.saturating_add(unseen));
     }
 
     #[inline]
-    fn died(&mut self, block: &Block, _: &Trace) {
+    fn died(&mut self, block: &Block, trace: &Trace) {
         if let Some(Account::Device(dev)) = block.account() {
+            let graph_bytes = self.graph_bytes(block, trace);
             let device = self.devices.get_or_default(dev);
             device.live = device.live.saturating_sub(block.size);
+            device.in_graphs = device.in_graphs.saturating_sub(graph_bytes);
         }
     }
 }
@@ -105,7 +173,7 @@ impl Analysis for Spikes {
     type Config = Config;
 
     fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
-        Self { config, devices: FewMap::default() }
+        Self { config, devices: FewMap::default(), graph_pools: None }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
@@ -113,50 +181,50 @@ impl Analysis for Spikes {
             findings
                 .cannot_find(Self::KINDS, &too_few_steps(trace.steps.count(), MIN_STEPS as u64));
         }
-        for (&dev, device) in self.devices.iter().filter(|(_, it)| it.steps.len() >= MIN_STEPS) {
-            let mut sorted: Vec<_> = device.steps.iter().map(|peak| peak.bytes).collect();
-            sorted.sort_unstable();
-            let [low, median, high] =
-                [1, 2, 3].map(|quarter| sorted[(sorted.len() - 1) * quarter / 4]);
-            let threshold = (median.saturating_add(self.config.min_bytes.0))
-                .max((median as f64 * self.config.min_ratio) as u64)
-                .max(high.saturating_add(((high - low) as f64 * self.config.min_spread) as u64));
+        for (&dev, device) in
+            self.devices.iter().filter(|(_, device)| device.steps.len() >= MIN_STEPS)
+        {
+            let usual = self.usual(&device.steps, |peak| peak.bytes);
+            // A step that records a graph only shows what each later launch uses unseen.
+            let with_graphs = self.usual(&device.steps, |peak| peak.with_graphs);
             // Growth ends on its highest step too, but keeps what it took.
             let account = Account::Device(dev);
-            let is_spike = |peak: &&StepPeak| {
-                let is_kept = findings.piles_up(account, trace.sites.of(peak.cause.stack));
-                peak.bytes >= threshold && peak.cause.died != Point::NEVER.seq && !is_kept
+            let is_spike = |peak: &StepPeak| {
+                peak.bytes >= usual.threshold
+                    && peak.with_graphs >= with_graphs.threshold
+                    && peak.cause.died != Point::NEVER.seq
+                    && !findings.piles_up(account, trace.sites.of(peak.cause.stack()))
             };
-            let spikes: Vec<_> = device.steps.iter().filter(is_spike).collect();
-            if let Some(highest) = spikes.iter().max_by_key(|peak| peak.bytes) {
-                let draft = draft(account, highest, &spikes, median, threshold, trace)?;
-                findings.push(draft.at(trace, account, highest.cause.stack));
+            let spikes = || device.steps.iter().filter(is_spike);
+            if let Some(highest) = spikes().max_by_key(|peak| peak.bytes) {
+                let draft = draft(account, highest, || spikes().map(|it| it.step), &usual, trace)?;
+                findings.push(draft.at(trace, account, highest.cause.stack()));
             }
         }
         Ok(())
     }
 }
 
-fn draft(
+/// `steps` gives the numbers of all the spikes, in order.
+fn draft<Numbers: Iterator<Item = u64>>(
     account: Account,
-    highest: &StepPeak,
-    spikes: &[&StepPeak],
-    median: u64,
-    threshold: u64,
+    StepPeak { step, bytes, cause, .. }: StepPeak,
+    steps: impl Fn() -> Numbers,
+    &Usual { median, threshold }: &Usual,
     trace: &Trace,
 ) -> Result<Draft> {
-    let StepPeak { step, bytes, cause } = highest;
-    let steps: Vec<_> = spikes.iter().map(|peak| peak.step).collect();
-    let mut usual_size = 0;
+    let (count, mut coming, mut usual_size) = (steps().count(), steps().peekable(), 0);
     trace.each_block(|block| {
-        if block.account() == Some(account)
-            && trace.site_of(block) == trace.sites.of(cause.stack)
-            && steps.binary_search(&trace.steps.of(block.born.seq)).is_err()
+        if block.account() == Some(account) && trace.site_of(block) == trace.sites.of(cause.stack())
         {
-            usual_size = usual_size.max(block.size);
+            let step = trace.steps.of(block.born.seq);
+            while coming.next_if(|&spike| spike < step).is_some() {}
+            if coming.peek() != Some(&step) {
+                usual_size = usual_size.max(block.size);
+            }
         }
     })?;
-    let ratio = share(*bytes, median);
+    let ratio = share(bytes, median);
     let usually = match usual_size {
         0 => "allocates nothing in other steps".into(),
         size => format!("takes at most {} in other steps", Bytes(size)),
@@ -164,11 +232,11 @@ fn draft(
     Ok(Draft {
         confidence: 0.8,
         bytes: Some(bytes - median),
-        count: spikes.len() as u64,
-        scope: cause.scope,
+        count: count as u64,
+        scope: ScopeId(cause.scope),
         evidence: vec![format!(
             "{} of {} rose past {}. The largest block on the way up is {} from this line, which {usually}.",
-            spikes.len(),
+            count,
             counted(trace.steps.count(), "step"),
             Bytes(threshold),
             Bytes(cause.size),
@@ -178,12 +246,12 @@ fn draft(
             "spike_bytes": bytes,
             "median_bytes": median,
             "threshold_bytes": threshold,
-            "steps": steps[..steps.len().min(STEPS_LISTED)],
+            "steps": steps().take(STEPS_LISTED).collect::<Vec<_>>(),
         }),
         suggestions: vec![
             "Cap the size of this block, by limiting or splitting the largest inputs, or do this work in pieces.".into(),
         ],
         saving: Saving::ReplayAlone(Remedy::CapSize(usual_size)),
-        ..Draft::new(Spikes::NAME, format!("Step {step} reaches {}, {ratio:.1} times the usual peak", Bytes(*bytes)))
+        ..Draft::new(Spikes::NAME, format!("Step {step} reaches {}, {ratio:.1} times the usual peak", Bytes(bytes)))
     })
 }

@@ -1,4 +1,4 @@
-use memtrace_format::Record;
+use memtrace_format::{Address, Capture, Graph, Record};
 
 use crate::findings::Severity;
 use crate::findings::testing::findings;
@@ -70,4 +70,33 @@ fn one_huge_batch_is_a_spike_and_varying_ones_are_not() {
     assert_eq!((spike.severity, spike.peak_saving_bytes), (Severity::Info, Some(860 * MIB)));
     assert_eq!(spike.metrics["step"], 13);
     assert!(findings(looping(|step| 40 + step * 37 % 200)).of("memory_spike").is_empty());
+}
+
+#[test]
+fn the_step_that_records_a_graph_is_no_spike_but_a_larger_one_is() {
+    let spike_in = |large_step| {
+        let mut program = Program::new();
+        let segment = program.alloc(1, 4000 * MIB);
+        let capture = |program: &mut Program, open| {
+            let t = program.tick();
+            program.push(Capture { t, open, ..Capture::default() });
+        };
+        for step in 1..=20 {
+            let size = if step == large_step { 2000 } else { 10 };
+            let batch = program.tensor_at(5, segment, size * MIB);
+            if step == 2 {
+                capture(&mut program, true);
+                let work = program.tensor_at(6, Address(segment.0 + 3000 * MIB), 500 * MIB);
+                program.free_tensor(work, false);
+                capture(&mut program, false);
+                let t = program.tick();
+                program.push(Graph { t, ..Graph::default() });
+            }
+            program.free_tensor(batch, false);
+            program.step();
+        }
+        findings(program).of("memory_spike").first().map(|spike| spike.metrics["steps"].to_string())
+    };
+
+    assert_eq!([0, 13].map(spike_in), [None, Some("[13]".into())]);
 }

@@ -47,7 +47,7 @@ pub(super) struct Site {
 
 impl Observer for Leaks {
     fn topics(&self) -> Topics {
-        Topics::SWEEP
+        Topics::SWEEP | Topics::WHOLE_LIVES
     }
 
     fn prepare(&mut self, trace: &Trace) {

@@ -7,6 +7,7 @@ use memtrace_format::{Address, Direction, Free, INVALID_VALUE, Record, StackId};
 use rustc_hash::FxHashSet;
 use serde_json::json;
 
+use crate::findings::graph_pool::{GraphPools, Sign};
 use crate::findings::{Analysis, Draft, Findings, Severity};
 use crate::read::ProcessLog;
 use crate::replay::{
@@ -27,6 +28,7 @@ pub(super) struct Misuse {
     regions: FxHashSet<u64>,
     /// Some of those, by their low bits: most frees are in a region that is known.
     recent_regions: [Option<u64>; 32],
+    graph_pools: GraphPools,
     /// By what went wrong, the offending call's stack, and the allocation's.
     cases: BTreeMap<(Fault, StackId, StackId), Case>,
 }
@@ -39,6 +41,7 @@ struct Grave {
     stack: StackId,
     free_stack: StackId,
     is_abandoned: bool,
+    sign: Sign,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +71,7 @@ impl Grave {
             stack: block.stack(),
             free_stack: block.free_stack(),
             is_abandoned: block.has(Flag::Abandoned),
+            sign: Sign::of(block),
         })
     }
 }
@@ -85,7 +89,7 @@ impl Observer for Misuse {
             {
                 self.refused(free, replay);
             }
-            Event::Op(op) => self.check(op),
+            Event::Op(op) => self.check(op, replay),
             _ => {}
         }
     }
@@ -122,23 +126,30 @@ impl Misuse {
         self.count(fault, free.stack, free.dev, free.ptr, block);
     }
 
-    fn check(&mut self, op: &Op) {
+    fn check(&mut self, op: &Op, replay: &Replay) {
         for access in op.accesses.iter().filter(|access| access.block.is_none() && access.size > 0)
         {
-            // The host reuses addresses too, so what the call itself calls host memory is left alone.
+            // The host reuses addresses too, so what the log calls host memory is left alone.
             let direction =
                 if let Record::Memcpy(copy) = op.record { copy.dir } else { Direction::OnDevice };
             let fault = match (access.mode, direction) {
-                (_, Direction::OnHost) | (Mode::Inferred, _) => continue,
+                (_, Direction::OnHost) | (Mode::Inferred | Mode::Doubtful, _) => continue,
                 (Mode::Read, Direction::ToDevice) | (Mode::Write, Direction::ToHost) => continue,
                 (Mode::Read, _) => Fault::ReadAfterFree,
                 (Mode::Write, _) => Fault::WriteAfterFree,
             };
             if let Some(grave) = self.grave_at(access.ptr).filter(|g| g.account != Account::Pinned)
+                && !self.is_kept_for_graph(&grave, access.ptr, replay)
             {
                 self.count(fault, op.work.stack, op.work.dev, access.ptr, Some(grave));
             }
         }
+    }
+
+    fn is_kept_for_graph(&mut self, grave: &Grave, ptr: Address, replay: &Replay) -> bool {
+        replay.has_graphs()
+            && replay.driver_block_at(ptr).is_some()
+            && self.graph_pools.hold(grave.sign, grave.stack, &replay.stacks)
     }
 
     fn count(

@@ -40,7 +40,11 @@ struct Survivors {
 
 impl Observer for RangeLeaks {
     fn topics(&self) -> Topics {
-        if self.config.mark.is_some() { Topics::RECORDS | Topics::BIRTHS } else { Topics::NONE }
+        if self.config.mark.is_some() {
+            Topics::RECORDS | Topics::BIRTHS | Topics::WHOLE_LIVES
+        } else {
+            Topics::NONE
+        }
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

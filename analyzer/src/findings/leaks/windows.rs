@@ -73,7 +73,7 @@ impl Windows {
     /// Ten equal parts, of which the first is dropped as warm-up.
     fn by_allocations(trace: &Trace, after: u64) -> Result<Self> {
         let each_birth = |visit: &mut dyn FnMut(Point)| {
-            trace.each_block(|block| {
+            trace.each_allocation(|block| {
                 if block.account().is_some() && block.born.seq > after {
                     visit(block.born);
                 }

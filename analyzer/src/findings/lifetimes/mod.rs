@@ -88,7 +88,8 @@ impl Observer for Lifetimes {
         for access in op.accesses {
             let Some(slot) = access.block else { continue };
             let idle = replay.idle_ops(slot);
-            let has_waited = idle > self.config.idle_threshold;
+            let has_waited =
+                idle > self.config.idle_threshold && replay.block(slot).has(Flag::SurelyUsed);
             if (has_waited || access.mode == Mode::Write) && self.covers(replay.block(slot)) {
                 if has_waited {
                     self.idleness.waited(slot, idle, replay);

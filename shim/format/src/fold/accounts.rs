@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::lives::{Lives, Moment};
 use super::series::Series;
+use crate::pool::ReservedCount;
 use crate::{FoldedAccount, FoldedStack, Memory, Nanos, StackId};
 
 /// The total that a block counts towards.
@@ -28,10 +29,6 @@ impl Account {
 
     pub(super) fn device(dev: u32) -> Self {
         Self { kind: Memory::Device, dev }
-    }
-
-    pub(super) fn is_device(self) -> bool {
-        self.kind == Memory::Device
     }
 }
 
@@ -65,6 +62,7 @@ pub(super) struct Totals {
     pub driver: Level,
     pub tensors: Level,
     pub reserved: Level,
+    pub reserved_count: ReservedCount,
     /// Tensors, and driver blocks that are no segments.
     demand: Level,
     history: Series<(u64, u64)>,
@@ -111,7 +109,7 @@ impl Accounts {
         })
     }
 
-    /// Adds a block to the demand, and returns the number of its usage.
+    /// Adds a block to its stack's totals, and returns the number of that usage.
     pub(super) fn ask(&mut self, asker: Asker, bytes: u64, dur: Nanos, t: Nanos) -> usize {
         let Asker { account, stack, backward } = asker;
         let index = *self.by_asker.entry(asker).or_insert_with(|| {
@@ -126,38 +124,41 @@ impl Accounts {
         *live = (live.0.saturating_add(bytes), live.1 + 1);
         (row.blocks, row.bytes) = (row.blocks + 1, row.bytes.saturating_add(bytes));
         (row.dur, row.last) = (row.dur.saturating_add(dur), t);
+        index
+    }
+
+    /// Takes a block that was freed out of its stack's totals.
+    pub(super) fn release(&mut self, usage: usize, bytes: u64, dur: Nanos, t: Nanos) {
+        let Usage { row, live, lows, .. } = &mut self.usages[usage];
+        row.dur = row.dur.saturating_add(dur);
+        let low = lows.at(t, *live, lowest);
+        *live = (live.0.saturating_sub(bytes), live.1 - 1);
+        *low = lowest(*low, *live);
+    }
+
+    /// Takes back `ask` and `rise`, for a block that turned out to be a segment.
+    pub(super) fn disown(&mut self, usage: usize, bytes: u64, t: Nanos) {
+        let Usage { account, row, .. } = &mut self.usages[usage];
+        (row.blocks, row.bytes) = (row.blocks - 1, row.bytes.saturating_sub(bytes));
+        self.totals.entry(*account).or_default().demand.remove(bytes);
+        self.release(usage, bytes, 0, t);
+    }
+
+    /// Adds to the demand.
+    pub(super) fn rise(&mut self, account: Account, bytes: u64, t: Nanos) {
         let Totals { demand, history, .. } = self.of(account);
         history.at(t, (demand.live, demand.live), widest);
         demand.add(bytes);
-        index
     }
 
     /// A driver block counts until a tensor shows it to be a segment. So the peak of demand is taken
     /// only when it is about to fall, by which time that has happened.
-    pub(super) fn release(&mut self, usage: usize, bytes: u64, dur: Nanos, lives: &mut Lives) {
-        let Usage { account, row, .. } = &mut self.usages[usage];
-        row.dur = row.dur.saturating_add(dur);
-        let account = *account;
+    pub(super) fn fall(&mut self, account: Account, bytes: u64, lives: &mut Lives) {
         let Totals { demand, history, .. } = self.of(account);
         demand.mark_if_peak(Moment::DemandPeak(account), lives);
         let window = history.at(lives.now(), (demand.live, demand.live), widest);
         *window = widest(*window, (demand.live.saturating_sub(bytes), demand.live));
-        self.lower(usage, bytes, lives.now());
-    }
-
-    /// Takes back `ask`, for a block that turned out to be a segment.
-    pub(super) fn disown(&mut self, usage: usize, bytes: u64, t: Nanos) {
-        let row = &mut self.usages[usage].row;
-        (row.blocks, row.bytes) = (row.blocks - 1, row.bytes.saturating_sub(bytes));
-        self.lower(usage, bytes, t);
-    }
-
-    fn lower(&mut self, usage: usize, bytes: u64, t: Nanos) {
-        let Usage { account, live, lows, .. } = &mut self.usages[usage];
-        let low = lows.at(t, *live, lowest);
-        *live = (live.0.saturating_sub(bytes), live.1 - 1);
-        *low = lowest(*low, *live);
-        self.totals.entry(*account).or_default().demand.remove(bytes);
+        demand.remove(bytes);
     }
 
     pub(super) fn stack_count(&self) -> usize {

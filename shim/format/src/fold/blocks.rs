@@ -1,16 +1,20 @@
-//! Follows driver blocks and tensors from allocation to free.
+//! Follows driver blocks from allocation to free.
+
+mod tensors;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use self::tensors::LiveTensor;
 use super::accounts::{Account, Accounts, Asker};
 use super::lives::{Lives, Moment, Serial};
 use super::scopes::Backward;
 use crate::block_map::BlockMap;
 use crate::ledger::{Ledger, Released, Taken};
-use crate::{Address, Alloc, Context, Free, Memory, Nanos, Record, StackId};
-use crate::{Tensor, TensorFree, Unmap};
+use crate::pool::Vacancies;
+use crate::{Address, Alloc, Context, Free, Map, Memory, Nanos, Record, StackId};
+use crate::{TensorFree, Unmap, Vacancy};
 
 /// Driver memory.
 struct Block {
@@ -21,14 +25,12 @@ struct Block {
     has_address: bool,
     /// `None` for a pool's segment, and for another owner's memory.
     usage: Option<usize>,
+    is_segment: bool,
+    /// It keeps the first tensor that landed in it.
+    has_witness: bool,
+    /// It was unmapped under live tensors.
+    slept: bool,
     exported: bool,
-}
-
-struct LiveTensor {
-    life: Serial,
-    dev: u32,
-    size: u64,
-    usage: usize,
 }
 
 #[derive(Default)]
@@ -37,7 +39,8 @@ pub(super) struct Blocks {
     driver: BlockMap<Serial, Block>,
     /// The size and block of each address range of driver memory.
     ranges: BTreeMap<Address, (u64, Serial)>,
-    tensors: BlockMap<Address, LiveTensor>,
+    tensors: BTreeMap<Address, LiveTensor>,
+    pub vacancies: Vacancies,
     pub unknown_frees: u64,
     pub missed_frees: u64,
 }
@@ -67,12 +70,8 @@ impl Blocks {
             Record::Alloc(alloc) if alloc.status == 0 => books.allocate(alloc, backward),
             Record::Free(free) if free.status == 0 => books.free(free),
             Record::Unmap(unmap) => books.unmap(&unmap),
-            Record::Map(ref map) => {
-                if let Some(&life) = self.ledger.map(map) {
-                    self.ranges.insert(map.ptr, (map.size, life));
-                    lives.extend(life, record, |_| false);
-                }
-            }
+            Record::Map(map) => books.map(map),
+            Record::AddressFree(free) => self.vacancies.remove(free.ptr, free.size),
             Record::Retain(ref retain) => {
                 self.ledger.retain(retain.handle);
                 if let Some(&life) = self.ledger.get(Memory::Physical, retain.handle) {
@@ -97,9 +96,7 @@ impl Blocks {
         let ended = self.ledger.end_context(end.dev, end.ctx);
         let gone: FxHashSet<_> = ended.iter().collect();
         let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| gone.contains(&life));
-        let mut tensors: Vec<_> =
-            self.tensors.iter().map(|(ptr, _)| *ptr).filter(is_inside).collect();
-        tensors.sort_unstable();
+        let tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
         let mut books = Books { blocks: self, lives, accounts: to };
         for ptr in tensors {
             books.bury_tensor(
@@ -138,16 +135,30 @@ impl Books<'_> {
         let has_address = !by_handle && kind != Memory::Array;
         if has_address {
             self.blocks.ranges.insert(ptr, (size, life));
+            self.blocks.vacancies.remove(ptr, size);
         }
         let usage = Account::of(kind, dev).map(|account| {
             let totals = self.accounts.of(account);
             totals.counts.allocations += 1;
             totals.driver.add(size);
             totals.driver.mark_if_peak(Moment::DriverPeak(account), self.lives);
+            self.accounts.rise(account, size, self.lives.now());
             self.accounts.ask(asker(account, stack, backward), size, dur, self.lives.now())
         });
         backward.into_iter().for_each(|backward| self.lives.tie(life, backward.life));
-        let block = Block { kind, dev, ptr, size, has_address, usage, exported: false };
+        let (is_segment, has_witness, slept, exported) = Default::default();
+        let block = Block {
+            kind,
+            dev,
+            ptr,
+            size,
+            has_address,
+            usage,
+            is_segment,
+            has_witness,
+            slept,
+            exported,
+        };
         self.blocks.driver.insert(life, block);
     }
 
@@ -163,10 +174,46 @@ impl Books<'_> {
         }
     }
 
+    fn map(&mut self, map: Map) {
+        let Map { t, ptr, size, .. } = map;
+        let Some(&life) = self.blocks.ledger.map(&map) else { return };
+        let Some(&Block { kind, dev, size: whole, is_segment, .. }) = self.blocks.driver.get(&life)
+        else {
+            return;
+        };
+        self.blocks.ranges.insert(ptr, (size, life));
+        let is_pools = self.blocks.vacancies.fill(ptr, size, kind);
+        if is_pools && !is_segment {
+            // The segment that left the vacancy may not be kept.
+            let vacancy = Vacancy { t, kind: kind.of_tensors(), ptr, size };
+            self.lives.extend(life, vacancy.into(), |_| false);
+            self.make_segment(life);
+        }
+        self.lives.extend(life, map.into(), |_| false);
+        let has_tensors = is_pools && self.review_backing(ptr, size);
+        if is_pools && !is_segment {
+            let pool = self.accounts.of(Account::device(dev));
+            pool.reserved.add(pool.reserved_count.refilled(whole, has_tensors));
+        }
+    }
+
+    fn make_segment(&mut self, life: Serial) {
+        let Some(block) = self.blocks.driver.get_mut(&life) else { return };
+        block.is_segment = true;
+        if let Some(usage) = block.usage.take() {
+            self.accounts.disown(usage, block.size, self.lives.now());
+        }
+    }
+
     /// One call may end several blocks' mappings, and each block is kept or not on its own.
     fn unmap(&mut self, unmap: &Unmap) {
         for (ptr, dead) in self.blocks.ledger.unmap(unmap) {
             let Some((size, life)) = self.blocks.ranges.remove(&ptr) else { continue };
+            if let Some(&Block { kind, is_segment: true, .. }) = self.blocks.driver.get(&life) {
+                self.blocks.vacancies.add(ptr, size, kind);
+                let slept = self.review_backing(ptr, size);
+                self.blocks.driver.get_mut(&life).into_iter().for_each(|it| it.slept |= slept);
+            }
             let record = Unmap { ptr, size, t: unmap.t, dur: 0 }.into();
             match dead {
                 Some(life) => self.bury(life, 0, true, record),
@@ -191,66 +238,26 @@ impl Books<'_> {
         if block.has_address {
             self.blocks.ranges.remove(&block.ptr);
         }
-        let Some(account) = Account::of(block.kind, block.dev) else {
+        if let Some(account) = Account::of(block.kind, block.dev) {
+            let totals = self.accounts.of(account);
+            totals.counts.frees += u64::from(counts);
+            totals.driver.remove(block.size);
+            if let Some(usage) = block.usage {
+                self.accounts.fall(account, block.size, self.lives);
+                self.accounts.release(usage, block.size, dur, self.lives.now());
+            }
+        } else if !block.is_segment {
             return self.lives.discard(life);
-        };
-        let totals = self.accounts.of(account);
-        totals.counts.frees += u64::from(counts);
-        totals.driver.remove(block.size);
-        match block.usage {
-            Some(usage) => self.accounts.release(usage, block.size, dur, self.lives),
-            None => totals.reserved.remove(block.size),
+        }
+        if block.is_segment {
+            let pool = self.accounts.of(Account::device(block.dev));
+            pool.reserved.remove(pool.reserved_count.freed(
+                block.size,
+                !block.has_address,
+                block.slept,
+            ));
         }
         self.lives.end(life, || record);
-    }
-
-    fn tensor(&mut self, tensor: Tensor, backward: Option<Backward>) {
-        let Tensor { t, dev, ptr, size, stack, .. } = tensor;
-        let account = Account::device(dev);
-        let segments = self.claim_segments(ptr, size);
-        if self.blocks.tensors.contains_key(&ptr) {
-            self.blocks.missed_frees += 1;
-            self.bury_tensor(TensorFree { t, dev, ptr, ..Default::default() }, false);
-        }
-        let totals = self.accounts.of(account);
-        totals.reserved.live = tensor.reserved.unwrap_or(totals.reserved.live);
-        // The record that last gave the figure may not be kept.
-        let life =
-            self.lives.begin(Tensor { reserved: Some(totals.reserved.live), ..tensor }.into());
-        totals.counts.tensors += 1;
-        totals.tensors.add(size);
-        totals.tensors.mark_if_peak(Moment::TensorPeak(account), self.lives);
-        totals.reserved.mark_if_peak(Moment::ReservedPeak(account), self.lives);
-        // Only its first tensor shows a driver block to be a segment.
-        segments.into_iter().for_each(|segment| self.lives.tie(segment, life));
-        backward.into_iter().for_each(|backward| self.lives.tie(life, backward.life));
-        let usage = self.accounts.ask(asker(account, stack, backward), size, 0, self.lives.now());
-        self.blocks.tensors.insert(ptr, LiveTensor { life, dev, size, usage });
-    }
-
-    /// Returns the driver blocks under a tensor that were not yet known to be segments.
-    fn claim_segments(&mut self, ptr: Address, size: u64) -> Vec<Serial> {
-        let is_new =
-            |life: &Serial| self.blocks.driver.get(life).is_some_and(|it| it.usage.is_some());
-        let mut segments: Vec<_> = self.blocks.beneath(ptr, size).filter(is_new).collect();
-        segments.retain(|life| {
-            let Some(block) = self.blocks.driver.get_mut(life) else { return false };
-            let on_device = Account::of(block.kind, block.dev).is_some_and(Account::is_device);
-            let Some(usage) = block.usage.take_if(|_| on_device) else { return false };
-            self.accounts.disown(usage, block.size, self.lives.now());
-            self.accounts.of(Account::device(block.dev)).reserved.add(block.size);
-            true
-        });
-        segments
-    }
-
-    fn bury_tensor(&mut self, free: TensorFree, counts: bool) {
-        let Some(tensor) = self.blocks.tensors.remove(&free.ptr) else { return };
-        let totals = self.accounts.of(Account::device(tensor.dev));
-        totals.counts.tensor_frees += u64::from(counts);
-        totals.tensors.remove(tensor.size);
-        self.accounts.release(tensor.usage, tensor.size, 0, self.lives);
-        self.lives.end(tensor.life, || free.into());
     }
 }
 

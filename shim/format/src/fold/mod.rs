@@ -23,10 +23,13 @@ use self::repeats::Packer;
 pub use self::repeats::Repeats;
 use self::scopes::Scopes;
 use self::work::Work;
-use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, Thinned};
+use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, Thinned, Vacancy};
 
 /// More work than destructors do: an embedded interpreter ended and the program went on.
 const MOST_WORK_IN_TEARDOWN: u32 = 256;
+
+/// More than the line of a `vacancy` takes.
+const VACANCY_BYTES: u64 = 128;
 
 /// Takes a process's records in time order.
 #[derive(Default)]
@@ -39,6 +42,8 @@ pub struct Folder {
     /// Records that hold until the next with the same key.
     standing: FxHashMap<Standing, Serial>,
     refusals: u64,
+    /// How many vacancies the state had when it was last written.
+    written_vacancies: usize,
     first: Option<Nanos>,
     last: Nanos,
     /// A run's end is taken before the interpreter's teardown, so that is held back and not folded.
@@ -158,7 +163,8 @@ impl Folder {
     /// At most how many bytes the state has gained since it was last written.
     pub fn growth(&self) -> u64 {
         let rows = self.accounts.new_rows + self.scopes.new_rows + self.work.new_rows;
-        self.lives.growth() + rows * series::LONGEST_ROW
+        let vacancies = self.blocks.vacancies.runs().len().saturating_sub(self.written_vacancies);
+        self.lives.growth() + rows * series::LONGEST_ROW + vacancies as u64 * VACANCY_BYTES
     }
 
     /// What the `count`s of all the calls to `emit` for one state would now add up to.
@@ -208,6 +214,9 @@ impl Folder {
 
     fn emit_totals(&mut self, out: &mut dyn FnMut(u32, Record)) {
         let t = self.last;
+        let vacancies = self.blocks.vacancies.runs();
+        self.written_vacancies = vacancies.len();
+        vacancies.for_each(|(ptr, size, kind)| out(0, Vacancy { t, kind, ptr, size }.into()));
         self.accounts.totals(t).for_each(|row| out(0, row.into()));
         self.work.kernels(t).for_each(|row| out(0, row.into()));
         self.scopes.totals(t).for_each(|row| out(0, row.into()));

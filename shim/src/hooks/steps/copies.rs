@@ -3,11 +3,11 @@
 use memtrace_format::{Address, Direction, Memcpy, Memset};
 
 use super::addresses::{self, ON_DEVICE};
-use super::transfers::{Describes, Transfer};
+use super::transfers::{Describes, Transfer, between};
 use super::{Site, graphs, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
-use crate::hooks::queries::Api;
+use crate::hooks::queries::{Api, get};
 use crate::host::read_memory;
 use crate::lane::Lane;
 
@@ -57,7 +57,10 @@ impl Call {
                 captured = transfers.peek().is_some_and(|it| hip_copies::keep_captured(stream, it));
             }
             let mut dur = call.dur;
-            for transfer in transfers {
+            for mut transfer in transfers {
+                if transfer.dir == Direction::ByAddress {
+                    transfer.dir = direction_by_address(call.api, &transfer);
+                }
                 let ptrs = pointers_in(&transfer, lane);
                 let Transfer { dir, dst, src, size, shape } = transfer;
                 if captured {
@@ -123,6 +126,36 @@ impl Call {
             lane.write(&Memset { t, dur, stack, dev, stream, dst, size, shape, captured });
         });
     }
+}
+
+/// The host can get an address that the device has given up. The log would show only a freed block
+/// there, so such a copy gets its direction stated. Any other is left to the analyzer.
+fn direction_by_address(api: Api, copy: &Transfer) -> Direction {
+    let sides = [copy.dst, copy.src];
+    let were_devices = sides.map(|ptr| ON_DEVICE.may_hold(ptr));
+    let are_devices = [0, 1].map(|side| were_devices[side] && !is_hosts(api, sides[side]));
+    match are_devices {
+        [dst, src] if are_devices != were_devices => between(dst, src),
+        _ => Direction::ByAddress,
+    }
+}
+
+/// An address that neither the device nor the host has is a use after free, and stays the device's.
+fn is_hosts(api: Api, ptr: Address) -> bool {
+    // Asking first saves a system call, and one that would pull a managed page to the host.
+    let is_drivers = match api {
+        // Unlike the query for one attribute, this is no error for an unknown address.
+        Api::Cuda => {
+            let which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
+            get(|kind| api.pointer_attributes(1, &which, &mut std::ptr::from_mut(kind), ptr))
+                == Some(CU_MEMORYTYPE_DEVICE)
+        }
+        Api::Hip => get(|dev| api.pointer_attribute(dev, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, ptr))
+            .is_some(),
+    };
+    // Where the probe itself is forbidden, it is evidence enough that the copy succeeded.
+    let is_unmapped = |error: std::io::Error| error.raw_os_error() == Some(libc::EFAULT);
+    !is_drivers && !read_memory(ptr.0 as usize, &mut [0]).is_err_and(is_unmapped)
 }
 
 #[inline]

@@ -1,8 +1,10 @@
 //! Kernel launches, and the addresses among their arguments.
 
-use memtrace_format::{Handle, Launch, Pointers};
+use memtrace_format::{Handle, KernelId, Launch, Pointers};
+use rustc_hash::FxHashMap;
 
 use super::kernels::{self, Kernel, Kernels, LARGEST_ARGUMENTS};
+use super::words::{Found, History};
 use super::{addresses, devices};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
@@ -102,18 +104,31 @@ impl From<hipLaunchParams> for (RawStream, Launching) {
 
 impl Arguments {
     /// Adds the words that may be pointers, each once. False if the arguments cannot be read.
-    #[inline]
     pub(super) fn scan(self, api: Api, layout: Option<&[Parameter]>, found: &mut Pointers) -> bool {
+        let is_readable = self.each_run(api, layout, |words, count, _| {
+            found.extend(words.each(count).filter_map(addresses::pointer))
+        });
+        found.sort_unstable();
+        found.dedup();
+        is_readable
+    }
+
+    /// Visits each run of 8-byte words with its length, and whether it is known to be a structure.
+    /// False if the arguments cannot be read.
+    #[inline]
+    fn each_run(
+        self,
+        api: Api,
+        layout: Option<&[Parameter]>,
+        mut visit: impl FnMut(In<u64>, usize, bool),
+    ) -> bool {
         if !self.params.is_null() {
             let Some(layout) = layout else { return false };
             for (value, parameter) in self.params.each(layout.len()).zip(layout) {
                 // A pointer is aligned within the packed arguments, wherever the caller keeps it.
                 let skip = parameter.offset.wrapping_neg() % 8;
-                scan_words(
-                    value.cast(skip as usize),
-                    parameter.size.saturating_sub(skip).into(),
-                    found,
-                );
+                let count = parameter.size.saturating_sub(skip) as usize / 8;
+                visit(value.cast(skip as usize), count, parameter.size > 8);
             }
         } else if !self.extra.is_null() {
             let (buffer, stated) = self.buffer(api);
@@ -122,11 +137,7 @@ impl Arguments {
             let size =
                 stated.into_iter().chain(used).min().filter(|&size| size <= LARGEST_ARGUMENTS);
             let Some(size) = size else { return false };
-            scan_words(buffer.cast(0), size, found);
-        }
-        if found.len() > 1 {
-            found.sort_unstable();
-            found.dedup();
+            visit(buffer.cast(0), size as usize / 8, false);
         }
         true
     }
@@ -148,19 +159,14 @@ impl Arguments {
     }
 }
 
-#[inline]
-fn scan_words(words: In<u64>, bytes: u64, found: &mut Pointers) {
-    for pointer in words.each(bytes as usize / 8).filter_map(addresses::pointer) {
-        found.push(pointer);
-    }
-}
-
 /// What a lane keeps between launches.
 #[derive(Default)]
 pub(super) struct Launches {
     pub kernels: Kernels,
+    /// What each kernel's arguments have been.
+    histories: FxHashMap<KernelId, History>,
     /// Kept for its capacity.
-    pointers: Pointers,
+    found: Found,
     said_unreadable: bool,
 }
 
@@ -193,10 +199,15 @@ impl Call {
             let stack = lane.stack();
             lane.with_slot(|state: &mut Launches, lane| {
                 let kernel = state.kernels.get(call.api, launch.kernel, dev, call.stream, lane);
-                let mut ptrs = std::mem::take(&mut state.pointers);
-                ptrs.clear();
-                let scan = |a: Arguments| a.scan(call.api, kernel.layout.as_deref(), &mut ptrs);
+                let (history, found) =
+                    (state.histories.entry(kernel.id).or_default(), &mut state.found);
+                found.clear();
+                let mut read = |words: In<u64>, count, is_structure| {
+                    history.read(words.each(count), count, is_structure, found);
+                };
+                let scan = |a: Arguments| a.each_run(call.api, kernel.layout.as_deref(), &mut read);
                 let blind = !launch.arguments.is_some_and(scan);
+                let unchanged = found.finish();
                 if blind && !std::mem::replace(&mut state.said_unreadable, true) {
                     kernels::note_unreadable(call.api, lane);
                 }
@@ -210,13 +221,15 @@ impl Call {
                     grid: launch.grid,
                     block: launch.block,
                     shared: launch.shared.try_into().unwrap_or(u32::MAX),
-                    ptrs,
+                    ptrs: std::mem::take(&mut found.ptrs),
+                    unchanged,
+                    doubtful: std::mem::take(&mut found.doubtful),
                     blind,
                     captured: call.captures(call.stream),
                     timer,
                 };
                 lane.write(&record);
-                state.pointers = record.ptrs;
+                (found.ptrs, found.doubtful) = (record.ptrs, record.doubtful);
             });
             devices::read_memory_if_due(call, site, lane);
         });

@@ -1,7 +1,7 @@
 //! Getting and giving up memory.
 
 use memtrace_format::{Address, Alloc, Export, Free, Handle, Map, Memory, OUT_OF_MEMORY};
-use memtrace_format::{Retain, Stream, Unmap};
+use memtrace_format::{AddressFree, Retain, Stream, Unmap};
 
 use super::addresses::{ON_DEVICE, PINNED};
 use super::{Site, devices, graphs, pools};
@@ -169,6 +169,10 @@ impl Call {
 
     pub(in crate::hooks) fn unmap(&mut self, ptr: Address, size: u64) {
         self.record(|call, lane, _| lane.write(&Unmap { t: call.start, dur: call.dur, ptr, size }));
+    }
+
+    pub(in crate::hooks) fn free_addresses(&mut self, ptr: Address, size: u64) {
+        self.record(|call, lane, _| lane.write(&AddressFree { t: call.start, ptr, size }));
     }
 
     pub(in crate::hooks) fn retain(&mut self, handle: Out<Address>) {

@@ -17,6 +17,7 @@ mod order;
 mod pools;
 mod timers;
 mod transfers;
+mod words;
 
 pub(super) use arrays::ArrayShape;
 pub(super) use contexts::Site;

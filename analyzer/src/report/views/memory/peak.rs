@@ -8,7 +8,7 @@ use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::step_totals::{self, StepTotals};
+use super::step_totals::{self, StepTotals, Wanted};
 use super::{Categories, Category, Process, shown_devices};
 use crate::replay::{Account, Amount, Block, Event, Flag, Observer, Point, Replay};
 use crate::replay::{Study, Topics, Trace};
@@ -98,7 +98,8 @@ impl PeakView {
     /// With `step`, the peak within that step.
     pub fn build(study: &Study, step: Option<u64>, top: Option<usize>) -> Result<Self> {
         let processes = study.map(|log| {
-            let (mut highs, mut steps) = (Highs::default(), StepTotals::default());
+            let mut highs = Highs::default();
+            let mut steps = StepTotals::new(Wanted::Only(Vec::from_iter(step)));
             let mut trace = study.replay(log, &mut [&mut highs, &mut steps])?;
             // The folded part of a log keeps the blocks that were live at its peak.
             trace.start = trace.origin();

@@ -1,6 +1,6 @@
 //! Each device's memory in each step.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::replay::{Account, Amount, Block, Flag, Observer, Point, StepSpan, Topics, Trace};
 
@@ -25,8 +25,20 @@ struct Device {
     totals: Vec<StepTotal>,
 }
 
-#[derive(Default)]
+/// A table of a run's steps has no more rows than this.
+const MAX_ROWS: usize = 1 << 16;
+
+/// Which steps get a total.
+pub(super) enum Wanted {
+    /// All, in groups if they are very many.
+    All,
+    Only(Vec<u64>),
+    /// The second and the last: the first has set-up in it.
+    SecondAndLast,
+}
+
 pub(super) struct StepTotals {
+    wanted: Wanted,
     spans: Vec<StepSpan>,
     devices: BTreeMap<u32, Device>,
 }
@@ -37,7 +49,24 @@ impl Observer for StepTotals {
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        self.spans = in_detail(trace).collect();
+        let Some((first, last)) = range_of(trace) else { return };
+        let group = |from: u64, to: u64| {
+            let (first, last) = (trace.steps.span(from)?, trace.steps.span(to)?);
+            Some(StepSpan { last: last.last, end: last.end, ..first })
+        };
+        let each = |steps: &[u64]| {
+            let steps = BTreeSet::from_iter(steps).into_iter().filter(|step| **step >= first);
+            steps.filter_map(|&step| trace.steps.span(step)).collect()
+        };
+        self.spans = match &self.wanted {
+            Wanted::All => {
+                let size = (last - first + 1).div_ceil(MAX_ROWS as u64);
+                let firsts = (first..=last).step_by(size as usize);
+                firsts.filter_map(|from| group(from, last.min(from + size - 1))).collect()
+            }
+            Wanted::Only(steps) => each(steps),
+            Wanted::SecondAndLast => each(&[first.max(2), last]),
+        };
     }
 
     fn born(&mut self, block: &Block, _: &Trace) {
@@ -50,6 +79,10 @@ impl Observer for StepTotals {
 }
 
 impl StepTotals {
+    pub fn new(wanted: Wanted) -> Self {
+        Self { wanted, spans: Vec::new(), devices: BTreeMap::new() }
+    }
+
     pub fn take(&mut self, dev: u32) -> Vec<StepTotal> {
         let mut device = self.devices.remove(&dev).unwrap_or_default();
         device.begin_steps(&self.spans, u64::MAX);
@@ -72,7 +105,7 @@ impl StepTotals {
             return;
         };
         (total.after, total.driver_after) = (device.in_use, device.from_driver);
-        if is_in_use && at == block.born {
+        if is_in_use && at == block.born && !block.has(Flag::Woken) {
             total.allocated += Amount::of(block);
         }
         if device.in_use > total.peak {
@@ -111,14 +144,11 @@ pub(super) fn no_such_step(step: u64, ranges: impl Iterator<Item = (u64, u64)>) 
     }
 }
 
+/// The first and last of the steps whose blocks are all in the log.
 pub(super) fn range_of(trace: &Trace) -> Option<(u64, u64)> {
-    in_detail(trace).next().map(|span| (span.first, trace.steps.last))
-}
-
-/// The steps whose blocks are all in the log.
-fn in_detail(trace: &Trace) -> impl Iterator<Item = StepSpan> {
     let from = trace.fold.as_ref().map_or(0, |fold| fold.end().seq + 1);
-    trace.steps.spans().filter(move |span| span.start.seq >= from)
+    let first = trace.steps.spans().find(|span| span.start.seq >= from)?;
+    Some((first.first, trace.steps.last))
 }
 
 pub(super) const NO_STEPS: &str = "no loop was found. Steps come from `optimizer.step()`, \

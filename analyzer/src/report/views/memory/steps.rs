@@ -6,7 +6,7 @@ use anyhow::Result;
 use memtrace_format::Nanos;
 use serde::Serialize;
 
-use super::step_totals::{self, StepTotal, StepTotals};
+use super::step_totals::{self, StepTotal, StepTotals, Wanted};
 use super::{Process, change, shown_devices};
 use crate::replay::{Account, StepSource, Study, Trace};
 use crate::source::source_line;
@@ -67,13 +67,23 @@ impl StepsView {
     /// Without `compare`, the second step is compared with the last: the first has set-up in it.
     pub fn build(study: &Study, compare: Option<[u64; 2]>, top: Option<usize>) -> Result<Self> {
         let processes = study.map(|log| {
-            let mut totals = StepTotals::default();
-            let trace = study.replay(log, &mut [&mut totals])?;
+            let pair = compare.map_or(Wanted::SecondAndLast, |pair| Wanted::Only(pair.into()));
+            let [mut rows, mut pair] = [Wanted::All, pair].map(StepTotals::new);
+            let trace = study.replay(log, &mut [&mut rows, &mut pair])?;
             let range = step_totals::range_of(&trace);
-            let usual = range.map(|(first, last)| [first.max(2), last]).filter(|[a, b]| a < b);
             let devices = shown_devices(&trace, study).filter(|_| range.is_some());
             let devices: Result<Vec<_>> = devices
-                .map(|dev| DeviceSteps::of(dev, &totals.take(dev), compare.or(usual), &trace))
+                .map(|dev| {
+                    let totals = pair.take(dev);
+                    let pair = match (compare, totals.as_slice()) {
+                        (Some([a, b]), _) => {
+                            step_totals::find(&totals, a).zip(step_totals::find(&totals, b))
+                        }
+                        (None, [second, last]) => Some((second, last)),
+                        (None, _) => None,
+                    };
+                    DeviceSteps::of(dev, &rows.take(dev), pair, &trace)
+                })
                 .collect();
             Ok((devices?, range))
         })?;
@@ -87,9 +97,12 @@ impl StepsView {
 }
 
 impl DeviceSteps {
-    fn of(dev: u32, totals: &[StepTotal], pair: Option<[u64; 2]>, trace: &Trace) -> Result<Self> {
-        let pair =
-            pair.and_then(|[a, b]| step_totals::find(totals, a).zip(step_totals::find(totals, b)));
+    fn of(
+        dev: u32,
+        totals: &[StepTotal],
+        pair: Option<(&StepTotal, &StepTotal)>,
+        trace: &Trace,
+    ) -> Result<Self> {
         Ok(Self {
             process: Process::of(trace),
             device: dev,

@@ -90,6 +90,15 @@ fn figures(pool: &Pool) -> Vec<(&'static str, String)> {
             it.peak_reserved_bytes.zip(it.reserved_bytes).map(|(peak, now)| level(peak, now)),
         ),
         (
+            "On the device",
+            it.peak_on_device_bytes.filter(|&bytes| bytes < it.peak_allocated_bytes).map(|bytes| {
+                format!(
+                    "{} at the peak; the pool also counts unmapped and other memory",
+                    Bytes(bytes)
+                )
+            }),
+        ),
+        (
             "Efficiency",
             it.efficiency
                 .map(|share| format!("{}, peak allocated over peak reserved", percent(share))),

@@ -63,6 +63,7 @@ hooks! {
         after map(ptr, size, handle)
     }
     cuMemUnmap(ptr: Address, size: u64) { after unmap(ptr, size) }
+    cuMemAddressFree(ptr: Address, size: u64) { after free_addresses(ptr, size) }
 
     // Sharing
     cuIpcGetMemHandle | cuMemPoolExportPointer(token: Out<u8>, ptr: Address) { after export(ptr) }

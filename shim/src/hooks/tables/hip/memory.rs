@@ -91,6 +91,7 @@ hooks! {
         after map(ptr, size, handle)
     }
     hipMemUnmap(ptr: Address, size: u64) { after unmap(ptr, size) }
+    hipMemAddressFree(ptr: Address, size: u64) { after free_addresses(ptr, size) }
 
     // Sharing
     hipIpcGetMemHandle | hipMemPoolExportPointer(token: Out<u8>, ptr: Address) { after export(ptr) }

@@ -1,0 +1,88 @@
+//! Which of a launch's words are no sure sign that it uses the block that they point into.
+//!
+//! A word that has not changed since before a block was born is no use of it. But in a steady loop
+//! each new block gets its forerunner's address, and the same word then is a use. So a word is stale
+//! only once the kernel has been launched with it while no block was there.
+
+use memtrace_format::{Address, KernelId, Launch, StackId};
+use rustc_hash::FxHashMap;
+
+use super::{Block, Mode};
+
+#[derive(Default)]
+pub(super) struct Arguments {
+    latest: FxHashMap<KernelId, Words>,
+    /// Kept for its capacity.
+    spare: Vec<Word>,
+}
+
+/// Those of one launch, in its order: two runs that each rise by address.
+#[derive(Default)]
+struct Words {
+    all: Vec<Word>,
+    changed: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Word {
+    ptr: Address,
+    is_stale: bool,
+    /// The stack of the last block that it was a use of.
+    owner: Option<StackId>,
+}
+
+impl Words {
+    fn find(&self, ptr: Address) -> Option<Word> {
+        let (changed, unchanged) = self.all.split_at(self.changed);
+        let search = |run: &[Word]| Some(run[run.binary_search_by_key(&ptr, |it| it.ptr).ok()?]);
+        search(unchanged).or_else(|| search(changed))
+    }
+}
+
+impl Arguments {
+    /// Visits each word for which `block_at` finds a block, with what that found and how it counts.
+    #[inline]
+    pub fn judge<'a, T>(
+        &mut self,
+        launch: &Launch,
+        block_at: impl Fn(Address) -> Option<(T, &'a Block)>,
+        mut visit: impl FnMut(Address, T, Mode),
+    ) {
+        let mut is_first = false;
+        let latest = self.latest.entry(launch.kernel).or_insert_with(|| {
+            is_first = true;
+            Words::default()
+        });
+        let changed = launch.ptrs.len().saturating_sub(launch.unchanged as usize);
+        self.spare.clear();
+        for (index, &ptr) in launch.ptrs.iter().enumerate() {
+            let fresh = Word { ptr, is_stale: false, owner: None };
+            // A folded log may lack the launch before its first.
+            let mut word = match index < changed || is_first {
+                true => fresh,
+                // The shim leaves out a word that lies in no memory that the GPU has ever had.
+                false => latest.find(ptr).unwrap_or(Word { is_stale: true, ..fresh }),
+            };
+            if let Some((found, block)) = block_at(ptr) {
+                // A line that allocates the same buffer anew means the word to point there again.
+                word.is_stale &= word.owner != Some(block.stack());
+                if !word.is_stale {
+                    word.owner = Some(block.stack());
+                }
+                let is_torn = launch.doubtful.contains(&ptr) && block.address() != Some(ptr);
+                visit(
+                    ptr,
+                    found,
+                    if word.is_stale || is_torn { Mode::Doubtful } else { Mode::Inferred },
+                );
+            } else {
+                word.is_stale = true;
+            }
+            self.spare.push(word);
+        }
+        if !launch.blind {
+            std::mem::swap(&mut latest.all, &mut self.spare);
+            latest.changed = changed;
+        }
+    }
+}
