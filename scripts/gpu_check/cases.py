@@ -82,8 +82,9 @@ CASES = {
         optional="jax",
         tolerance=0.05,
     ),
-    # Last, since it is the slowest.
+    # Last, since they are the slowest.
     "torch-compile": torch("train_compiled", optional="triton"),
+    "torch-reduce-overhead": torch("train_graph_trees", optional="triton"),
 }
 
 

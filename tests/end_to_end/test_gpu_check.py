@@ -14,6 +14,7 @@ from support import (
     torch_python,
 )
 from support.running import TORCH_ENV
+from support.vendors import triton_env
 
 
 def gpu_check(*cases, env=None, status=0):
@@ -26,6 +27,7 @@ def gpu_check(*cases, env=None, status=0):
         gpu=gpu,
         env={
             **TORCH_ENV,
+            **triton_env(gpu, new_folder()),
             "RIG_CONTEXT_MB": 500,
             "RIG_STATE": new_folder() / "state",
             **(env or {}),
@@ -40,10 +42,13 @@ def gpu_check(*cases, env=None, status=0):
 def test_every_case_passes_or_lacks_its_software():
     done, rows = gpu_check()
     absent = [case for case, row in rows.items() if row["result"] != "pass"]
-    assert absent == ["cupy", "jax", "torch-compile"]
+    assert absent == ["cupy", "jax"]
     assert all(rows[case]["result"] == "absent" for case in absent)
     assert (rows["nvcc"]["named"], rows["nvcc"]["with_layout"]) == (1, 1)
     assert rows["torch"]["overhead"] > 0
+    assert all(
+        rows[case]["with_layout"] == 1 for case in ("torch-compile", "torch-reduce-overhead")
+    )
     assert all(case in done.stdout for case in rows)
     kept = report_json(done.folder / "out/nvcc-faults")
     assert "leak" in [finding["kind"] for finding in kept["findings"]]

@@ -59,6 +59,20 @@ def train_compiled():
     report(timed(training_step(torch.compile(perceptron()), (1024, 512))))
 
 
+def train_graph_trees():
+    model = torch.compile(perceptron(), mode="reduce-overhead")
+    optimizer = torch.optim.AdamW(model.parameters())
+
+    def step():
+        optimizer.zero_grad()
+        output = model(torch.randn(1024, 512, device="cuda"))
+        output.cpu()  # a copy from a tensor that the allocator has freed
+        output.square().mean().backward()
+        optimizer.step()
+
+    report(timed(step))
+
+
 def convolve():
     torch.backends.cudnn.benchmark = True
     model = nn.Sequential(nn.Conv2d(3, 64, 3), nn.ReLU(), nn.Conv2d(64, 64, 3)).cuda()
