@@ -21,7 +21,7 @@ from support import (
 
 FOLDING = {"MEMTRACE_MAX_SIZE": "1M"}
 # The cache, and the block of step 3.
-SLEEP_PEAK = 5120 * MIB
+SLEEP_PEAK = 5300 * MIB
 
 
 @pytest.fixture(scope="module")

@@ -71,7 +71,7 @@ impl Replay {
             (pool.tensors.allocations, pool.tensors.frees) = (folded.tensors, folded.tensor_frees);
             pool.reserved = folded.reserved.unwrap_or(pool.reserved);
             // The last tensor that was kept need not be the last that there was.
-            pool.reserved_count = Default::default();
+            pool.reserved_count.stated = folded.stated;
         }
     }
 

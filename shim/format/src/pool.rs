@@ -102,7 +102,8 @@ impl Vacancies {
 /// pool does not notice sleep mode, so between tensors the segments that come and go are a guess.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ReservedCount {
-    stated: Option<u64>,
+    /// What the pool last said.
+    pub stated: Option<u64>,
     /// The bytes of unmapped segments that have been taken off the count since.
     deducted: u64,
 }

@@ -408,6 +408,8 @@ records! {
         tensor_frees: u64,
         /// The framework pool's reserved bytes at `t`.
         reserved: Option<u64>,
+        /// The last that a `tensor` record gave. Later ones leave it out until it changes.
+        stated: Option<u64>,
         /// For each window, the least and the most bytes in tensors and blocks that are no
         /// segments.
         demand: Vec<(u64, u64)>,

@@ -90,7 +90,7 @@ queries! {
         = cuMemGetAddressRange_v2 | hipMemGetAddressRange;
     pointer_attribute(value: &mut u32, which: u32, ptr: Address)
         = cuPointerGetAttribute | hipPointerGetAttribute;
-    pointer_attributes(count: u32, which: &u32, values: &mut *mut u32, ptr: Address)
+    pointer_attributes(count: u32, which: &mut u32, place: &mut Address, ptr: Address)
         = cuPointerGetAttributes | _;
     pool_attribute(pool: Handle, which: u32, value: &mut u64)
         = cuMemPoolGetAttribute | hipMemPoolGetAttribute;

@@ -181,7 +181,8 @@ impl Accounts {
             let mut demand = totals.history.until(t, now, widest);
             demand.last_mut().into_iter().for_each(|last| *last = widest(*last, now));
             let reserved = (totals.counts.tensors > 0).then_some(totals.reserved.live);
-            FoldedAccount { t, kind, dev, demand, reserved, ..totals.counts.clone() }
+            let stated = totals.reserved_count.stated;
+            FoldedAccount { t, kind, dev, demand, reserved, stated, ..totals.counts.clone() }
         })
     }
 }

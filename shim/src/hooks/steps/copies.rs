@@ -146,9 +146,10 @@ fn is_hosts(api: Api, ptr: Address) -> bool {
     let is_drivers = match api {
         // Unlike the query for one attribute, this is no error for an unknown address.
         Api::Cuda => {
-            let which = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
-            get(|kind| api.pointer_attributes(1, &which, &mut std::ptr::from_mut(kind), ptr))
-                == Some(CU_MEMORYTYPE_DEVICE)
+            let (mut which, mut kind) = (CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 0_u32);
+            let mut place = Address((&raw mut kind).expose_provenance() as u64);
+            api.pointer_attributes(1, &mut which, &mut place, ptr).is_ok()
+                && kind == CU_MEMORYTYPE_DEVICE
         }
         Api::Hip => get(|dev| api.pointer_attribute(dev, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, ptr))
             .is_some(),

@@ -24,7 +24,7 @@ for step in range(1, int(steps) + 1):
     for layer in cache:
         layer.add_(1)
     if step == 3:
-        block(120)  # the peak
+        block(300)  # the peak
     if "leak" in faults:
         with torch.cuda.use_mem_pool(pool):
             kept.append(torch.ones(16 << 20, dtype=torch.uint8, device="cuda"))  # culprit
