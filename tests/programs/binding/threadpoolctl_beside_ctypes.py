@@ -1,4 +1,4 @@
-"""One thread lists libraries from a Python callback, while another looks up and calls the driver."""
+"""One thread lists libraries from a Python callback while another looks up and calls the driver."""
 
 import ctypes
 import sys
