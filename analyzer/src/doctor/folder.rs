@@ -48,12 +48,10 @@ impl Scratch {
         let place = format!("{folder} is on {system}");
         match buffered {
             None => Check::ok(NAME, format!("{place}, and can be written")),
-            Some(false) => {
-                Check::ok(NAME, format!("{place}: logs are mapped, so a kill loses nothing"))
-            }
+            Some(false) => Check::ok(NAME, format!("{place}: a kill loses no event")),
             Some(true) => Check::limited(
                 NAME,
-                format!("{place}: logs are buffered, so a kill may lose the last second"),
+                format!("{place}: logs are buffered, so a kill may lose the last events"),
             ),
         }
     }
