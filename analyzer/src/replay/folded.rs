@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use memtrace_format::{Folded, FoldedAccount, FoldedKernel, FoldedScope, FoldedStack, Nanos};
+use memtrace_format::{Folded, FoldedAccount, FoldedKernel, FoldedMisuse, FoldedScope};
+use memtrace_format::{FoldedStack, Nanos, StackId, Thinned};
 use rustc_hash::FxHashMap;
 
+use super::fold_clock::FoldClock;
 use super::{Account, Amount, Point, Replay};
 
 #[derive(Default)]
@@ -15,10 +17,33 @@ pub(crate) struct Fold {
     pub window: Nanos,
     /// The least and the most demand in each window.
     pub demand: BTreeMap<Account, Vec<(u64, u64)>>,
-    /// By row of the usages, the least that was live in each window.
-    lows: FxHashMap<usize, Vec<Amount>>,
+    pub clock: FoldClock,
+    /// By row of the usages.
+    rows: FxHashMap<usize, Row>,
+    /// Each stack in them is whole, and first in its pair.
+    pub misuses: Vec<FoldedMisuse>,
     pub(super) scopes: Vec<FoldedScope>,
     has_totals: bool,
+}
+
+/// What the blocks that were dropped no longer tell of one row of the usages.
+#[derive(Default)]
+struct Row {
+    /// The least that was live in each window.
+    lows: Vec<Amount>,
+    /// The allocations in each window.
+    counts: Vec<u64>,
+    longest_life: Option<u64>,
+}
+
+/// Joins `more` into `values`, window by window.
+pub(super) fn join_windows<T: Copy + Default>(
+    values: &mut Vec<T>,
+    more: impl ExactSizeIterator<Item = T>,
+    join: impl Fn(T, T) -> T,
+) {
+    values.resize(values.len().max(more.len()), T::default());
+    values.iter_mut().zip(more).for_each(|(value, more)| *value = join(*value, more));
 }
 
 impl Fold {
@@ -29,16 +54,26 @@ impl Fold {
     /// The least that a row of the usages held in `from..to`, where its blocks do not show that.
     pub fn floor(&self, row: usize, from: Nanos, to: Nanos) -> Option<Amount> {
         let window = |t: Nanos| (t / self.window.max(1)) as usize;
-        let lows = self.lows.get(&row)?.iter().take(window(to) + 1).skip(window(from));
+        let lows = self.rows.get(&row)?.lows.iter().take(window(to) + 1).skip(window(from));
         lows.copied()
             .reduce(|a, b| Amount { bytes: a.bytes.min(b.bytes), blocks: a.blocks.min(b.blocks) })
     }
-}
 
-impl Point {
-    /// In a folded log most records are gone, so `seq` follows the clock and not their count.
-    pub fn in_fold(t: Nanos) -> Self {
-        Self { seq: t, t }
+    /// In records, of the blocks of a row that were freed. `None` if the log does not say.
+    pub fn longest_life(&self, row: usize) -> Option<u64> {
+        self.rows.get(&row).map_or(Some(0), |row| row.longest_life)
+    }
+
+    /// A row's allocations in each window, if the log has them.
+    pub(super) fn counts(&self, row: usize) -> &[u64] {
+        self.rows.get(&row).map_or(&[], |row| &row.counts)
+    }
+
+    /// Each count with the times that its window spans, none of them before `first`.
+    pub(super) fn stretches(&self, counts: Vec<u64>, first: Nanos) -> Vec<(u64, Nanos, Nanos)> {
+        let start = |window: u64| window.saturating_mul(self.window).max(first);
+        let windows = counts.into_iter().zip(0..);
+        windows.map(|(count, window)| (count, start(window), start(window + 1))).collect()
     }
 }
 
@@ -47,8 +82,9 @@ impl Replay {
         self.fold.as_ref().is_some_and(|fold| fold.end.is_none())
     }
 
-    pub(super) fn begin_fold(&mut self) {
-        (self.fold, self.start) = (Some(Fold::default()), None);
+    pub(super) fn begin_fold(&mut self, thinned: &Thinned) {
+        let fold = Fold { clock: FoldClock::new(&thinned.clock), ..Fold::default() };
+        (self.fold, self.start) = (Some(fold), None);
     }
 
     /// The totals replace what the subset added up to.
@@ -77,18 +113,27 @@ impl Replay {
 
     pub(super) fn fold_stack(&mut self, folded: &FoldedStack) {
         let Some(account) = Account::of(folded.kind, folded.dev) else { return };
-        self.fold_totals();
+        let clock = &self.fold_totals().clock;
+        let span = (clock.at_time(folded.first), clock.at_time(folded.last));
         let stack = self.stacks.whole(folded.stack, folded.backward);
         let amount = Amount { bytes: folded.bytes, blocks: folded.blocks };
-        let span = (Point::in_fold(folded.first), Point::in_fold(folded.last));
         let row = self.usages.add_past(stack, account, amount, folded.dur, span);
-        if !folded.lows.is_empty() {
-            let lows = self.fold_totals().lows.entry(row).or_default();
-            lows.resize(lows.len().max(folded.lows.len()), Amount::default());
-            lows.iter_mut()
-                .zip(&folded.lows)
-                .for_each(|(low, &(bytes, blocks))| *low += Amount { bytes, blocks });
+        let row = self.fold_totals().rows.entry(row).or_default();
+        let lows = folded.lows.iter().map(|&(bytes, blocks)| Amount { bytes, blocks });
+        join_windows(&mut row.lows, lows, |mut sum, more| {
+            sum += more;
+            sum
+        });
+        join_windows(&mut row.counts, folded.counts.iter().copied(), u64::saturating_add);
+        row.longest_life = row.longest_life.max(folded.longest);
+    }
+
+    pub(super) fn fold_misuse(&mut self, folded: &FoldedMisuse) {
+        let mut misuse = folded.clone();
+        for pair in [&mut misuse.call, &mut misuse.made_by, &mut misuse.freed_by] {
+            *pair = (self.stacks.whole(pair.0, pair.1), StackId::NONE);
         }
+        self.fold_totals().misuses.push(misuse);
     }
 
     pub(super) fn fold_kernel(&mut self, folded: &FoldedKernel) {

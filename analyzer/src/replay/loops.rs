@@ -6,6 +6,7 @@ use std::io;
 use memtrace_format::{Handle, Nanos, Record, Scope, ScopeOp, ScopeSource, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::folded::join_windows;
 use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
@@ -184,7 +185,7 @@ impl LoopFinder {
             steps.end = run.end.max(steps.end);
         }
         if let Some(fold) = run.fold {
-            steps.prepend(&folded_steps(fold, &source), fold.end());
+            steps.prepend(&folded_steps(fold, &source), fold.end(), &fold.clock);
         }
         steps.source = source;
         Ok(steps)
@@ -216,16 +217,10 @@ fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
     let join = if *source == StepSource::Optimizer { u64::max } else { u64::saturating_add };
     let (mut counts, mut first) = (Vec::new(), Nanos::MAX);
     for row in rows {
-        counts.resize(counts.len().max(row.counts.len()), 0);
-        counts.iter_mut().zip(&row.counts).for_each(|(count, &more)| *count = join(*count, more));
+        join_windows(&mut counts, row.counts.iter().copied(), join);
         first = first.min(row.first);
     }
-    let start = |window: u64| window.saturating_mul(fold.window).max(first);
-    counts
-        .into_iter()
-        .zip(0..)
-        .map(|(count, window)| (count, start(window), start(window + 1)))
-        .collect()
+    fold.stretches(counts, first)
 }
 
 struct Recurrence {
@@ -260,8 +255,17 @@ impl Allocations<'_> {
             }
         })?;
         if let Some(fold) = self.fold {
-            let folded = (rarest.count.saturating_sub(steps.last), rarest.first.t, fold.end().t);
-            steps.prepend(&[folded], fold.end());
+            let (folded, mut counts) = (rarest.count.saturating_sub(steps.last), Vec::new());
+            for &row in &rarest.rows {
+                join_windows(&mut counts, fold.counts(row).iter().copied(), u64::saturating_add);
+            }
+            // Those that the log does not place in a window are taken to be warm-up.
+            let placed = counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count));
+            let (first, unplaced) = (rarest.first.t, folded.saturating_sub(placed));
+            let until = if placed == 0 { fold.end().t } else { first };
+            let stretches =
+                [vec![(unplaced, first, until)], fold.stretches(counts, first)].concat();
+            steps.prepend(&stretches, fold.end(), &fold.clock);
         }
         steps.end = self.end;
         Ok(steps)

@@ -6,6 +6,7 @@ mod agenda;
 mod block;
 mod event;
 mod extent;
+mod fold_clock;
 mod folded;
 mod health;
 mod kernels;
@@ -215,7 +216,7 @@ impl Replay {
         if self.start.is_none() && t >= self.from && !self.is_thinned() {
             self.begin_stretch(self.from.max(self.now.t));
         }
-        let least = if self.fold.is_some() { Point::in_fold(t).seq.min(1 << 62) } else { 0 };
+        let least = self.fold.as_ref().map_or(0, |fold| fold.clock.at_time(t).seq);
         self.now = Point { seq: least.max(self.now.seq + 1), t: t.max(self.now.t) };
         self.tid = tid;
         match record {
@@ -273,9 +274,10 @@ impl Replay {
             Record::Capture(_) => self.open_captures = self.open_captures.saturating_sub(1),
             Record::Graph(graph) if graph.destroyed => _ = self.graphs.remove(&graph.exec),
             Record::Graph(graph) => _ = self.graphs.insert(graph.exec, Arc::from(graph.clone())),
-            Record::Thinned(_) => self.begin_fold(),
+            Record::Thinned(thinned) => self.begin_fold(thinned),
             Record::FoldedAccount(folded) => self.fold_account(folded),
             Record::FoldedStack(folded) => self.fold_stack(folded),
+            Record::FoldedMisuse(folded) => self.fold_misuse(folded),
             Record::FoldedKernel(folded) => self.fold_kernel(folded),
             Record::FoldedScope(folded) => self.fold_scope(folded),
             Record::Folded(folded) => self.end_fold(folded),

@@ -6,6 +6,7 @@ use std::ops::Range;
 use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 
+use super::fold_clock::FoldClock;
 use super::{Paged, Point};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -83,16 +84,21 @@ impl Steps {
         self.end = at;
     }
 
-    /// Puts steps before these, spread evenly over each `(count, from, to)`, up to `seam`.
-    pub(super) fn prepend(&mut self, stretches: &[(u64, Nanos, Nanos)], seam: Point) {
+    /// Puts steps before these, spread evenly over the records of each `(count, from, to)`.
+    pub(super) fn prepend(
+        &mut self,
+        stretches: &[(u64, Nanos, Nanos)],
+        seam: Point,
+        clock: &FoldClock,
+    ) {
         const STARTS_A_STRETCH: u64 = 128;
         let (mut starts, mut earlier) = (Vec::new(), 0);
         for &(count, from, to) in stretches {
             let (count, to) = (count.min(1 << 48), to.min(seam.t));
+            let [from, to] = [from.min(to), to].map(|t| clock.at_time(t).seq);
             for step in (0..count).step_by(count.div_ceil(STARTS_A_STRETCH).max(1) as usize) {
-                let offset =
-                    u128::from(to.saturating_sub(from)) * u128::from(step) / u128::from(count);
-                starts.push((earlier + step + 1, Point::in_fold(from.min(to) + offset as u64)));
+                let offset = u128::from(to - from) * u128::from(step) / u128::from(count);
+                starts.push((earlier + step + 1, clock.at_number(from + offset as u64)));
             }
             earlier += count;
         }
@@ -233,7 +239,7 @@ mod tests {
     fn recorded_steps_follow_the_folded_ones() {
         let mut steps = Steps::recording(StepSource::Explicit);
         (1..=3).for_each(|step| steps.finish_one(at(10_000 + step * 10)));
-        steps.prepend(&[(1000, 0, 10_000)], at(10_000));
+        steps.prepend(&[(1000, 0, 10_000)], at(10_000), &FoldClock::default());
 
         assert_eq!([9_999, 10_000, 10_025].map(|seq| steps.of(seq)), [993, 1001, 1003]);
         assert_eq!(steps.span(1000).map(|span| (span.first, span.last)), Some((993, 1000)));

@@ -11,6 +11,7 @@ pub mod fold;
 pub mod launcher;
 pub mod ledger;
 mod line;
+pub mod misuse;
 pub mod naming;
 pub mod pool;
 mod records;

@@ -372,7 +372,10 @@ records! {
     }
 
     /// The log outgrew its budget. From here to `folded`, only some blocks and scopes are left.
-    Thinned = "thinned" [t] {}
+    Thinned = "thinned" [t] {
+        /// The numbers and times of some of the stretch's records, evenly spaced, and of its last.
+        clock: Vec<(u64, u64)>,
+    }
 
     /// Blocks that differ from an earlier `alloc` or `tensor` of the thinned stretch only in time
     /// and address. `fold::Repeats` gives their records back.
@@ -431,6 +434,29 @@ records! {
         /// For each window, its least live bytes and blocks. Empty if they are all 0, or if it
         /// never freed anything, since its blocks are then all still in the log.
         lows: Vec<(u64, u64)>,
+        /// Its blocks in each window. Empty if they are too few to stand for a loop.
+        counts: Vec<u64>,
+        /// The longest life of a block that it freed, in records.
+        longest: Option<u64>,
+    }
+
+    /// How often one call did the same wrong to one stack's blocks in the thinned stretch. Each
+    /// pair is a stack, and that of a backward pass that was open on another thread.
+    FoldedMisuse in Box = "folded_misuse" [t] {
+        fault: Fault,
+        call: (StackId, StackId),
+        count: u64,
+        dev: u32,
+        /// Like what follows, that of the first time.
+        ptr: Address,
+        /// The block's. 0 if there was none.
+        size: u64,
+        kind: Memory,
+        block_dev: u32,
+        made_by: (StackId, StackId),
+        freed_by: (StackId, StackId),
+        /// The block was a tensor that a graph's pool may have kept.
+        beside_graphs: bool,
     }
 
     FoldedKernel in Box = "folded_kernel" [t] {

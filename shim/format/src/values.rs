@@ -240,4 +240,15 @@ choice! {
         /// The process is about to become another program. Later records mean that this failed.
         Exec = "exec",
     }
+
+    /// A free that the driver refused, or an access to a freed block.
+    Fault {
+        DoubleFree = "double_free",
+        FreeAfterContext = "after_context",
+        InteriorFree = "interior_pointer",
+        WrongFunction = "wrong_function",
+        NeverAllocated = "unknown_pointer",
+        ReadAfterFree = "read",
+        WriteAfterFree = "write",
+    }
 }

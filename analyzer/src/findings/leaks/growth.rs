@@ -31,6 +31,8 @@ pub(super) struct Track {
     freed_later_bytes: u64,
     pub collected: Amount,
     survivors: Survivors,
+    /// A folded log does not say how long the blocks that it dropped had lived.
+    lacks_lives: bool,
     /// From birth to last use, for the first blocks that were kept.
     use_spans: Vec<u64>,
 }
@@ -104,7 +106,7 @@ impl Track {
             floor.bytes = floor.bytes.min(self.live.bytes);
             floor.blocks = floor.blocks.min(self.live.blocks);
         }
-        self.survivors.saw_freed(block);
+        self.survivors.saw_freed(block.died.seq - block.born.seq);
     }
 
     fn enter(&mut self, begun: usize) {
@@ -114,9 +116,15 @@ impl Track {
         }
     }
 
-    /// A folded log keeps the floors of the blocks that it dropped. `rows` are the site's usages.
+    /// A folded log keeps the floors and longest lives of the blocks that it dropped. `rows` are the site's usages.
     pub fn add_folded(&mut self, fold: &Fold, rows: &[usize], windows: &Windows) {
         self.enter(windows.starts.len());
+        for &row in rows {
+            match fold.longest_life(row) {
+                Some(life) => self.survivors.saw_freed(life),
+                None => self.lacks_lives = true,
+            }
+        }
         for (floor, pair) in self.floors.iter_mut().zip(windows.starts.windows(2)) {
             let mut folded = Amount::default();
             rows.iter()
@@ -136,10 +144,9 @@ impl Track {
         let steady = self
             .steady_growth(windows)
             .filter(|_| windows.are_stated || self.survivors.keep_coming());
-        // A folded log has lost the freed blocks that survivors are compared with.
         let growth = steady.or_else(|| {
             self.survivors_growth(windows, trace)
-                .filter(|growth| trace.fold.is_none() || growth.period.is_some())
+                .filter(|growth| !self.lacks_lives || growth.period.is_some())
         })?;
         (windows.are_stated || !self.is_set_up(churns, trace)).then_some(growth)
     }

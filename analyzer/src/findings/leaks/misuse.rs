@@ -1,37 +1,31 @@
 //! `invalid_free` and `use_after_free`.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memtrace_format::{Address, Direction, Free, INVALID_VALUE, Record, StackId};
-use rustc_hash::FxHashSet;
+use memtrace_format::misuse::{FreedBlocks, Target};
+use memtrace_format::{
+    Address, Direction, Fault, FoldedMisuse, Free, INVALID_VALUE, Record, StackId,
+};
 use serde_json::json;
 
 use crate::findings::graph_pool::{GraphPools, Sign};
 use crate::findings::{Analysis, Draft, Findings, Severity};
 use crate::read::ProcessLog;
 use crate::replay::{
-    Account, Block, Event, Flag, Mode, Observer, Op, Replay, Study, Topics, Trace,
+    Access, Account, Block, Event, Flag, Mode, Observer, Op, Replay, Study, Topics, Trace,
 };
 use crate::units::{Bytes, counted};
 
-/// How many of the latest frees are remembered.
-const GRAVES: usize = 1 << 14;
-/// Most host addresses are far from any device memory, which spares them the search.
-const REGION_BITS: u32 = 26;
-/// No real block spans this many regions (4 TiB).
-const MAX_REGIONS_A_BLOCK: usize = 1 << 16;
-
 #[derive(Default)]
 pub(super) struct Misuse {
-    graves: VecDeque<Grave>,
-    regions: FxHashSet<u64>,
-    /// Some of those, by their low bits: most frees are in a region that is known.
-    recent_regions: [Option<u64>; 32],
+    graves: FreedBlocks<Grave>,
     graph_pools: GraphPools,
-    /// By what went wrong, the offending call's stack, and the allocation's.
-    cases: BTreeMap<(Fault, StackId, StackId), Case>,
+    cases: BTreeMap<Key, Case>,
 }
+
+/// What went wrong, the offending call's stack, and the allocation's.
+type Key = (Fault, StackId, StackId);
 
 #[derive(Clone, Copy)]
 struct Grave {
@@ -42,17 +36,6 @@ struct Grave {
     free_stack: StackId,
     is_abandoned: bool,
     sign: Sign,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Fault {
-    DoubleFree,
-    FreeAfterContext,
-    InteriorFree,
-    WrongFunction,
-    NeverAllocated,
-    ReadAfterFree,
-    WriteAfterFree,
 }
 
 struct Case {
@@ -83,7 +66,11 @@ impl Observer for Misuse {
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
         match event {
-            Event::Freed { block, .. } if !block.has(Flag::HasHandle) => self.bury(block),
+            Event::Freed { block, .. } if !block.has(Flag::HasHandle) => {
+                if let Some(grave) = Grave::of(block) {
+                    self.graves.add(grave.ptr, grave.size, grave);
+                }
+            }
             Event::Record(Record::Free(free))
                 if free.status == INVALID_VALUE && replay.in_stretch() && !replay.is_exiting() =>
             {
@@ -96,54 +83,52 @@ impl Observer for Misuse {
 }
 
 impl Misuse {
-    fn bury(&mut self, block: &Block) {
-        let Some(grave) = Grave::of(block) else { return };
-        if self.graves.len() == GRAVES {
-            self.graves.pop_front();
-        }
-        self.graves.push_back(grave);
-        let (first, last) = (block.ptr().0 >> REGION_BITS, block.end().0 >> REGION_BITS);
-        let recent = &mut self.recent_regions[first as usize % self.recent_regions.len()];
-        if recent.replace(first) != Some(first) || last != first {
-            self.regions.extend((first..=last).take(MAX_REGIONS_A_BLOCK));
-        }
-    }
-
-    fn grave_at(&self, ptr: Address) -> Option<Grave> {
-        self.regions.get(&(ptr.0 >> REGION_BITS))?;
-        self.graves.iter().rfind(|grave| ptr.0.wrapping_sub(grave.ptr.0) < grave.size).copied()
-    }
-
     fn refused(&mut self, free: &Free, replay: &Replay) {
         let live = replay.user_block_at(free.ptr).and_then(|slot| Grave::of(replay.block(slot)));
-        let (fault, block) = match (live, self.grave_at(free.ptr)) {
-            (Some(block), _) if block.ptr == free.ptr => (Fault::WrongFunction, live),
-            (Some(_), _) => (Fault::InteriorFree, live),
-            (None, Some(grave)) if grave.is_abandoned => (Fault::FreeAfterContext, Some(grave)),
-            (None, Some(grave)) => (Fault::DoubleFree, Some(grave)),
-            (None, None) => (Fault::NeverAllocated, None),
+        let (target, block) = match (live, self.graves.at(free.ptr)) {
+            (Some(block), _) => (Target::Live(block.ptr), live),
+            (None, Some(&grave)) if grave.is_abandoned => (Target::Abandoned, Some(grave)),
+            (None, Some(&grave)) => (Target::Freed, Some(grave)),
+            (None, None) => (Target::Nothing, None),
         };
-        self.count(fault, free.stack, free.dev, free.ptr, block);
+        self.count(Fault::of_free(free.ptr, target), free.stack, free.dev, free.ptr, block);
     }
 
     fn check(&mut self, op: &Op, replay: &Replay) {
-        for access in op.accesses.iter().filter(|access| access.block.is_none() && access.size > 0)
-        {
-            // The host reuses addresses too, so what the log calls host memory is left alone.
-            let direction =
-                if let Record::Memcpy(copy) = op.record { copy.dir } else { Direction::OnDevice };
-            let fault = match (access.mode, direction) {
-                (_, Direction::OnHost) | (Mode::Inferred | Mode::Doubtful, _) => continue,
-                (Mode::Read, Direction::ToDevice) | (Mode::Write, Direction::ToHost) => continue,
-                (Mode::Read, _) => Fault::ReadAfterFree,
-                (Mode::Write, _) => Fault::WriteAfterFree,
-            };
-            if let Some(grave) = self.grave_at(access.ptr).filter(|g| g.account != Account::Pinned)
+        let direction =
+            if let Record::Memcpy(copy) = op.record { copy.dir } else { Direction::OnDevice };
+        let is_stray = |it: &&Access| it.block.is_none() && it.size > 0 && !it.mode.is_inferred();
+        for access in op.accesses.iter().filter(is_stray) {
+            if let Some(fault) = Fault::of_access(direction, access.mode == Mode::Write)
+                && let Some(&grave) = self.graves.at(access.ptr)
+                && grave.account != Account::Pinned
                 && !self.is_kept_for_graph(&grave, access.ptr, replay)
             {
                 self.count(fault, op.work.stack, op.work.dev, access.ptr, Some(grave));
             }
         }
+    }
+
+    /// The cases of a folded stretch. It does not say which tensors a graph named, so any may be.
+    fn folded(&mut self, trace: &Trace) -> Vec<(Key, Case)> {
+        let rows = trace.fold.iter().flat_map(|fold| &fold.misuses).filter(|row| {
+            !(row.beside_graphs && self.graph_pools.hold(Sign::Named, row.made_by.0, &trace.stacks))
+        });
+        let case = |row: &FoldedMisuse| {
+            let account = Account::of(row.kind, row.block_dev).filter(|_| row.size > 0);
+            let block = account.map(|account| Grave {
+                ptr: row.ptr,
+                size: row.size,
+                account,
+                stack: row.made_by.0,
+                free_stack: row.freed_by.0,
+                is_abandoned: row.fault == Fault::FreeAfterContext,
+                sign: Sign::Nothing,
+            });
+            let case = Case { count: row.count, dev: row.dev, ptr: row.ptr, block };
+            ((row.fault, row.call.0, row.made_by.0), case)
+        };
+        rows.map(case).collect()
     }
 
     fn is_kept_for_graph(&mut self, grave: &Grave, ptr: Address, replay: &Replay) -> bool {
@@ -165,39 +150,32 @@ impl Misuse {
     }
 }
 
-impl Fault {
-    /// Its class, what happened, and the fix.
-    fn words(self) -> [&'static str; 3] {
-        const KEEP: &str = "Free the block after this access, or use the pointer that replaced it.";
-        match self {
-            Self::DoubleFree => [
-                "double_free",
-                "A block is freed a second time",
-                "Remove one of the two frees, or set the pointer to null after the first.",
-            ],
-            Self::FreeAfterContext => [
-                "after_context",
-                "A block is freed after its context ended",
-                "Free it before the reset, or not at all: the reset frees it.",
-            ],
-            Self::InteriorFree => [
-                "interior_pointer",
-                "A pointer into the middle of a block is freed",
-                "Free the pointer that the allocation returned.",
-            ],
-            Self::WrongFunction => [
-                "wrong_function",
-                "A block is freed by a function that does not match its allocation",
-                "Free host, device and framework memory each through the API that allocated it.",
-            ],
-            Self::NeverAllocated => [
-                "unknown_pointer",
-                "A pointer that is no GPU allocation is freed",
-                "Check that the pointer is initialised and is not host memory.",
-            ],
-            Self::ReadAfterFree => ["read", "A freed block is read", KEEP],
-            Self::WriteAfterFree => ["write", "A freed block is written", KEEP],
-        }
+/// What happened, and the fix.
+fn words(fault: Fault) -> [&'static str; 2] {
+    const KEEP: &str = "Free the block after this access, or use the pointer that replaced it.";
+    match fault {
+        Fault::DoubleFree => [
+            "A block is freed a second time",
+            "Remove one of the two frees, or set the pointer to null after the first.",
+        ],
+        Fault::FreeAfterContext => [
+            "A block is freed after its context ended",
+            "Free it before the reset, or not at all: the reset frees it.",
+        ],
+        Fault::InteriorFree => [
+            "A pointer into the middle of a block is freed",
+            "Free the pointer that the allocation returned.",
+        ],
+        Fault::WrongFunction => [
+            "A block is freed by a function that does not match its allocation",
+            "Free host, device and framework memory each through the API that allocated it.",
+        ],
+        Fault::NeverAllocated => [
+            "A pointer that is no GPU allocation is freed",
+            "Check that the pointer is initialised and is not host memory.",
+        ],
+        Fault::ReadAfterFree => ["A freed block is read", KEEP],
+        Fault::WriteAfterFree => ["A freed block is written", KEEP],
     }
 }
 
@@ -213,18 +191,17 @@ impl Analysis for Misuse {
         Self::default()
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(mut self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         let mut by_line = Vec::<(_, StackId, Case)>::new();
-        for ((fault, stack, allocation), case) in self.cases {
+        for ((fault, stack, allocation), case) in self.folded(trace).into_iter().chain(self.cases) {
             let key = (fault, trace.stacks.user_frame(stack), trace.sites.of(allocation));
             match by_line.iter_mut().find(|(known, ..)| *known == key) {
-                Some((.., known)) => known.count += case.count,
+                Some((.., known)) => known.count = known.count.saturating_add(case.count),
                 None => by_line.push((key, stack, case)),
             }
         }
         for ((fault, frame, _), stack, Case { count, dev, ptr, block }) in by_line {
-            let [class, what, fix] = fault.words();
-            let is_use = fault >= Fault::ReadAfterFree;
+            let ([what, fix], is_use) = (words(fault), fault.is_access());
             let (kind, role) =
                 if is_use { ("use_after_free", "used at") } else { ("invalid_free", "refused at") };
             let title = frame.map_or(what.into(), |frame| format!("{what} at {frame}"));
@@ -245,7 +222,7 @@ impl Analysis for Misuse {
                     counted(count, "time"),
                     size.unwrap_or_default()
                 )],
-                metrics: json!({ "class": class, "address": address }),
+                metrics: json!({ "class": fault.word(), "address": address }),
                 suggestions: vec![fix.into()],
                 ..Draft::new(kind, title)
             };

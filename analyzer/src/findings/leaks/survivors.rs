@@ -56,8 +56,8 @@ impl Survivors {
         }
     }
 
-    pub fn saw_freed(&mut self, block: &Block) {
-        self.longest_life = self.longest_life.max(block.died.seq - block.born.seq);
+    pub fn saw_freed(&mut self, life: u64) {
+        self.longest_life = self.longest_life.max(life);
     }
 
     pub fn keep_coming(&self) -> bool {
@@ -66,8 +66,10 @@ impl Survivors {
 
     pub fn rise(&self, windows: &Windows) -> Option<Rise> {
         // A younger block may just not have been freed yet.
-        let horizon =
-            slice_of(windows.end.checked_sub(self.longest_life.saturating_mul(2) + 1)?, windows)?;
+        let horizon = slice_of(
+            windows.end.checked_sub(self.longest_life.saturating_mul(2).saturating_add(1))?,
+            windows,
+        )?;
         let old = &self.slices[..self.slices.partition_point(|slice| slice.index <= horizon)];
         let (first, last) = (old.first()?, old.last()?);
         let gaps = old.windows(2).map(|pair| pair[1].index - pair[0].index);

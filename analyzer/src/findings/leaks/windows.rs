@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::replay::{Point, StepSource, Trace, Usage};
+use crate::replay::{Fold, Point, StepSource, Trace, Usage};
 
 /// At most this many, and then the last step is one more.
 const WINDOWS: usize = 8;
@@ -36,8 +36,8 @@ impl Windows {
         let end = last_allocation.unwrap_or(0) + 1;
         // Training that is followed by longer inference is judged by the inference.
         let tail = end.saturating_sub(steps.end.seq);
-        let mut windows = if steps.count() == 0 && trace.fold.is_some() {
-            Self::by_time(end)
+        let mut windows = if let Some(fold) = trace.fold.as_ref().filter(|_| steps.count() == 0) {
+            Self::by_records(end, fold)
         } else if steps.count() == 0 {
             Self::by_allocations(trace, trace.start.seq)?
         } else if tail > steps.end.seq.saturating_sub(trace.origin().seq) {
@@ -93,8 +93,8 @@ impl Windows {
     }
 
     /// The same for a folded log, which no longer has most of its allocations.
-    fn by_time(end: u64) -> Self {
-        let start = |part| Start { at: Point::in_fold(end / PARTS * part), step: 0 };
+    fn by_records(end: u64, fold: &Fold) -> Self {
+        let start = |part| Start { at: fold.clock.at_number(end / PARTS * part), step: 0 };
         Self { starts: (1..PARTS).map(start).collect(), end, ..Self::default() }
     }
 

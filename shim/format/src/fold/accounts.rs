@@ -9,11 +9,14 @@ use super::series::Series;
 use crate::pool::ReservedCount;
 use crate::{FoldedAccount, FoldedStack, Memory, Nanos, StackId};
 
+/// A stack with fewer blocks cannot stand for a loop.
+const FEWEST_COUNTED: u64 = 5;
+
 /// The total that a block counts towards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Account {
-    kind: Memory,
-    dev: u32,
+    pub kind: Memory,
+    pub dev: u32,
 }
 
 impl Account {
@@ -90,6 +93,8 @@ struct Usage {
     /// Bytes and blocks.
     live: (u64, u64),
     lows: Series<(u64, u64)>,
+    counts: Series<u64>,
+    longest_life: u64,
 }
 
 #[derive(Default)]
@@ -115,11 +120,13 @@ impl Accounts {
         let index = *self.by_asker.entry(asker).or_insert_with(|| {
             let Account { kind, dev } = account;
             let row = FoldedStack { stack, backward, kind, dev, first: t, ..Default::default() };
-            self.usages.push(Usage { account, row, live: (0, 0), lows: Series::default() });
+            let (live, lows, counts, longest_life) = Default::default();
+            self.usages.push(Usage { account, row, live, lows, counts, longest_life });
             self.new_rows += 1;
             self.usages.len() - 1
         });
-        let Usage { row, live, lows, .. } = &mut self.usages[index];
+        let Usage { row, live, lows, counts, .. } = &mut self.usages[index];
+        *counts.at(t, 0, u64::saturating_add) += 1;
         lows.at(t, *live, lowest);
         *live = (live.0.saturating_add(bytes), live.1 + 1);
         (row.blocks, row.bytes) = (row.blocks + 1, row.bytes.saturating_add(bytes));
@@ -127,9 +134,15 @@ impl Accounts {
         index
     }
 
-    /// Takes a block that was freed out of its stack's totals.
-    pub(super) fn release(&mut self, usage: usize, bytes: u64, dur: Nanos, t: Nanos) {
-        let Usage { row, live, lows, .. } = &mut self.usages[usage];
+    pub(super) fn asker(&self, usage: usize) -> Asker {
+        let Usage { account, ref row, .. } = self.usages[usage];
+        Asker { account, stack: row.stack, backward: row.backward }
+    }
+
+    /// Takes a block that was freed after `life` records out of its stack's totals.
+    pub(super) fn release(&mut self, usage: usize, bytes: u64, dur: Nanos, life: u64, t: Nanos) {
+        let Usage { row, live, lows, longest_life, .. } = &mut self.usages[usage];
+        *longest_life = life.max(*longest_life);
         row.dur = row.dur.saturating_add(dur);
         let low = lows.at(t, *live, lowest);
         *live = (live.0.saturating_sub(bytes), live.1 - 1);
@@ -138,10 +151,12 @@ impl Accounts {
 
     /// Takes back `ask` and `rise`, for a block that turned out to be a segment.
     pub(super) fn disown(&mut self, usage: usize, bytes: u64, t: Nanos) {
-        let Usage { account, row, .. } = &mut self.usages[usage];
+        let Usage { account, row, counts, .. } = &mut self.usages[usage];
+        let count = counts.at(t, 0, u64::saturating_add);
+        *count = count.saturating_sub(1);
         (row.blocks, row.bytes) = (row.blocks - 1, row.bytes.saturating_sub(bytes));
         self.totals.entry(*account).or_default().demand.remove(bytes);
-        self.release(usage, bytes, 0, t);
+        self.release(usage, bytes, 0, 0, t);
     }
 
     /// Adds to the demand.
@@ -166,13 +181,19 @@ impl Accounts {
     }
 
     pub(super) fn stacks(&self, from: usize, t: Nanos) -> impl Iterator<Item = FoldedStack> {
-        self.usages[from..].iter().map(move |Usage { row, live, lows, .. }| {
-            let mut lows = lows.until(t, *live, lowest);
-            if row.blocks == live.1 || lows.iter().all(|(_, blocks)| *blocks == 0) {
-                lows.clear();
-            }
-            FoldedStack { t, lows, ..row.clone() }
-        })
+        self.usages[from..].iter().map(
+            move |Usage { row, live, lows, counts, longest_life, .. }| {
+                let mut lows = lows.until(t, *live, lowest);
+                if row.blocks == live.1 || lows.iter().all(|(_, blocks)| *blocks == 0) {
+                    lows.clear();
+                }
+                let counts = match row.blocks {
+                    ..FEWEST_COUNTED => Vec::new(),
+                    _ => counts.until(t, 0, u64::saturating_add),
+                };
+                FoldedStack { t, lows, counts, longest: Some(*longest_life), ..row.clone() }
+            },
+        )
     }
 
     pub(super) fn totals(&self, t: Nanos) -> impl Iterator<Item = FoldedAccount> {

@@ -1,11 +1,13 @@
 //! Follows driver blocks from allocation to free.
 
+mod misuses;
 mod tensors;
 
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use self::misuses::{Access, Circumstances, Known, Misuses};
 use self::tensors::LiveTensor;
 use super::accounts::{Account, Accounts, Asker};
 use super::lives::{Lives, Moment, Serial};
@@ -13,8 +15,8 @@ use super::scopes::Backward;
 use crate::block_map::BlockMap;
 use crate::ledger::{Ledger, Released, Taken};
 use crate::pool::Vacancies;
-use crate::{Address, Alloc, Context, Free, Map, Memory, Nanos, Record, StackId};
-use crate::{TensorFree, Unmap, Vacancy};
+use crate::{Address, Alloc, Context, Direction, Ending, Free, INVALID_VALUE, Map, Memory, Nanos};
+use crate::{Record, StackId, TensorFree, Unmap, Vacancy};
 
 /// Driver memory.
 struct Block {
@@ -22,6 +24,8 @@ struct Block {
     dev: u32,
     ptr: Address,
     size: u64,
+    /// The number of the record that allocated it.
+    born: u64,
     has_address: bool,
     /// `None` for a pool's segment, and for another owner's memory.
     usage: Option<usize>,
@@ -43,6 +47,24 @@ pub(super) struct Blocks {
     pub vacancies: Vacancies,
     pub unknown_frees: u64,
     pub missed_frees: u64,
+    pub misuses: Misuses,
+    pub circumstances: Circumstances,
+}
+
+/// How a block ended.
+#[derive(Clone, Copy, Default)]
+struct End {
+    stack: StackId,
+    dur: Nanos,
+    /// It counts among the frees.
+    counts: bool,
+    with_context: bool,
+}
+
+impl End {
+    fn freed(stack: StackId, dur: Nanos) -> Self {
+        Self { stack, dur, counts: true, with_context: false }
+    }
 }
 
 /// `Blocks` with what it updates.
@@ -50,6 +72,7 @@ struct Books<'a> {
     blocks: &'a mut Blocks,
     lives: &'a mut Lives,
     accounts: &'a mut Accounts,
+    backward: Option<Backward>,
 }
 
 impl Blocks {
@@ -60,15 +83,30 @@ impl Blocks {
         lives: &mut Lives,
         accounts: &mut Accounts,
     ) {
-        let mut books = Books { blocks: self, lives, accounts };
+        let mut books = Books { blocks: self, lives, accounts, backward };
         match record {
-            Record::Tensor(tensor) => books.tensor(tensor, backward),
+            Record::Tensor(tensor) => books.tensor(tensor),
             Record::TensorFree(free) if books.blocks.tensors.contains_key(&free.ptr) => {
-                books.bury_tensor(free, true);
+                books.bury_tensor(End::freed(free.stack, 0), free);
             }
             Record::TensorFree(_) => self.unknown_frees += 1,
-            Record::Alloc(alloc) if alloc.status == 0 => books.allocate(alloc, backward),
+            Record::Alloc(alloc) if alloc.status == 0 => books.allocate(alloc),
             Record::Free(free) if free.status == 0 => books.free(free),
+            Record::Free(free)
+                if free.status == INVALID_VALUE && !books.blocks.circumstances.is_exiting =>
+            {
+                books.refused(&free);
+            }
+            Record::Memcpy(copy) if !copy.captured => {
+                let (stack, dev, direction, size) = (copy.stack, copy.dev, copy.dir, copy.size);
+                books.access(Access { stack, dev, direction, size }, copy.src, false);
+                books.access(Access { stack, dev, direction, size }, copy.dst, true);
+            }
+            Record::Memset(set) if !set.captured => {
+                let (stack, dev, direction) = (set.stack, set.dev, Direction::OnDevice);
+                books.access(Access { stack, dev, direction, size: set.size }, set.dst, true);
+            }
+            Record::End(end) => self.circumstances.is_exiting = end.how == Ending::Exit,
             Record::Unmap(unmap) => books.unmap(&unmap),
             Record::Map(map) => books.map(map),
             Record::AddressFree(free) => self.vacancies.remove(free.ptr, free.size),
@@ -97,14 +135,13 @@ impl Blocks {
         let gone: FxHashSet<_> = ended.iter().collect();
         let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| gone.contains(&life));
         let tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
-        let mut books = Books { blocks: self, lives, accounts: to };
+        let mut books = Books { blocks: self, lives, accounts: to, backward: None };
+        let how = End { stack: end.stack, with_context: true, ..End::default() };
         for ptr in tensors {
-            books.bury_tensor(
-                TensorFree { t: end.t, dev: end.dev, ptr, ..Default::default() },
-                false,
-            );
+            let free = TensorFree { t: end.t, dev: end.dev, ptr, ..Default::default() };
+            books.bury_tensor(how, free);
         }
-        ended.into_iter().for_each(|life| books.bury_implied(life));
+        ended.into_iter().for_each(|life| books.bury_implied(life, how));
     }
 
     /// The driver blocks that overlap a range.
@@ -117,7 +154,8 @@ impl Blocks {
 }
 
 impl Books<'_> {
-    fn allocate(&mut self, alloc: Alloc, backward: Option<Backward>) {
+    fn allocate(&mut self, alloc: Alloc) {
+        let backward = self.backward;
         let Alloc { kind, dev, ptr, size, stack, dur, .. } = alloc;
         // The older block's end must come before this record.
         let by_handle = kind == Memory::Physical || alloc.mappable;
@@ -125,7 +163,7 @@ impl Books<'_> {
         let older = older.copied();
         if let Some(older) = older.filter(|_| !by_handle && kind != Memory::Imported) {
             self.blocks.missed_frees += 1;
-            self.bury_implied(older);
+            self.bury_implied(older, End::default());
         }
         let life = self.lives.begin(alloc.clone().into());
         if let (Taken::Again(_), Some(older)) = (self.blocks.ledger.allocate(&alloc, life), older) {
@@ -152,6 +190,7 @@ impl Books<'_> {
             dev,
             ptr,
             size,
+            born: self.lives.number(),
             has_address,
             usage,
             is_segment,
@@ -165,7 +204,9 @@ impl Books<'_> {
     fn free(&mut self, free: Free) {
         let life = self.blocks.ledger.get(free.kind, free.ptr).copied();
         match (self.blocks.ledger.free(&free), life) {
-            (Released::Freed(life), _) => self.bury(life, free.dur, true, free.into()),
+            (Released::Freed(life), _) => {
+                self.bury(life, End::freed(free.stack, free.dur), free.into())
+            }
             (Released::StillHeld, Some(life)) => {
                 let gained = |last: &Record| matches!(last, Record::Retain(_) | Record::Alloc(_));
                 self.lives.extend(life, free.into(), gained);
@@ -216,7 +257,7 @@ impl Books<'_> {
             }
             let record = Unmap { ptr, size, t: unmap.t, dur: 0 }.into();
             match dead {
-                Some(life) => self.bury(life, 0, true, record),
+                Some(life) => self.bury(life, End::freed(StackId::NONE, 0), record),
                 None => {
                     let mapped = |last: &Record| matches!(last, Record::Map(map) if map.ptr == ptr);
                     self.lives.extend(life, record, mapped);
@@ -225,26 +266,29 @@ impl Books<'_> {
         }
     }
 
-    fn bury_implied(&mut self, life: Serial) {
+    fn bury_implied(&mut self, life: Serial, end: End) {
         if let Some(&Block { kind, dev, ptr, .. }) = self.blocks.driver.get(&life) {
             let free =
                 Free { t: self.lives.now(), kind, dev, ptr, implied: true, ..Default::default() };
-            self.bury(life, 0, false, free.into());
+            self.bury(life, end, free.into());
         }
     }
 
-    fn bury(&mut self, life: Serial, dur: Nanos, counts: bool, record: Record) {
+    fn bury(&mut self, life: Serial, end: End, record: Record) {
         let Some(block) = self.blocks.driver.remove(&life) else { return };
         if block.has_address {
             self.blocks.ranges.remove(&block.ptr);
         }
         if let Some(account) = Account::of(block.kind, block.dev) {
             let totals = self.accounts.of(account);
-            totals.counts.frees += u64::from(counts);
+            totals.counts.frees += u64::from(end.counts);
             totals.driver.remove(block.size);
             if let Some(usage) = block.usage {
                 self.accounts.fall(account, block.size, self.lives);
-                self.accounts.release(usage, block.size, dur, self.lives.now());
+                self.release(usage, block.size, block.born, end);
+                if block.has_address {
+                    self.remember(block.ptr, block.size, usage, None, end);
+                }
             }
         } else if !block.is_segment {
             return self.lives.discard(life);
@@ -258,6 +302,24 @@ impl Books<'_> {
             ));
         }
         self.lives.end(life, || record);
+    }
+
+    fn release(&mut self, usage: usize, size: u64, born: u64, end: End) {
+        let life = self.lives.number() - born;
+        self.accounts.release(usage, size, end.dur, life, self.lives.now());
+    }
+
+    fn remember(
+        &mut self,
+        at: Address,
+        size: u64,
+        usage: usize,
+        in_capture: Option<bool>,
+        end: End,
+    ) {
+        let (freed_by, is_abandoned) = (self.call(end.stack), end.with_context);
+        let known = Known { size, usage, freed_by, is_abandoned, in_capture };
+        self.blocks.misuses.freed.add(at, size, known);
     }
 }
 

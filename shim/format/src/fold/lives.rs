@@ -54,12 +54,17 @@ pub(super) struct Lives {
     growth: u64,
     tid: u32,
     now: Nanos,
+    number: u64,
 }
 
 impl Lives {
-    /// Sets the thread and time of the record that is being applied.
-    pub(super) fn advance(&mut self, tid: u32, now: Nanos) {
-        (self.tid, self.now) = (tid, now);
+    /// Sets the thread, time and number of the record that is being applied.
+    pub(super) fn advance(&mut self, tid: u32, now: Nanos, number: u64) {
+        (self.tid, self.now, self.number) = (tid, now, number);
+    }
+
+    pub(super) fn number(&self) -> u64 {
+        self.number
     }
 
     pub(super) fn tid(&self) -> u32 {

@@ -6,6 +6,7 @@
 
 mod accounts;
 mod blocks;
+mod clock;
 mod lives;
 mod repeats;
 mod scopes;
@@ -18,6 +19,7 @@ use rustc_hash::FxHashMap;
 
 use self::accounts::Accounts;
 use self::blocks::Blocks;
+use self::clock::Clock;
 use self::lives::{Lives, Moment, Serial};
 use self::repeats::Packer;
 pub use self::repeats::Repeats;
@@ -34,6 +36,7 @@ const VACANCY_BYTES: u64 = 128;
 /// Takes a process's records in time order.
 #[derive(Default)]
 pub struct Folder {
+    clock: Clock,
     lives: Lives,
     accounts: Accounts,
     blocks: Blocks,
@@ -115,7 +118,7 @@ impl Folder {
         self.last = self.last.max(t);
         // Threads matter only to scopes, and each change of thread costs a line.
         let tid = if self.scopes.any() || matches!(record, Record::Scope(_)) { tid } else { 0 };
-        self.lives.advance(tid, self.last);
+        self.lives.advance(tid, self.last, self.clock.count(self.last));
         let (key, holds) = match record {
             Record::Scope(scope) => return self.scopes.apply(scope, &mut self.lives),
             Record::Alloc(ref alloc) if alloc.status == OUT_OF_MEMORY => self.refused(0),
@@ -129,10 +132,15 @@ impl Folder {
             }
             Record::Graph(ref graph) => {
                 self.work.apply(&record);
+                self.blocks.circumstances.has_graphs = self.work.has_graphs();
                 (Standing::Graph(graph.exec.0), !graph.destroyed)
             }
             Record::AllocNode(ref node) => (Standing::AllocNode(node.ptr.0), true),
-            Record::Capture(ref it) => (Standing::Capture(it.dev, it.stream.0), it.open),
+            Record::Capture(ref capture) => {
+                let open = &mut self.blocks.circumstances.open_captures;
+                *open = open.saturating_add_signed(if capture.open { 1 } else { -1 });
+                (Standing::Capture(capture.dev, capture.stream.0), capture.open)
+            }
             Record::DriverPool(ref pool) => (Standing::Pool(pool.dev, pool.pool.0), true),
             Record::Order(ref order) => match order.op {
                 Ordering::StreamCreate | Ordering::NonBlockingStreamCreate => {
@@ -187,7 +195,7 @@ impl Folder {
                 Stage::Sweep(seen + self.lives.sweep(count))
             }
             Stage::Sweep(_) => {
-                out(0, Thinned { t: self.first.unwrap_or(t) }.into());
+                out(0, Thinned { t: self.first.unwrap_or(t), clock: self.clock.ticks(t) }.into());
                 Stage::Records(Serial::default())
             }
             Stage::Records(from) => {
@@ -218,6 +226,7 @@ impl Folder {
         self.written_vacancies = vacancies.len();
         vacancies.for_each(|(ptr, size, kind)| out(0, Vacancy { t, kind, ptr, size }.into()));
         self.accounts.totals(t).for_each(|row| out(0, row.into()));
+        self.blocks.misuses.rows(t).for_each(|row| out(0, row.into()));
         self.work.kernels(t).for_each(|row| out(0, row.into()));
         self.scopes.totals(t).for_each(|row| out(0, row.into()));
         let folded = Folded {

@@ -5,7 +5,7 @@ use crate::Nanos;
 pub(super) const WINDOWS: usize = 32;
 
 /// More than a `folded_*` record usually takes.
-pub(super) const LONGEST_ROW: u64 = 256 + 16 * WINDOWS as u64;
+pub(super) const LONGEST_ROW: u64 = 256 + 24 * WINDOWS as u64;
 
 fn shift(t: Nanos) -> u32 {
     (Nanos::BITS - t.leading_zeros()).saturating_sub(WINDOWS.ilog2())

@@ -54,6 +54,10 @@ impl Work {
         }
     }
 
+    pub(super) fn has_graphs(&self) -> bool {
+        !self.graphs.is_empty()
+    }
+
     fn launch(&mut self, kernel: KernelId, stack: StackId, dur: Nanos) {
         self.totals.launches += 1;
         let row = self.kernels.entry(kernel).or_insert_with(|| {

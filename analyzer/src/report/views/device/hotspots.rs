@@ -75,6 +75,7 @@ struct Part {
     graphs: ByLine,
     scopes: Vec<(Vec<String>, Times)>,
     sites: Vec<SiteRow>,
+    folded: Option<Missing>,
 }
 
 impl Hotspots {
@@ -82,7 +83,9 @@ impl Hotspots {
         let mut view = Self { filter: filter.clone(), ..Self::default() };
         let (mut kernels, mut graphs) = (Kernels::default(), ByLine::default());
         let (mut scopes, mut sites) = (BTreeMap::<_, Times>::new(), BTreeMap::<_, SiteRow>::new());
+        let mut folded = None;
         for part in study.map(|log| Part::of(study, log, filter))? {
+            folded = folded.or(part.folded);
             view.devices.extend(part.devices);
             if !part.hosts.iter().any(|new| view.hosts.iter().any(|known| known.host == new.host)) {
                 view.hosts.extend(part.hosts);
@@ -109,7 +112,7 @@ impl Hotspots {
         }
         let mut launched = kernels.total();
         launched.add(&graphs.total());
-        view.not_measured.extend(Missing::of_work(study, "kernels", &launched, 0));
+        view.not_measured.extend(Missing::of_work(study, "kernels", &launched, 0, folded));
         (view.kernels, view.graphs) = (kernels.rows(), graphs.rows());
         let names: Vec<&str> = view.kernels.iter().map(|kernel| &*kernel.name).collect();
         for (figures, kernel) in counters.join(&names).into_iter().zip(&mut view.kernels) {
@@ -160,6 +163,11 @@ impl Part {
             hosts: samples.hosts(from, until),
             kernels: Kernels::of(&trace, &timing, selection, filter),
             sites: sites(&trace, study, filter),
+            folded: Missing::of_fold(
+                &trace,
+                "Counts of launches and allocations cover the whole run.",
+            )
+            .filter(|_| trace.has_ops()),
             ..Self::default()
         };
         for (&dev, device) in trace.totals.devices.iter().filter(|(dev, _)| selection.shows(**dev))

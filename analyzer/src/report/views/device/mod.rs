@@ -93,8 +93,29 @@ impl Missing {
         }
     }
 
-    /// For a view of launches or copies: `work` names them, and `times` is their total.
-    fn of_work(study: &Study, work: &'static str, times: &Times, in_graphs: u64) -> Option<Self> {
+    /// For a process whose log outgrew its budget. `whole` is what still covers all of its run.
+    fn of_fold(trace: &Trace, whole: &str) -> Option<Self> {
+        trace.fold.as_ref()?;
+        let stretch = trace.stretch_in_words();
+        let why = format!("the log outgrew MEMTRACE_MAX_SIZE, so this covers {stretch}. {whole}");
+        Some(Self { what: "early detail", why, commands: Vec::new() })
+    }
+
+    /// For a view of launches or copies: `work` names them, and `times` is their total. `folded` is
+    /// from `of_fold`.
+    fn of_work(
+        study: &Study,
+        work: &'static str,
+        times: &Times,
+        in_graphs: u64,
+        folded: Option<Self>,
+    ) -> Vec<Self> {
+        let are_all_folded = folded.is_some() && times.calls + in_graphs == 0;
+        let lacking = Self::lacking(study, work, times, in_graphs).filter(|_| !are_all_folded);
+        folded.into_iter().chain(lacking).collect()
+    }
+
+    fn lacking(study: &Study, work: &'static str, times: &Times, in_graphs: u64) -> Option<Self> {
         let rerun = |settings| {
             vec![format!("{settings} memtrace-analyze record -- {}", command(Some(study)))]
         };

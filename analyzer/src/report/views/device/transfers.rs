@@ -90,13 +90,16 @@ impl Transfers {
             });
             let flows =
                 flows.map(|(key, flow)| (key.route, Origin::of(&trace, key.stack, filter), flow));
-            Ok((flows.collect::<Vec<(Route, Origin, Flow)>>(), copies.in_graphs))
+            let whole = format!("The whole run has {}.", copies_in_words(trace.totals.copies));
+            let folded = Missing::of_fold(&trace, &whole).filter(|_| trace.totals.copies > 0);
+            Ok((flows.collect::<Vec<(Route, Origin, Flow)>>(), copies.in_graphs, folded))
         })?;
+        let folded = parts.iter().find_map(|(.., folded)| folded.clone());
 
         let (mut ways, mut pairs) = (BTreeMap::<Way, Flow>::new(), BTreeMap::<Pair, Flow>::new());
         let (mut sites, mut nodes) = (BTreeMap::new(), BTreeMap::<_, (u64, u64)>::new());
         let mut all = Times::default();
-        for (flows, in_graphs) in parts {
+        for (flows, in_graphs, _) in parts {
             for (route, origin, flow) in flows {
                 let way = Way { direction: route.direction(), memory: route.memory() };
                 all.add(&flow.times);
@@ -124,10 +127,14 @@ impl Transfers {
             device_pairs: rows(pairs),
             sites,
             in_graphs: nodes.into_iter().map(graph_row).collect(),
-            not_measured: Vec::from_iter(Missing::of_work(study, "copies", &all, in_graphs)),
+            not_measured: Missing::of_work(study, "copies", &all, in_graphs, folded),
             top: filter.top,
         })
     }
+}
+
+fn copies_in_words(count: u64) -> String {
+    format!("{} {}", Count(count), if count == 1 { "copy" } else { "copies" })
 }
 
 fn words(direction: Direction) -> &'static str {

@@ -1,17 +1,19 @@
 //! Follows tensors, and how much of each has memory.
 
-use super::{Block, Books, asker};
+use super::{Block, Books, End, asker};
 use crate::fold::accounts::Account;
 use crate::fold::lives::{Moment, Serial};
-use crate::fold::scopes::Backward;
 use crate::{Address, Backing, Memory, Tensor, TensorFree, Vacancy};
 
 pub(super) struct LiveTensor {
     life: Serial,
     dev: u32,
-    size: u64,
+    pub size: u64,
+    /// The number of the record that allocated it.
+    born: u64,
+    in_capture: bool,
     /// `None` in another owner's memory.
-    usage: Option<(Account, usize)>,
+    pub usage: Option<(Account, usize)>,
     /// The bytes that have memory.
     backed: u64,
     /// Once it has slept, each stretch with memory is a life of its own, to be kept or not.
@@ -19,12 +21,13 @@ pub(super) struct LiveTensor {
 }
 
 impl Books<'_> {
-    pub(super) fn tensor(&mut self, tensor: Tensor, backward: Option<Backward>) {
+    pub(super) fn tensor(&mut self, tensor: Tensor) {
+        let backward = self.backward;
         let Tensor { t, dev, ptr, size, stack, .. } = tensor;
         let (beneath, segments) = self.claim_segments(ptr, size);
         if self.blocks.tensors.contains_key(&ptr) {
             self.blocks.missed_frees += 1;
-            self.bury_tensor(TensorFree { t, dev, ptr, ..Default::default() }, false);
+            self.bury_tensor(End::default(), TensorFree { t, dev, ptr, ..Default::default() });
         }
         let vacant = self.blocks.vacancies.kind_in(ptr, size);
         let kind = vacant.unwrap_or(beneath.of_tensors());
@@ -54,9 +57,9 @@ impl Books<'_> {
             self.accounts.rise(account, backed, now);
             (account, self.accounts.ask(asker(account, stack, backward), size, 0, now))
         });
-        self.blocks
-            .tensors
-            .insert(ptr, LiveTensor { life, dev, size, usage, backed, stretch: None });
+        let (born, in_capture) = (self.lives.number(), self.blocks.circumstances.open_captures > 0);
+        let tensor = LiveTensor { life, dev, size, born, in_capture, usage, backed, stretch: None };
+        self.blocks.tensors.insert(ptr, tensor);
         if vacant.is_some() {
             self.set_backing(ptr, self.blocks.vacancies.backed(ptr, size));
         }
@@ -81,17 +84,18 @@ impl Books<'_> {
         (kind, new)
     }
 
-    pub(super) fn bury_tensor(&mut self, free: TensorFree, counts: bool) {
+    pub(super) fn bury_tensor(&mut self, end: End, free: TensorFree) {
         if self.blocks.tensors.get(&free.ptr).is_some_and(|tensor| tensor.stretch.is_some()) {
             self.set_backing(free.ptr, 0);
         }
         let Some(tensor) = self.blocks.tensors.remove(&free.ptr) else { return };
         let totals = self.accounts.of(Account::device(tensor.dev));
-        totals.counts.tensor_frees += u64::from(counts);
+        totals.counts.tensor_frees += u64::from(end.counts);
         totals.tensors.remove(tensor.size);
         if let Some((account, usage)) = tensor.usage {
             self.accounts.fall(account, tensor.backed, self.lives);
-            self.accounts.release(usage, tensor.size, 0, self.lives.now());
+            self.release(usage, tensor.size, tensor.born, end);
+            self.remember(free.ptr, tensor.size, usage, Some(tensor.in_capture), end);
         }
         self.lives.end(tensor.life, || free.into());
     }
