@@ -43,6 +43,7 @@ def test_a_stale_word_hides_no_unused_block(case):
         "passed_beside_a_stale_copy",
         "written_first",
         "odd_offset",
+        "odd_offset_where_a_null_was",
     ],
 )
 def test_a_real_use_is_not_taken_for_a_stale_word(case):

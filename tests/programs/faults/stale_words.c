@@ -91,6 +91,11 @@ void odd_offset(void) {
     run_often((View){.second = new_block(256 * MIB) + MIB + 1});
 }
 
+void odd_offset_where_a_null_was(void) {
+    run((View){0});
+    run_often((View){.second = new_block(256 * MIB) + MIB + 1});
+}
+
 #define CASE(name)                                                                                 \
     if (!strcmp(argv[1], #name)) name()
 
@@ -107,4 +112,5 @@ int main(int argc, char **argv) {
     CASE(passed_beside_a_stale_copy);
     CASE(written_first);
     CASE(odd_offset);
+    CASE(odd_offset_where_a_null_was);
 }

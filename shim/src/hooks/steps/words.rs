@@ -21,7 +21,7 @@ pub(super) struct History {
 #[derive(Clone, Copy, Default)]
 struct Place {
     last: u64,
-    /// It has held something that was no GPU address.
+    /// It has held something that was neither null nor a GPU address.
     held_other: bool,
 }
 
@@ -53,7 +53,7 @@ impl History {
         for (word, place) in words.zip(&mut self.places[range]) {
             let is_unchanged = std::mem::replace(&mut place.last, word) == word;
             let Some(ptr) = addresses::pointer(word) else {
-                place.held_other = true;
+                place.held_other |= word != 0;
                 continue;
             };
             match is_unchanged {
