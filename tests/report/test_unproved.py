@@ -63,6 +63,8 @@ def test_a_record_that_never_reaches_the_gpu_hides_the_earlier_run(loop, command
     later = record(folder, command, output=output, status=status)
     assert "no history of GPU events" in analyze(folder, *GATE, status=1).stderr
     assert earlier <= {log.read_bytes() for log in later.logs}
+    by_pattern = analyze(*folder.glob("*.ndjson"), *GATE, status=2)
+    assert "ran last has not reached the GPU" in by_pattern.stderr
     if output == "run.ndjson":
         assert "the earlier log is now run-old1.ndjson" in later.stderr
         assert "has not reached the GPU" in analyze(later.log, *GATE, status=2).stderr

@@ -30,7 +30,21 @@ pub fn open(paths: &[PathBuf]) -> Result<Run> {
     logs.sort_by_cached_key(|ProcessLog { header, .. }| {
         (header.rank.is_none(), header.rank, header.start_us, header.host.clone(), header.pid)
     });
-    let (samplers, processes) = logs.into_iter().partition(|log| log.header.sampler);
+    let (samplers, processes): (Vec<_>, Vec<_>) =
+        logs.into_iter().partition(|log| log.header.sampler);
+    // A pattern such as `*.ndjson` also finds the logs that were there before the last `record`.
+    if let Some(latest) = samplers.iter().map(|log| &log.header).max_by_key(|it| it.start_us) {
+        let is_earlier = |log: &ProcessLog| log.header.start_us < latest.start_us;
+        // Other ranks of its own launch may have begun before it.
+        let is_superseded =
+            |log: &ProcessLog| latest.rank.is_none() || log.header.rank == latest.rank;
+        ensure!(
+            finder.trees.contains(&latest.run)
+                || !processes.iter().any(is_superseded)
+                || !processes.iter().all(is_earlier),
+            "the command that `record` ran last has not reached the GPU, and these logs are of earlier runs; name one alone to read it"
+        );
+    }
     Ok(Run { processes, samplers, left_out: finder.left_out })
 }
 
