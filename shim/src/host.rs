@@ -5,6 +5,7 @@ use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
 
+use crate::signals;
 use crate::sync::RaceCell;
 
 /// Runs `work`, and puts `errno` back.
@@ -44,23 +45,6 @@ pub(crate) fn unnoticed(work: impl FnOnce()) {
     invisibly(|| drop(catch_unwind(AssertUnwindSafe(work))));
 }
 
-/// Runs `work` with signals held back, for work that takes locks which other threads need. A
-/// handler could otherwise wait for one of them, or jump away with it held.
-pub(crate) fn without_signals<R>(work: impl FnOnce() -> R) -> R {
-    use libc::{SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP};
-    let (mut before, mut blocked) = (signal_set(&[]), signal_set(&[]));
-    // SAFETY: both sets are initialised. A fault that is blocked would kill the process.
-    unsafe {
-        libc::sigfillset(&mut blocked);
-        for fault in [SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGSYS, SIGTRAP] {
-            libc::sigdelset(&mut blocked, fault);
-        }
-        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before);
-    }
-    let _restore = Mask(before);
-    work()
-}
-
 /// Gives the thread its own signal mask back, even after a panic.
 struct Mask(libc::sigset_t);
 
@@ -94,8 +78,8 @@ pub(crate) fn pause() {
 pub(crate) fn without_write_signals<T>(
     write: impl FnOnce() -> std::io::Result<T>,
 ) -> std::io::Result<T> {
-    let mut before = signal_set(&[]);
-    let blocked = signal_set(&[libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU]);
+    let mut before = signals::set_of(&[]);
+    let blocked = signals::set_of(&[libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTTOU]);
     // SAFETY: both sets are initialised.
     unsafe { libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut before) };
     let _restore = Mask(before);
@@ -108,20 +92,9 @@ pub(crate) fn without_write_signals<T>(
     if let Some(signal) = raised {
         let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: the set and the timeout are initialised, and the signal's details are not wanted.
-        unsafe { libc::sigtimedwait(&signal_set(&[signal]), ptr::null_mut(), &at_once) };
+        unsafe { libc::sigtimedwait(&signals::set_of(&[signal]), ptr::null_mut(), &at_once) };
     }
     result
-}
-
-fn signal_set(signals: &[c_int]) -> libc::sigset_t {
-    let mut set = MaybeUninit::zeroed();
-    // SAFETY: all zeros is the empty set.
-    unsafe {
-        for &signal in signals {
-            libc::sigaddset(set.as_mut_ptr(), signal);
-        }
-        set.assume_init()
-    }
 }
 
 pub(crate) fn thread_id() -> u32 {

@@ -13,5 +13,6 @@ mod log;
 mod origin;
 mod process;
 mod resolve;
+mod signals;
 mod stack;
 mod sync;

@@ -4,13 +4,14 @@
 //! ever, and `OnceLock` may wait for ever too. These cells never wait.
 
 use std::marker::PhantomData;
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use memtrace_format::Nanos;
 
+use crate::signals::Held;
 use crate::{clock, host};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
@@ -112,19 +113,42 @@ impl<T: Default + Send + Sync> Deref for PerProcess<T> {
     }
 }
 
-/// Locks even after a panic, which `lane::with` has already reported.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+/// A lock that no signal can interrupt. The fields are dropped in this order.
+pub(crate) struct Locked<'a, T> {
+    guard: MutexGuard<'a, T>,
+    _signals: Held,
 }
 
-/// Gives up on a lock that stays held: by the code that a signal has interrupted, or since a fork.
-pub(crate) fn lock_soon<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+impl<T> Deref for Locked<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.guard
+    }
+}
+
+impl<T> DerefMut for Locked<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.guard
+    }
+}
+
+/// Locks even after a panic, which `lane::with` has already reported.
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> Locked<'_, T> {
+    let _signals = Held::new();
+    Locked { guard: mutex.lock().unwrap_or_else(PoisonError::into_inner), _signals }
+}
+
+/// Gives up on a lock that stays held: by the code that a fault has interrupted, or since a fork.
+pub(crate) fn lock_soon<T>(mutex: &Mutex<T>) -> Option<Locked<'_, T>> {
     const PATIENCE: Nanos = 1_000_000_000;
-    let mut start = None;
+    let (mut start, _signals) = (None, Held::new());
     loop {
         match mutex.try_lock() {
-            Ok(guard) => return Some(guard),
-            Err(TryLockError::Poisoned(poisoned)) => return Some(poisoned.into_inner()),
+            Ok(guard) => return Some(Locked { guard, _signals }),
+            Err(TryLockError::Poisoned(poisoned)) => {
+                return Some(Locked { guard: poisoned.into_inner(), _signals });
+            }
             Err(TryLockError::WouldBlock) => host::pause(),
         }
         let now = clock::elapsed();

@@ -42,6 +42,11 @@ def test_a_linked_librarys_variables_may_have_the_drivers_names(flags):
     assert (traced.stdout, sizes(traced)) == ("77\n", [1001, 2000])
 
 
+def test_so_may_those_of_a_program_that_is_built_for_gprof():
+    library = compile_c(BINDING / "variables.c", "-DLIB", "-DNO_CONSTRUCTOR", "-shared")
+    assert sizes(same_as_alone(compile_c(BINDING / "variables.c", "-pg", library))) == [1001, 2000]
+
+
 @pytest.mark.parametrize("scope", ["local", "global"])
 def test_so_may_those_of_a_library_that_is_opened_later(scope):
     library = compile_c(BINDING / "variables.c", "-DLIB", "-shared")
@@ -79,6 +84,40 @@ def test_a_plugin_opened_with_deepbind_is_traced(flags, static, when):
     assert sizes(traced).count(64 * MIB) >= 20
     assert "step" in [frame["function"] for frame in findings(report, "leak")[0]["stack"]]
     assert "driver calls" not in {gap["what"] for gap in report["not_measured"]}
+
+
+LOOKS_UP = """
+#define _GNU_SOURCE
+#include <cuda.h>
+#include <dlfcn.h>
+int step(void) {
+    CUresult (*allocate)(CUdeviceptr *, size_t) = dlsym(RTLD_DEFAULT, "cuMemAlloc_v2");
+    return cuInit(0) || allocate(&(CUdeviceptr){0}, 1001);
+}
+"""
+
+
+def test_its_lookups_find_its_own_driver_before_the_hosts_variable(tmp_path):
+    variable = tmp_path / "variable.c"
+    variable.write_text("void *cuMemAlloc_v2;")
+    host = compile_c(BINDING / "plugin_host.c", variable, "-rdynamic")
+    assert sizes(same_as_alone(host, compile_c(LOOKS_UP, "-shared"), "now")).count(1001) == 20
+
+
+@pytest.mark.parametrize("flags", [[], ["-nostartfiles"]])
+def test_a_lookup_survives_another_threads_unloads(flags):
+    kept = compile_c(BINDING / "leaky_plugin.c", "-shared", "-DDRIVER", "-DBARE", *flags)
+    passing = compile_c("int nothing;", "-shared")
+    program = compile_c(BINDING / "lookups_beside_unloads.c")
+    for _ in range(4):
+        assert trace(program, kept, passing, timeout=60).stdout == ""
+
+
+def test_no_lock_stays_held_when_a_signal_handler_jumps_away():
+    source = BINDING / "jumps_at_any_moment.c"
+    program = compile_c(source, compile_c(source, "-DLIB", "-shared"))
+    for microseconds in range(10, 400, 15):
+        assert sizes(trace(program, microseconds, gpu=False, timeout=30))
 
 
 def test_each_of_two_copies_of_hip_is_asked_only_about_its_own_calls():

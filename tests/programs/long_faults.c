@@ -32,7 +32,8 @@ int main(int count, char **words) {
     fault = words[1];
     int steps = atoi(words[2]);
     char *weights = buffer(32768 * KIB);
-    for (int layer = 0; layer < 8; layer++) cudaMemcpy(weights, host, 8, cudaMemcpyHostToDevice);
+    for (int layer = 0; layer < 8; layer++)
+        cudaMemcpy(weights, host, 8, cudaMemcpyHostToDevice);
     char **cache = calloc(steps, sizeof *cache);
     for (int step = 0, cached = 0; step < steps; step++) {
         cudaFree(buffer(512 * KIB));
@@ -46,7 +47,8 @@ int main(int count, char **words) {
         // The last of these piles outlasts the stretch in full detail.
         if (is("emptied")) {
             if (step == steps * 6 / 10)
-                while (cached) cudaFree(cache[--cached]);
+                while (cached)
+                    cudaFree(cache[--cached]);
             if (step % 4 == 0) cache[cached++] = buffer(64 * KIB);
         }
     }

@@ -113,7 +113,7 @@ def test_the_shim_exports_only_its_hooks():
     defined = {row[7].split("@")[0] for row in rows if len(row) == 8 and row[6].isdigit()}
     gpu = r"(__|_Z\d+)?(cu|cuda|hip|roctx)[A-Z_]\w+|InitializeInjectionNvtx2"
     pytorch = r"_ZNK?(3c10|2at|5torch)\w+"
-    loader = r"dlv?sym|dlclose|dl_iterate_phdr|__gmon_start__"
+    loader = r"dlv?sym|dlmopen|dlclose|dl_iterate_phdr|__gmon_start__"
     process = rf"_[eE]xit|f?exec[lv]p?e?|{loader}|(__start_|__stop_)?memtrace_\w+"
     # The linker exports the bounds of the table of hooks, which no program refers to.
     assert {"execve", "dlsym"} <= defined

@@ -70,7 +70,7 @@ fn holes(trace: &Trace) -> Vec<(String, String)> {
             None if trace.header.buffered => {
                 "its log was buffered (MEMTRACE_IO=write), so the last events may be missing".into()
             }
-            None => "all that it did until then is in the log".into(),
+            None => "every call that had returned is in the log".into(),
         };
         add(
             "the end of the run",

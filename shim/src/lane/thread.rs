@@ -11,6 +11,7 @@ use memtrace_format::{Nanos, Teardown};
 
 use super::Lane;
 use crate::log::Stamp;
+use crate::signals::without_signals;
 use crate::stack::python;
 use crate::sync::{PerProcess, RaceCell, keep_reachable, lock};
 use crate::{clock, host, log};
@@ -81,7 +82,7 @@ pub(crate) fn with<R>(work: impl FnOnce(&mut Lane) -> R) -> Option<R> {
     }
     let work = AssertUnwindSafe(|| {
         if thread.lane.get().is_null() {
-            borrow(thread)?;
+            without_signals(|| borrow(thread))?;
         }
         // SAFETY: only this thread has the lane, and `busy` keeps it to one borrow.
         let lane = unsafe { &mut *thread.lane.get() };

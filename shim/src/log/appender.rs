@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::file::LogFile;
 use super::mapping::Mapping;
 use super::space::Extent;
-use crate::host;
+use crate::signals::without_signals;
 
 /// More than any `chunk` line takes.
 pub(super) const CHUNK_LINE: usize = 160;
@@ -65,7 +65,7 @@ impl Appender {
 
     #[cold]
     fn overflow(&mut self, line: &[u8], file: &LogFile) -> Result<(), Failure> {
-        host::without_signals(|| self.filler.drain(line, file))
+        without_signals(|| self.filler.drain(line, file))
     }
 
     fn next_chunk_line(&mut self, t: Nanos, length: usize) -> Vec<u8> {

@@ -2,7 +2,7 @@
 //! thread may flush them.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex};
 
 use memtrace_format::tail::{SLOT, SLOT_HEADER};
 
@@ -72,7 +72,7 @@ impl Buffer {
         self.write_out(&mut flushed, file).map(|()| true)
     }
 
-    fn write_out(&self, flushed: &mut MutexGuard<Flushed>, file: &LogFile) -> Result<(), Failure> {
+    fn write_out(&self, flushed: &mut Flushed, file: &LogFile) -> Result<(), Failure> {
         let length = self.length().load(Ordering::Acquire) as usize;
         // SAFETY: so many bytes have been stored, and do not change while the lock is held.
         let lines = unsafe { std::slice::from_raw_parts(self.lines(), length) };

@@ -5,7 +5,7 @@
 use std::fmt::{self, Write};
 use std::sync::Mutex;
 
-use crate::host;
+use crate::signals::without_signals;
 use crate::sync::{forks, lock_soon};
 
 const LONGEST_REASON: usize = 200;
@@ -65,13 +65,20 @@ pub(crate) fn missed_library(why: fmt::Arguments) {
     update(Some(Entry { reason: Reason::new(why), only_in: None, written_in: None }));
 }
 
+/// The same for the library at `path`. `why` follows its name.
+#[cold]
+pub(crate) fn missed_file(path: &[u8], why: &str) {
+    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default().escape_ascii();
+    missed_library(format_args!("{name} {why}, so its GPU calls are not seen"));
+}
+
 /// For when the log has been opened.
 pub(super) fn write_earlier() {
     update(None);
 }
 
 fn update(new: Option<Entry>) {
-    host::without_signals(|| {
+    without_signals(|| {
         let Some(mut entries) = lock_soon(&ENTRIES) else { return };
         let here = Some(forks());
         for entry in entries.iter_mut() {

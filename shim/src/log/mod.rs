@@ -23,7 +23,7 @@ use std::sync::OnceLock;
 use memtrace_format::{Ending, Nanos, naming, run};
 
 use self::failure::Failure;
-pub(crate) use self::missed::{missed_call, missed_library};
+pub(crate) use self::missed::{missed_call, missed_file, missed_library};
 use self::shared::Log;
 pub(crate) use self::shared::Stamp;
 pub(crate) use self::writer::Writer;

@@ -11,6 +11,7 @@ use super::folding::Folding;
 use super::shared::{Log, Stamp};
 use super::space::Request;
 use crate::host;
+use crate::signals::without_signals;
 use crate::sync::{PerProcess, lock};
 
 static FOLDING: PerProcess<Folding> = PerProcess::new();
@@ -47,7 +48,7 @@ impl Writer {
         let is_unbuffered = log.survives_kill && slot.is_none();
         let out = Appender::new(Chunk { lane: log.new_lane(), ..Default::default() }, slot);
         let stamp = Box::leak(Box::default());
-        host::without_signals(|| log.register(out.buffer().clone(), stamp));
+        without_signals(|| log.register(out.buffer().clone(), stamp));
         Self {
             log,
             stamp,
@@ -122,7 +123,7 @@ impl Writer {
     #[cold]
     fn slowly(&mut self, work: impl FnOnce(&mut Self) -> Result<(), Failure>) -> bool {
         if !self.log.is_stopped() {
-            host::without_signals(|| work(self).unwrap_or_else(|failure| self.log.stop(failure)));
+            without_signals(|| work(self).unwrap_or_else(|failure| self.log.stop(failure)));
         }
         !self.log.is_stopped()
     }

@@ -1,7 +1,8 @@
-//! The C library's functions that end a program without its exit handlers, or unload its code.
+//! The C library's functions that end a program without its exit handlers, or load and unload
+//! its code.
 
 use std::arch::naked_asm;
-use std::ffi::{c_int, c_void};
+use std::ffi::{CStr, c_char, c_int, c_void};
 
 use memtrace_format::Ending;
 
@@ -97,6 +98,23 @@ endings! {
     execlp = c"execlp" => Exec,
     execle = c"execle" => Exec,
     fexecve = c"fexecve" => Exec,
+}
+
+/// It searches by its caller's `RUNPATH`, so it must be jumped to, and its result cannot be seen.
+#[unsafe(naked)]
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlmopen() {
+    call_then_jump!(before_dlmopen)
+}
+
+unsafe extern "C" fn before_dlmopen(namespace: libc::Lmid_t, path: *const c_char) -> usize {
+    static NEXT: Next = Next::new(c"dlmopen");
+    if namespace != libc::LM_ID_BASE && !path.is_null() {
+        // SAFETY: it is the program's argument to `dlmopen`.
+        let path = unsafe { CStr::from_ptr(path) }.to_bytes();
+        host::unnoticed(|| log::missed_file(path, "was opened with dlmopen"));
+    }
+    NEXT.address()
 }
 
 #[unsafe(no_mangle)]

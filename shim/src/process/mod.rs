@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use memtrace_format::{Ending, run};
 
 use crate::loader::{Memory, Object};
+use crate::resolve::rebind;
 use crate::{clock, host, lane, loader, log, origin, sync};
 
 unsafe extern "C" {
@@ -36,6 +37,7 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
             log::missed_library(format_args!("the dynamic loader is not one that memtrace knows"));
         }
         hide_from_race_detector();
+        rebind::at_start();
         // SAFETY: the handlers live as long as the process, since the shim is never unloaded.
         unsafe {
             libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));

@@ -72,13 +72,21 @@ extern "C" fn look_up(handle: Handle, name: Text, return_address: usize) -> usiz
     let (hook, caller) = unsafe { (hook_for(name), Caller::at(return_address)) };
     let Some(hook) = hook.filter(|_| found != 0) else { return found };
     let real = invisibly(|| {
+        // `RTLD_DEFAULT` means the caller's scope, and `found` is from the shim's.
+        let scope =
+            caller.as_ref().filter(|_| handle == RTLD_DEFAULT).map(|it| Scope::of(it.object()));
+        if let Some((_, own)) =
+            scope.iter().find_map(|it| it.own_definitions(hook.name(), None).next())
+        {
+            return Some(own.address);
+        }
         let shim = Object::shim(Memory::checked());
         if shim.and_then(|shim| shim.function(hook.name())) != Some(found) {
             return Some(found);
         }
         // A program that probes for a GPU must not find one in the shim.
-        match caller.as_ref().filter(|_| handle == RTLD_DEFAULT) {
-            Some(caller) => first_in_scope_of(caller.object(), hook.name()),
+        match scope {
+            Some(scope) => first_in(&scope, hook.name()),
             None => in_global_scope(hook.name()),
         }
     });
@@ -115,11 +123,11 @@ fn hand_out(hook: &Hook, real: usize, caller: Option<&Caller>) -> usize {
 }
 
 fn in_global_scope(name: &CStr) -> Option<usize> {
-    first_in_scope_of(&Object::program(Memory::checked())?, name)
+    first_in(&Scope::of(&Object::program(Memory::checked())?), name)
 }
 
-fn first_in_scope_of(object: &Object, name: &CStr) -> Option<usize> {
-    Some(Scope::of(object).definitions(name, None).next()?.1.address)
+fn first_in(scope: &Scope, name: &CStr) -> Option<usize> {
+    Some(scope.definitions(name, None).next()?.1.address)
 }
 
 /// With the shim as the caller, which `black_box` ensures by ruling out a tail call.

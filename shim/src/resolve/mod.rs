@@ -9,7 +9,7 @@ mod dlsym;
 pub(crate) mod entry;
 mod function;
 mod hook;
-mod rebind;
+pub(crate) mod rebind;
 mod scope;
 mod ucx;
 

@@ -7,6 +7,7 @@
 use std::ffi::CStr;
 use std::ops::Range;
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use rustc_hash::FxHashMap;
 
@@ -16,43 +17,65 @@ use super::function::after_shim;
 use super::scope::Scope;
 use crate::host::unnoticed;
 use crate::loader::{self, Memory, Object, Reference, ReferenceKind, Symbols};
+use crate::signals::Held;
 use crate::sync::{PerProcess, lock_soon};
 use crate::{log, process};
 
-/// The objects that have been corrected since the last unload, which may have freed their handles.
+const START_UP_HOOK: &CStr = c"__gmon_start__";
+
+/// Biases by handle. The C library unloads its own plug-ins unseen, so the bias must match too.
+type Objects = FxHashMap<usize, usize>;
+
 #[derive(Default)]
 struct Corrected {
+    /// Those that were loaded with the program, and so stay.
+    initial: Objects,
+    /// With the others since the last unload, which may have freed their handles.
+    all: Objects,
     unloads: u64,
-    /// By handle. The C library unloads its own plug-ins unseen, so the bias must match too.
-    biases: FxHashMap<usize, usize>,
 }
 
 /// A forked child starts afresh, which does no harm: what is right is left as it is.
 static CORRECTED: PerProcess<Mutex<Corrected>> = PerProcess::new();
 
+/// False in a program that is built with `-pg`, whose own hook comes before the shim's.
+static HAS_START_UP_HOOK: AtomicBool = AtomicBool::new(false);
+
 impl Corrected {
-    fn current(&mut self) -> &mut FxHashMap<usize, usize> {
+    fn current(&mut self) -> &mut Objects {
         let unloads = loader::unloads();
         if std::mem::replace(&mut self.unloads, unloads) != unloads {
-            self.biases.clear();
+            self.all.clone_from(&self.initial);
         }
-        &mut self.biases
+        &mut self.all
     }
 
+    fn add_initial(&mut self) {
+        if self.initial.is_empty() && !process::has_started() {
+            // SAFETY: the search of a process that has just begun meets only objects that stay.
+            let memory = unsafe { Memory::direct() };
+            // SAFETY: as above.
+            Object::program(memory).map(|program| unsafe { self.add(program.scope(), memory) });
+            self.initial.clone_from(&self.all);
+        }
+    }
+
+    /// `others` reads the objects in their scopes.
+    ///
     /// # Safety
-    /// The objects stay loaded meanwhile, and so do those in their scopes.
-    unsafe fn add(&mut self, objects: Vec<Object>) -> Option<()> {
-        // SAFETY: as the caller says.
+    /// The objects stay loaded meanwhile.
+    unsafe fn add(&mut self, objects: Vec<Object>, others: Memory) -> Option<()> {
+        // SAFETY: as the caller says, and the shim is never unloaded.
         let memory = unsafe { Memory::direct() };
         // A shim that was not preloaded is in no scope, and nothing is bound to it.
-        let shim = Object::program(memory)?.scope().into_iter().find(Object::is_shim)?;
-        let (exports, extent) = (shim.symbols()?, shim.extent());
+        let shim = Object::program(others)?.scope().into_iter().find(Object::is_shim)?;
+        let (exports, extent) = (shim.read_by(memory).symbols()?, shim.extent());
         for object in objects.into_iter().map(|object| object.read_by(memory)) {
             let is_new =
                 self.current().insert(object.handle(), object.bias()) != Some(object.bias());
             if let Some(symbols) = (is_new && !object.is_shim()).then(|| object.symbols()).flatten()
             {
-                let (scope, shim) = (Scope::of(&object), extent.clone());
+                let (scope, shim) = (Scope::of(&object.read_by(others)), extent.clone());
                 Correction { object, symbols, scope, exports: &exports, shim }.apply();
             }
         }
@@ -74,42 +97,61 @@ extern "C" fn before_constructors(
     caller: usize,
 ) -> usize {
     extern "C" fn nothing() {}
-    // SAFETY: this thread is starting the program or is inside `dlopen`, so nothing else unloads.
+    // SAFETY: inside `dlopen` nothing else unloads. At the program's start, only the objects that
+    // stay are looked at.
     let memory = unsafe { Memory::direct() };
     let mut profiler = None;
     unnoticed(|| {
+        let _signals = Held::new();
         let (Some(object), Some(mut corrected)) =
             (Object::at(memory, caller), lock_soon(corrected))
         else {
             return;
         };
+        HAS_START_UP_HOOK.fetch_or(!object.is_shim(), Relaxed);
         if corrected.current().get(&object.handle()) != Some(&object.bias()) {
+            corrected.add_initial();
             // SAFETY: as above.
-            unsafe { corrected.add(object.scope()) };
-            profiler = after_shim(memory, c"__gmon_start__");
+            unsafe { corrected.add(object.scope(), memory) };
+            profiler = after_shim(memory, START_UP_HOOK);
         }
     });
     profiler.unwrap_or(nothing as *const () as usize)
 }
 
-/// For a handle that is given to `dlsym`. It catches up on libraries that have no start-up code,
-/// and on those of `dlmopen`, which never call the shim.
+/// For the shim's own constructor, in case the start-up hook is not the shim's.
+pub(crate) fn at_start() {
+    lock_soon(&CORRECTED).into_iter().for_each(|mut corrected| corrected.add_initial());
+}
+
+/// For a handle that is given to `dlsym`. It catches up on libraries that did not call the hook.
 pub(super) fn after_opening(handle: usize) {
     if !process::has_started() {
         return;
     }
     unnoticed(|| {
+        let _signals = Held::new();
         // The holder may be this very thread, if the program's allocator has called `dlsym`.
         let Ok(mut corrected) = CORRECTED.try_lock() else { return };
         if corrected.current().contains_key(&handle) {
             return;
         }
-        // Checked, since another tool's `dlopen` may give handles of its own.
-        let object = Object::with_handle(Memory::checked(), handle);
-        if let Some(object) = object.filter(|object| !object.is_program()) {
-            // SAFETY: the program's handle keeps the library and its dependencies loaded.
-            unsafe { corrected.add(object.dependencies()) };
-        }
+        // Another tool's `dlopen` may give handles of its own, and another thread may be unloading.
+        let checked = Memory::checked();
+        let Some(object) = Object::with_handle(checked, handle).filter(|it| !it.is_program())
+        else {
+            return;
+        };
+        // SAFETY: the program's handle keeps the library and its dependencies loaded.
+        let direct = unsafe { Memory::direct() };
+        let has_called = |object: &Object| {
+            let imports = |symbols: Symbols| symbols.import(START_UP_HOOK).is_some();
+            HAS_START_UP_HOOK.load(Relaxed) && object.read_by(direct).symbols().is_some_and(imports)
+        };
+        let (done, rest): (Vec<_>, _) = object.dependencies().into_iter().partition(has_called);
+        corrected.current().extend(done.iter().map(|object| (object.handle(), object.bias())));
+        // SAFETY: as above.
+        unsafe { corrected.add(rest, checked) };
     });
 }
 
@@ -124,11 +166,8 @@ struct Correction<'a> {
 
 impl Correction<'_> {
     fn apply(&self) {
+        // What `dlmopen` has opened has its own copy of every library, which the shim does not serve.
         if !self.scope.has_shim() {
-            // It has its own copy of every library, which the shim's queries would not reach.
-            if self.may_call_a_gpu() {
-                self.miss("was opened with dlmopen");
-            }
             return;
         }
         // A call that is bound to the shim is right as it is, and most references are calls.
@@ -139,24 +178,9 @@ impl Correction<'_> {
                 // what the object would have had without the shim, or a wrapper for that.
                 && unsafe { self.object.store(&reference, value) }.is_none()
             {
-                self.miss("has references that could not be changed");
+                log::missed_file(&self.object.path(), "has references that could not be changed");
             }
         }
-    }
-
-    fn may_call_a_gpu(&self) -> bool {
-        let references = self.symbols.data_references().chain(self.symbols.calls());
-        let mut names = references.filter_map(|reference| self.symbols.name(&reference));
-        names.any(|name| name.as_c_str() == c"dlopen" || Hook::named(&name).is_some())
-    }
-
-    fn miss(&self, why: &str) {
-        let path = self.object.path();
-        let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-        log::missed_library(format_args!(
-            "{} {why}, so its GPU calls are not seen",
-            name.escape_ascii()
-        ));
     }
 
     /// `None` if the reference is right as it is.

@@ -12,12 +12,13 @@ int main(int count, char **arguments) {
         void *plugin = strcmp(arguments[2], "dlmopen") ? dlopen(arguments[1], when | RTLD_DEEPBIND)
                                                        : dlmopen(LM_ID_NEWLM, arguments[1], when);
         REQUIRE(plugin);
+        // Its constructor has done its work.
+        if (!strcmp(arguments[2], "dlmopen")) break;
         int (*step)(void) = dlsym(plugin, "step");
         for (int i = 0; i < 10; i++) {
             CHECK(step());
             CHECK(cudaMemset(own, 0, 4));
         }
-        if (!strcmp(arguments[2], "dlmopen")) break;
         CHECK(dlclose(plugin));
     }
 }

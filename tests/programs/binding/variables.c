@@ -13,12 +13,16 @@ Function cuMemAlloc_v2, cuCtxCreate_v2, cuMemFree_v2 = not_loaded;
 Function *const table[] = {&cuMemAlloc_v2};
 static void *driver;
 
-__attribute__((constructor)) static void open_driver(void) {
+#ifndef NO_CONSTRUCTOR
+__attribute__((constructor))
+#endif
+static void open_driver(void) {
     driver = dlopen("libcuda.so.1", RTLD_NOW);
     cuCtxCreate_v2 = dlsym(driver, "cuCtxCreate_v2");
 }
 
 int work(void) {
+    if (!driver) open_driver();
     REQUIRE(!cuMemAlloc_v2);
     REQUIRE(dlsym(RTLD_DEFAULT, "cuMemAlloc_v2") == &cuMemAlloc_v2);
     **(Function *volatile const *)table = dlsym(driver, "cuMemAlloc_v2");

@@ -2,6 +2,8 @@
 
 use std::mem::MaybeUninit;
 
+use crate::signals::Held;
+
 use crate::host::is_readable;
 
 const WORD: usize = size_of::<usize>();
@@ -19,6 +21,8 @@ impl ThreadStack {
     pub(super) fn current() -> Self {
         let mut attributes = MaybeUninit::uninit();
         let (mut low, mut size) = (std::ptr::null_mut(), 0);
+        // The C library takes a lock and allocates here.
+        let _signals = Held::new();
         // SAFETY: the attributes are read and destroyed only after they were filled in.
         unsafe {
             if libc::pthread_getattr_np(libc::pthread_self(), attributes.as_mut_ptr()) == 0 {
