@@ -24,7 +24,6 @@ mod counters;
 mod device;
 mod doctor;
 mod export;
-mod few_map;
 mod findings;
 mod pools;
 mod read;

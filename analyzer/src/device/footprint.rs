@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use memtrace_format::{Handle, Memory, Nanos, Reading, Record};
 
 use super::bounds::{Bounds, Course};
-use crate::few_map::FewMap;
 use crate::replay::{Block, Event, Observer, Replay, Topics};
+use memtrace_format::collections::FewMap;
 
 /// The driver backs a large allocation with whole pages of this size.
 const PAGE: u64 = 2 << 20;
@@ -94,7 +94,7 @@ impl Observer for Footprints {
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
-        let now = replay.now.t;
+        let now = replay.now().t;
         match *event {
             Event::Allocated { block, record: Record::Alloc(call) } => {
                 let device = self.0.get_or_default(block.dev);

@@ -75,7 +75,7 @@ impl Flame {
     fn fold(self, study: &Study, trace: &Trace, findings: &[Finding], folded: &mut Folded) {
         let header = &trace.header;
         let is_one_of_many = study.processes().nth(1).is_some();
-        let devices = trace.totals.accounts.keys().filter_map(|account| account.device());
+        let devices = trace.accounts.devices();
         let has_many_devices = devices.filter(|&dev| study.selection.shows(dev)).count() > 1;
         for usage in trace.usages.rows() {
             let site = trace.sites.get(trace.sites.of(usage.stack));

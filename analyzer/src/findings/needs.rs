@@ -42,7 +42,7 @@ impl Need {
     /// Why the trace does not meet it.
     pub(super) fn lack(self, trace: &Trace) -> Option<&'static str> {
         let (totals, is_snapshot) = (&trace.totals, trace.health.is_snapshot());
-        let mut devices = totals.accounts.keys().filter_map(|account| account.device());
+        let mut devices = trace.accounts.devices();
         match self {
             Self::DriverCalls | Self::Ops | Self::Launches | Self::Uses if is_snapshot => {
                 Some("a snapshot holds only PyTorch's pool")
@@ -70,7 +70,7 @@ impl Need {
 }
 
 fn is_mostly_in_closed_pools(trace: &Trace) -> bool {
-    let sees_tensors = trace.totals.accounts.values().any(|totals| totals.pool.is_some());
+    let sees_tensors = trace.accounts.have_pools();
     let is_closed = |usage: &&Usage| {
         let traits = trace.stacks.traits(usage.stack);
         traits.opaque_pool.is_some() || traits.framework_pool && !sees_tensors

@@ -92,7 +92,7 @@ fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()>
             Saving::Replay(_) | Saving::ReplayAlone(_) => Some(measured),
         };
         if let (Some(Worth { bytes, share_of_peak }), Some(dev)) = (draft.warn_if, draft.device) {
-            let peak = trace.totals.demand_on(Account::Device(dev)).peak;
+            let peak = trace.accounts.in_use(Account::Device(dev)).peak;
             if measured >= bytes.0.max(1) && share(measured, peak) >= share_of_peak {
                 finding.severity = finding.severity.max(Severity::Warning);
             }
@@ -107,7 +107,7 @@ fn measure_together(
 ) -> Result<BTreeMap<u32, Together>> {
     let mut plans = BTreeMap::<u32, Plan>::new();
     for (draft, finding) in ranked {
-        let peak = draft.device.map_or(0, |dev| trace.totals.demand_on(Account::Device(dev)).peak);
+        let peak = draft.device.map_or(0, |dev| trace.accounts.in_use(Account::Device(dev)).peak);
         let matters =
             finding.peak_saving_bytes > Some(peak / 100) || finding.severity > Severity::Info;
         if let (Some(fix), Saving::Replay(_), true) = (draft.fix(), &draft.saving, matters) {

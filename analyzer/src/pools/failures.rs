@@ -190,7 +190,7 @@ impl Failure {
 
     fn new(account: Account, stack: StackId, unrecorded: Option<u64>, replay: &Replay) -> Self {
         Self {
-            at: replay.now,
+            at: replay.now(),
             account,
             size: None,
             call: None,
@@ -199,7 +199,7 @@ impl Failure {
             stream: 0,
             in_pool: false,
             refused: None,
-            in_capture: replay.open_captures > 0,
+            in_capture: replay.is_capturing(),
             unrecorded,
             survived: false,
             count: 1,

@@ -70,8 +70,9 @@ impl Figures {
         incidents: &DeviceIncidents,
         fragmentation: Option<f64>,
     ) -> Self {
-        let totals = trace.totals.device(dev).cloned().unwrap_or_default();
-        let tally = totals.pool.map_or(totals.driver, |pool| pool.tensors);
+        let totals = trace.accounts.device(dev).cloned().unwrap_or_default();
+        let tally =
+            totals.main_pool().map(|(_, pool)| pool).map_or(totals.driver, |pool| pool.tensors);
         let basics = Self {
             allocations: tally.allocations,
             frees: tally.frees,
@@ -80,7 +81,7 @@ impl Figures {
             pressure_events: incidents.pressure_rises + incidents.refusals,
             ..Self::default()
         };
-        let Some((pool, survey)) = totals.pool.zip(survey) else {
+        let Some((pool, survey)) = totals.main_pool().map(|(_, pool)| pool).zip(survey) else {
             let own =
                 trace.usages.rows().iter().filter(|usage| usage.account.device() == Some(dev));
             let bytes = own.fold(0, |sum: u64, usage| sum.saturating_add(usage.allocated.bytes));

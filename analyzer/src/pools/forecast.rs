@@ -84,7 +84,8 @@ impl Forecast {
         dev: u32,
         question: &Question,
     ) -> Result<Option<Self>> {
-        let Some(pool) = trace.totals.device(dev).and_then(|totals| totals.pool) else {
+        let Some(pool) = trace.accounts.device(dev).and_then(|totals| Some(*totals.main_pool()?.1))
+        else {
             return Ok(None);
         };
         let conf = recorded_conf(trace);
@@ -246,7 +247,7 @@ fn usual(recorded: &Settings, card: Card, is_quick: bool) -> Vec<String> {
 /// The recorded card. What the driver granted and refused bounds the overhead that readings give.
 fn card(trace: &Trace, watch: &PoolWatch, dev: u32, settings: &Settings) -> Card {
     let (incidents, totals) =
-        (watch.incidents.of(dev), trace.totals.device(dev).cloned().unwrap_or_default());
+        (watch.incidents.of(dev), trace.accounts.device(dev).cloned().unwrap_or_default());
     let overhead = incidents.capacity.map_or(0, |total| {
         let least = incidents
             .least_refused
@@ -257,7 +258,11 @@ fn card(trace: &Trace, watch: &PoolWatch, dev: u32, settings: &Settings) -> Card
     Card {
         total: incidents.capacity,
         overhead,
-        limit: totals.pool.filter(|_| has_hidden_limit).map(|pool| pool.peak_reserved),
+        limit: totals
+            .main_pool()
+            .map(|(_, pool)| pool)
+            .filter(|_| has_hidden_limit)
+            .map(|pool| pool.peak_reserved),
         descending: watch.survey.of(dev).is_some_and(|survey| survey.is_descending()),
     }
 }

@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::deferrals::Deferrals;
 use super::failures::Failures;
 use crate::allocator::Settings;
-use crate::few_map::FewMap;
 use crate::read::snapshot::DEVICE_FREE;
 use crate::replay::{Account, Block, Event, Flag, Replay, Side, Trace, WorkKind};
+use memtrace_format::collections::FewMap;
 
 /// A rise through this much of the device is a pressure event.
 const PRESSURE_PERCENT: u128 = 85;
@@ -115,7 +115,7 @@ impl Incidents {
                 self.device(block.dev).add_pooled(block);
             }
         } else if self.failures.served(replay) {
-            self.device(block.dev).retries.push(replay.now.seq);
+            self.device(block.dev).retries.push(replay.now().seq);
         }
         if block.account().is_some_and(|account| account != Account::Pinned) {
             self.failures.worked(block.dev, replay);
@@ -134,7 +134,7 @@ impl Incidents {
             let device = self.device(block.dev);
             device.flush_ns = device.flush_ns.saturating_add(free.dur);
             if !is_retrying && !std::mem::replace(&mut device.is_flushing, true) {
-                device.flushes.push((replay.now.seq, block.free_stack()));
+                device.flushes.push((replay.now().seq, block.free_stack()));
             }
         }
     }
@@ -150,7 +150,7 @@ impl Incidents {
 
     fn record(&mut self, record: &Record, replay: &Replay) {
         match record {
-            Record::Capture(capture) if capture.open => self.captures.push(replay.now.seq),
+            Record::Capture(capture) if capture.open => self.captures.push(replay.now().seq),
             Record::Fact(fact) if fact.key == DEVICE_FREE => {
                 self.device_free = fact.value.parse().ok()
             }
@@ -162,7 +162,7 @@ impl Incidents {
                 self.failures.read(reading.dev, unrecorded, replay);
             }
             _ if !replay.in_stretch() => {}
-            Record::Order(order) => self.deferrals.ordered(order, replay.now.seq),
+            Record::Order(order) => self.deferrals.ordered(order, replay.now().seq),
             Record::Alloc(alloc) if alloc.status == OUT_OF_MEMORY => self.refused(alloc, replay),
             Record::TensorOom(oom) => {
                 let device_free = self.device_free.take();
@@ -180,8 +180,8 @@ impl Incidents {
                 if std::mem::take(&mut device.is_flushing) && !was_refused {
                     device.flushes.pop();
                 }
-                device.retries.extend((replay.open_captures == 0).then_some(replay.now.seq));
-                device.give_ups.push(replay.now.seq);
+                device.retries.extend((!replay.is_capturing()).then_some(replay.now().seq));
+                device.give_ups.push(replay.now().seq);
                 let unrecorded = device.unrecorded;
                 self.failures.pool_gave_up(oom, unrecorded, replay);
             }
@@ -200,10 +200,9 @@ impl Incidents {
             Record::Unmap(unmap) => {
                 let is_expandable = |dev| {
                     replay
-                        .totals
+                        .accounts()
                         .device(dev)
-                        .and_then(|it| it.pool)
-                        .is_some_and(|pool| pool.expandable)
+                        .is_some_and(|it| it.pools.values().any(|pool| pool.expandable))
                 };
                 if let Some((_, device)) =
                     self.devices.iter_mut().find(|(dev, _)| is_expandable(**dev))
@@ -292,5 +291,5 @@ pub(super) fn recorded_conf(trace: &Trace) -> String {
 }
 
 fn recorded_bytes(dev: u32, replay: &Replay) -> u64 {
-    replay.totals.device(dev).map_or(0, |totals| totals.driver.live)
+    replay.accounts().device(dev).map_or(0, |totals| totals.driver.live)
 }

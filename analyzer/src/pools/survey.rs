@@ -3,9 +3,9 @@
 use memtrace_format::{Memory, StackId};
 use rustc_hash::FxHashMap;
 
-use crate::few_map::FewMap;
 use crate::replay::{Block, Flag, Point, Trace};
 use crate::symbols::SiteId;
+use memtrace_format::collections::FewMap;
 
 /// The run is cut into this many stretches of equal work, and each keeps its highest point.
 const WINDOWS: u64 = 12;

@@ -1,60 +1,10 @@
 //! A block of memory and the facts of its life.
 
 use bytemuck::{Pod, Zeroable};
-use memtrace_format::{Address, Memory, Nanos, StackId, Stream};
+use memtrace_format::memory::{Account, Point};
+use memtrace_format::{Address, Memory, PoolId, StackId, Stream};
 
 use super::scopes::ScopeId;
-
-/// A moment of one process. `seq` counts records, so it orders moments that share a time.
-#[repr(C)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Pod, Zeroable)]
-pub(crate) struct Point {
-    pub seq: u64,
-    pub t: Nanos,
-}
-
-impl Point {
-    pub const NEVER: Self = Self { seq: u64::MAX, t: u64::MAX };
-
-    fn if_ever(self) -> Option<Self> {
-        (self.seq != Self::NEVER.seq).then_some(self)
-    }
-}
-
-/// The total that a block counts towards.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Account {
-    Device(u32),
-    Managed,
-    Pinned,
-}
-
-impl Account {
-    /// `None` for another owner's memory.
-    pub fn of(kind: Memory, dev: u32) -> Option<Self> {
-        match kind {
-            Memory::Imported => None,
-            Memory::Managed => Some(Self::Managed),
-            Memory::Pinned | Memory::Registered => Some(Self::Pinned),
-            _ => Some(Self::Device(dev)),
-        }
-    }
-
-    pub fn device(self) -> Option<u32> {
-        match self {
-            Self::Device(dev) => Some(dev),
-            Self::Managed | Self::Pinned => None,
-        }
-    }
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Device(_) => "device",
-            Self::Managed => "managed",
-            Self::Pinned => "pinned",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flag {
@@ -98,6 +48,9 @@ pub(crate) enum Flag {
     Woken,
 }
 
+const KIND_SHIFT: u32 = 28;
+const POOL_SHIFT: u32 = KIND_SHIFT - PoolId::BITS;
+
 /// Plain data, so that it can be spilled to disk as it is.
 #[repr(C)]
 #[derive(Clone, Copy, Debug, PartialEq, Pod, Zeroable)]
@@ -120,14 +73,14 @@ pub(crate) struct Block {
     /// Its row in `Usages`.
     pub(super) usage: u32,
     pub dev: u32,
-    /// The kind in the top byte, and a bit for each `Flag`.
+    /// From the top: the kind, the pool, and a bit for each `Flag`.
     flags: u32,
 }
 
 impl Block {
     pub(super) fn new(kind: Memory, dev: u32, ptr: Address, size: u64, born: Point) -> Self {
         let (died, first_use, last_use) = (Point::NEVER, Point::NEVER, Point::NEVER);
-        let (ptr, flags, requested) = (ptr.0, (kind as u32) << 24, size);
+        let (ptr, flags, requested) = (ptr.0, (kind as u32) << KIND_SHIFT, size);
         Self { size, requested, born, died, first_use, last_use, ptr, dev, flags, ..Self::zeroed() }
     }
 
@@ -174,10 +127,23 @@ impl Block {
     #[inline]
     pub fn kind(&self) -> Memory {
         // With the usual kind apart, a `match` on the result compiles to one test for it.
-        match (self.flags >> 24) as usize {
+        match (self.flags >> KIND_SHIFT) as usize {
             kind if kind == Memory::Device as usize => Memory::Device,
             kind => Memory::ALL[kind],
         }
+    }
+
+    /// That of a tensor or a segment.
+    #[inline]
+    pub fn pool(&self) -> PoolId {
+        PoolId::new(self.flags >> POOL_SHIFT & ((1 << PoolId::BITS) - 1)).unwrap_or_default()
+    }
+
+    /// Makes a new block a tensor or a segment.
+    #[inline]
+    pub(super) fn join(&mut self, pool: PoolId, role: Flag) {
+        self.flags |= pool.number() << POOL_SHIFT;
+        self.set(role, true);
     }
 
     pub fn has(&self, flag: Flag) -> bool {

@@ -3,10 +3,10 @@
 use std::ops::BitOr;
 use std::sync::Arc;
 
+use memtrace_format::collections::Slot;
 use memtrace_format::{Address, Nanos, Record, StackId, Stream};
 
 use super::kernels::KernelIndex;
-use super::live::Slot;
 use super::scopes::{ScopeCall, ScopeId};
 use super::sweep::Changes;
 use super::{Block, Replay, Trace};
@@ -212,12 +212,12 @@ impl Access {
 }
 
 /// The observers of one pass, sorted by topic so that an event costs nothing to the others.
-pub(crate) struct Audience<'a, 'o> {
+pub(crate) struct Observers<'a, 'o> {
     observers: &'a mut [&'o mut dyn Observer],
     by_topic: [Vec<usize>; 7],
 }
 
-impl<'a, 'o> Audience<'a, 'o> {
+impl<'a, 'o> Observers<'a, 'o> {
     pub fn new(observers: &'a mut [&'o mut dyn Observer]) -> Self {
         let by_topic = std::array::from_fn(|bit| {
             let wants = |&index: &usize| observers[index].topics().includes(Topics(1 << bit));
@@ -227,7 +227,7 @@ impl<'a, 'o> Audience<'a, 'o> {
     }
 
     #[inline]
-    pub(super) fn tell(&mut self, topic: Topics, event: &Event, replay: &Replay) {
+    pub(super) fn notify(&mut self, topic: Topics, event: &Event, replay: &Replay) {
         for &index in &self.by_topic[topic.0.trailing_zeros() as usize] {
             self.observers[index].observe(event, replay);
         }

@@ -26,7 +26,7 @@ impl Extent {
     pub fn add(&mut self, process: usize, whole: &Trace, from: Nanos, until: Nanos) {
         self.processes.insert(process);
         self.devices.extend(whole.totals.devices.keys());
-        self.devices.extend(whole.totals.accounts.keys().filter_map(|account| account.device()));
+        self.devices.extend(whole.accounts.devices());
         self.steps = self.steps.max(whole.steps.last);
         self.length = self.length.max(whole.end.t);
         self.reaches_from |= from <= whole.end.t;

@@ -15,8 +15,7 @@ pub(crate) struct Fold {
     pub(super) end: Option<Point>,
     /// The length of each window below. The first starts at time 0.
     pub window: Nanos,
-    /// The least and the most demand in each window.
-    pub demand: BTreeMap<Account, Vec<(u64, u64)>>,
+    pub highs: BTreeMap<Account, FoldedHighs>,
     pub clock: FoldClock,
     /// By row of the usages.
     rows: FxHashMap<usize, Row>,
@@ -24,6 +23,14 @@ pub(crate) struct Fold {
     pub misuses: Vec<FoldedMisuse>,
     pub(super) scopes: Vec<FoldedScope>,
     has_totals: bool,
+}
+
+/// The most bytes in each window.
+#[derive(Default)]
+pub(crate) struct FoldedHighs {
+    pub in_use: Vec<u64>,
+    /// Empty if the log does not say.
+    pub driver: Vec<u64>,
 }
 
 /// What the blocks that were dropped no longer tell of one row of the usages.
@@ -78,13 +85,9 @@ impl Fold {
 }
 
 impl Replay {
-    pub(super) fn is_thinned(&self) -> bool {
-        self.fold.as_ref().is_some_and(|fold| fold.end.is_none())
-    }
-
     pub(super) fn begin_fold(&mut self, thinned: &Thinned) {
         let fold = Fold { clock: FoldClock::new(&thinned.clock), ..Fold::default() };
-        (self.fold, self.start) = (Some(fold), None);
+        (self.fold, self.stretch.start) = (Some(fold), None);
     }
 
     /// The totals replace what the subset added up to.
@@ -99,15 +102,10 @@ impl Replay {
 
     pub(super) fn fold_account(&mut self, folded: &FoldedAccount) {
         let Some(account) = Account::of(folded.kind, folded.dev) else { return };
-        self.fold_totals().demand.insert(account, folded.demand.clone());
-        let totals = self.totals.account(account);
-        (totals.driver.allocations, totals.driver.frees) = (folded.allocations, folded.frees);
-        if folded.tensors > 0 {
-            let pool = totals.pool.get_or_insert_default();
-            (pool.tensors.allocations, pool.tensors.frees) = (folded.tensors, folded.tensor_frees);
-            pool.reserved = folded.reserved.unwrap_or(pool.reserved);
-            // The last tensor that was kept need not be the last that there was.
-            pool.reserved_count.stated = folded.stated;
+        let fold = self.fold_totals();
+        if !folded.demand.is_empty() {
+            let in_use = folded.demand.iter().map(|&(_, most)| most).collect();
+            fold.highs.insert(account, FoldedHighs { in_use, driver: folded.driver.clone() });
         }
     }
 
@@ -151,19 +149,18 @@ impl Replay {
     }
 
     pub(super) fn end_fold(&mut self, folded: &Folded) {
-        let now = self.now;
+        let now = self.now();
         let fold = self.fold_totals();
         (fold.end, fold.window) = (Some(now), folded.window);
-        let (totals, health) = (&mut self.totals, &mut self.health);
+        let totals = &mut self.totals;
         (totals.launches, totals.blind_launches) = (folded.launches, folded.blind_launches);
         (totals.copies, totals.sets) = (folded.copies, folded.sets);
-        (health.unknown_frees, health.missed_frees) = (folded.unknown_frees, folded.missed_frees);
-        self.work = None;
+        self.stretch.work = None;
         // The fold counts only the scopes that closed in it.
         self.scopes.still_open().for_each(|scope| self.loops.saw(&scope, now));
         // With `--from`, the stretch begins later, and has totals of its own.
-        if self.from == 0 {
-            self.start = Some(now);
+        if self.stretch.from == 0 {
+            self.stretch.start = Some(now);
         }
     }
 }

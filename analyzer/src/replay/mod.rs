@@ -10,13 +10,11 @@ mod fold_clock;
 mod folded;
 mod health;
 mod kernels;
-mod live;
 mod loops;
 mod marks;
 mod memory;
 mod ops;
 mod paged;
-mod ranges;
 pub(crate) mod savings;
 mod scopes;
 mod sleep;
@@ -26,7 +24,6 @@ mod steps;
 mod stretch;
 mod study;
 mod sweep;
-mod teardown;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -34,19 +31,18 @@ mod tests;
 mod totals;
 mod trace;
 
-use std::sync::Arc;
+use std::collections::BTreeMap;
 
-use memtrace_format::ledger::Ledger;
-use memtrace_format::pool::Vacancies;
-use memtrace_format::{Ending, Graph, Handle, Nanos, Record, Scope, StackId};
-use rustc_hash::FxHashMap;
+pub(crate) use memtrace_format::collections::Slot;
+pub(crate) use memtrace_format::memory::{Account, AccountTotals, Accounts, Point};
+use memtrace_format::memory::{State, Teardown};
+use memtrace_format::{Address, Alloc, Ending, Free, Nanos, PoolId, Record, Scope, StackId};
 
-pub(crate) use block::{Account, Block, Flag, Point};
+pub(crate) use block::{Block, Flag};
 pub(crate) use event::*;
 pub(crate) use folded::Fold;
 pub(crate) use health::Health;
 pub(crate) use kernels::*;
-pub(crate) use live::Slot;
 pub(crate) use paged::Paged;
 pub(crate) use scopes::*;
 pub use steps::StepSource;
@@ -57,121 +53,109 @@ pub(crate) use totals::*;
 pub(crate) use trace::{SiteUsage, Trace};
 
 use crate::symbols::Stacks;
-use live::{LiveBlock, Slab};
-use ranges::Ranges;
 
 /// One process, as of the record that was applied last.
 pub(crate) struct Replay {
-    pub now: Point,
     /// The thread that wrote the record.
     pub tid: u32,
-    /// Launches, copies and memsets so far.
-    pub ops: u64,
     pub totals: Totals,
     pub usages: Usages,
     pub kernels: Kernels,
     pub scopes: Scopes,
     pub stacks: Stacks,
     pub health: Health,
-    pub open_captures: u32,
     pub fold: Option<Fold>,
-
-    live: Slab<LiveBlock>,
-    ledger: Ledger<Slot>,
-    driver_ranges: Ranges,
-    tensor_ranges: Ranges,
-    vacancies: Vacancies,
-    /// The live tensors that have slept, and whether any ever has.
-    sleepers: FxHashMap<Slot, sleep::Sleeper>,
-    has_slept: bool,
-    arguments: stale::Arguments,
-    hints: live::Hints,
+    memory: State<memory::LiveBlock>,
+    /// The framework of each pool that has a definition.
+    pool_frameworks: BTreeMap<PoolId, String>,
+    sleepers: sleep::Sleepers,
     spill: Option<spill::Spill>,
-    /// The input is a framework's own account of its pool.
-    holds_only_segments: bool,
-    graphs: FxHashMap<Handle, Arc<Graph>>,
-    /// The accesses of the op that is being applied.
-    accesses: Vec<Access>,
-    /// `sanitizer-op:` marks that wait for their thread's next launch.
-    marks: FxHashMap<u32, marks::Mark>,
-    timers: FxHashMap<u32, Work>,
+    ops: ops::Ops,
     loops: loops::LoopFinder,
-    teardown: Option<teardown::Teardown>,
+    teardown: Option<Teardown>,
     /// Stacks of failed requests, which need sites too.
     refused: Vec<StackId>,
-    last_blind_launch: Point,
-    last_communication: Point,
-    /// The first and last allocation or op.
-    work: Option<(Point, Point)>,
-    /// The stretch that was asked for, and where it began once it has.
+    stretch: Stretch,
+}
+
+/// The part of the run that was asked for.
+struct Stretch {
     from: Nanos,
     until: Nanos,
+    /// Where it began, once it has.
     start: Option<Point>,
+    /// The first and last allocation or op so far.
+    work: Option<(Point, Point)>,
+}
+
+impl Stretch {
+    fn new(from: Nanos, until: Nanos) -> Self {
+        Self { from, until, start: (from == 0).then(Point::default), work: None }
+    }
 }
 
 impl Replay {
     /// A replay that keeps only the present, for following a running job.
     pub fn live(stacks: Stacks) -> Self {
         Self {
-            now: Point::default(),
             tid: 0,
-            ops: 0,
             totals: Totals::default(),
             usages: Usages::default(),
             kernels: Kernels::default(),
             scopes: Scopes::default(),
             stacks,
             health: Health::default(),
-            open_captures: 0,
             fold: None,
-            live: Slab::default(),
-            ledger: Ledger::default(),
-            driver_ranges: Ranges::default(),
-            tensor_ranges: Ranges::default(),
-            vacancies: Vacancies::default(),
-            sleepers: FxHashMap::default(),
-            has_slept: false,
-            arguments: stale::Arguments::default(),
-            hints: live::Hints::default(),
+            memory: State::default(),
+            pool_frameworks: BTreeMap::new(),
+            sleepers: sleep::Sleepers::default(),
             spill: None,
-            holds_only_segments: false,
-            graphs: FxHashMap::default(),
-            accesses: Vec::new(),
-            marks: FxHashMap::default(),
-            timers: FxHashMap::default(),
+            ops: ops::Ops::default(),
             loops: loops::LoopFinder::default(),
             teardown: None,
             refused: Vec::new(),
-            last_blind_launch: Point::default(),
-            last_communication: Point::default(),
-            work: None,
-            from: 0,
-            until: Nanos::MAX,
-            start: Some(Point::default()),
+            stretch: Stretch::new(0, Nanos::MAX),
         }
     }
 
     /// A replay that can be finished into a `Trace` of the stretch `from..=until`.
     fn recording(stacks: Stacks, from: Nanos, until: Nanos) -> Self {
-        let start = (from == 0).then(Point::default);
         let (spill, loops) = (Some(spill::Spill::default()), loops::LoopFinder::recording());
-        Self { spill, loops, from, until, start, ..Self::live(stacks) }
+        Self { spill, loops, stretch: Stretch::new(from, until), ..Self::live(stacks) }
+    }
+
+    #[inline]
+    pub fn now(&self) -> Point {
+        self.memory.now
+    }
+
+    #[inline]
+    pub fn accounts(&self) -> &Accounts {
+        &self.memory.accounts
     }
 
     #[inline]
     pub fn block(&self, slot: Slot) -> &Block {
-        &self.live[slot].block
+        &self.memory[slot].data.block
     }
 
-    /// During an op: the ops between this one and the block's previous use, if it has one.
-    #[inline]
-    pub fn idle_ops(&self, slot: Slot) -> u64 {
-        self.ops.saturating_sub(self.live[slot].idle_from)
+    /// The tensor, else the driver block that is no segment, in which an address lies.
+    #[inline(always)]
+    pub fn user_block_at(&self, ptr: Address) -> Option<Slot> {
+        self.memory.user_block_at(ptr)
+    }
+
+    pub fn driver_block_at(&self, ptr: Address) -> Option<Slot> {
+        self.memory.driver_block_at(ptr)
+    }
+
+    pub fn is_capturing(&self) -> bool {
+        self.memory.is_capturing()
     }
 
     /// False before `--from`, when only state is being built.
     pub fn in_stretch(&self) -> bool {
-        self.start.is_some()
+        self.stretch.start.is_some()
     }
 
     /// The innermost open scope of the current thread.
@@ -181,12 +165,7 @@ impl Replay {
 
     /// Steps so far, where the program states them.
     pub fn stated_steps(&self) -> Option<u64> {
-        self.loops.steps_so_far(self.now, self.fold.as_ref())
-    }
-
-    /// There is an executable graph, which may yet be launched.
-    pub fn has_graphs(&self) -> bool {
-        !self.graphs.is_empty()
+        self.loops.steps_so_far(self.now(), self.fold.as_ref())
     }
 
     /// The process has begun to exit, so the driver may refuse anything.
@@ -195,85 +174,75 @@ impl Replay {
     }
 
     #[inline]
-    pub fn apply(&mut self, tid: u32, record: &Record, audience: &mut Audience) {
+    pub fn apply(&mut self, tid: u32, record: &Record, observers: &mut Observers) {
         self.health.apply(record);
-        let Some(t) = record.time() else { return self.define(record, audience) };
-        if t > self.until {
+        let Some(t) = record.time() else { return self.define(record, observers) };
+        if t > self.stretch.until {
             if let Record::GpuTime(time) = record {
-                self.timed(time, audience);
+                self.timed(time, observers);
             }
             return;
         }
         if let Some(teardown) = &mut self.teardown {
-            if teardown.hold(tid, record) {
+            if teardown.hold(tid, record.clone()) {
                 let held = self.teardown.take().unwrap_or_default().records;
-                held.iter().for_each(|(tid, record)| self.apply(*tid, record, audience));
+                held.iter().for_each(|(tid, record)| self.apply(*tid, record, observers));
             } else if let Record::GpuTime(time) = record {
-                self.timed(time, audience);
+                self.timed(time, observers);
             }
             return;
         }
-        if self.start.is_none() && t >= self.from && !self.is_thinned() {
-            self.begin_stretch(self.from.max(self.now.t));
+        if self.stretch.start.is_none() && t >= self.stretch.from && !self.memory.is_thinned() {
+            self.begin_stretch(self.stretch.from.max(self.now().t));
         }
         let least = self.fold.as_ref().map_or(0, |fold| fold.clock.at_time(t).seq);
-        self.now = Point { seq: least.max(self.now.seq + 1), t: t.max(self.now.t) };
+        self.memory.now = Point { seq: least.max(self.now().seq + 1), t: t.max(self.now().t) };
         self.tid = tid;
         match record {
-            Record::Launch(launch) => self.launch(launch, record, audience),
-            Record::Tensor(tensor) => self.tensor(tensor, record, audience),
-            Record::TensorFree(free) => self.tensor_free(free, record, audience),
-            Record::Alloc(alloc) if alloc.status == 0 => self.allocate(alloc, record, audience),
-            Record::Free(free) if free.status == 0 => self.free(free, record, audience),
-            Record::Memcpy(copy) => self.copy(copy, record, audience),
-            Record::Memset(set) => self.set(set, record, audience),
+            Record::Launch(launch) => self.launch(launch, record, observers),
+            Record::Tensor(_)
+            | Record::TensorFree(_)
+            | Record::Alloc(Alloc { status: 0, .. })
+            | Record::Free(Free { status: 0, .. }) => self.apply_memory(record, observers),
+            Record::Memcpy(copy) => self.copy(copy, record, observers),
+            Record::Memset(set) => self.set(set, record, observers),
             Record::GraphLaunch(launch) => {
-                self.loops.saw_graph(record, self.now);
-                self.graph_launch(launch, record, audience);
+                self.loops.saw_graph(record, self.now());
+                self.graph_launch(launch, record, observers);
             }
-            Record::GpuTime(time) => self.timed(time, audience),
-            _ => self.apply_rare(record, audience),
+            Record::GpuTime(time) => self.timed(time, observers),
+            _ => self.apply_rare(record, observers),
         }
     }
 
     #[inline(never)]
-    fn define(&mut self, record: &Record, audience: &mut Audience) {
+    fn define(&mut self, record: &Record, observers: &mut Observers) {
         match record {
             Record::Stack(_) => return self.stacks.define(record),
             Record::Kernel(kernel) => _ = self.kernels.define(kernel),
             Record::Device(device) => {
                 *self.totals.devices.get_or_default(device.dev) = *device.clone()
             }
-            Record::Fact(fact) if fact.key == "source" && fact.value == "snapshot" => {
+            Record::Fact(fact) if fact.is_snapshot() => {
                 // What a snapshot holds at time 0 is the state from before its history.
-                (self.holds_only_segments, self.from, self.start) = (true, self.from.max(1), None);
+                self.stretch = Stretch::new(self.stretch.from.max(1), self.stretch.until);
             }
+            Record::Pool(pool) => _ = self.pool_frameworks.insert(pool.id, pool.framework.clone()),
             _ => self.stacks.define(record),
         }
-        audience.tell(Topics::RECORDS, &Event::Record(record), self);
+        self.apply_memory(record, observers);
+        observers.notify(Topics::RECORDS, &Event::Record(record), self);
     }
 
     #[inline(never)]
-    fn apply_rare(&mut self, record: &Record, audience: &mut Audience) {
-        self.loops.saw_graph(record, self.now);
+    fn apply_rare(&mut self, record: &Record, observers: &mut Observers) {
+        self.loops.saw_graph(record, self.now());
         let whole = self.with_whole_stack(record);
-        audience.tell(Topics::RECORDS, &Event::Record(whole.as_ref().unwrap_or(record)), self);
+        observers.notify(Topics::RECORDS, &Event::Record(whole.as_ref().unwrap_or(record)), self);
+        self.apply_memory(record, observers);
         match record {
-            Record::Scope(scope) => self.apply_scope(scope, record, audience),
-            Record::Map(map) => self.map(map),
-            Record::Unmap(unmap) => self.unmap(unmap, record, audience),
-            Record::AddressFree(free) => self.vacancies.remove(free.ptr, free.size),
-            Record::Vacancy(vacant) => self.vacancies.add(vacant.ptr, vacant.size, vacant.kind),
-            Record::Backing(backing) => self.apply_backing(backing),
-            Record::Retain(retain) => self.ledger.retain(retain.handle),
-            Record::Export(export) => self.export(export.ptr),
-            Record::Context(context) if !context.open => {
-                self.end_context(context, record, audience)
-            }
-            Record::Capture(capture) if capture.open => self.open_captures += 1,
-            Record::Capture(_) => self.open_captures = self.open_captures.saturating_sub(1),
-            Record::Graph(graph) if graph.destroyed => _ = self.graphs.remove(&graph.exec),
-            Record::Graph(graph) => _ = self.graphs.insert(graph.exec, Arc::from(graph.clone())),
+            Record::Scope(scope) => self.apply_scope(scope, record, observers),
+            Record::Graph(graph) => self.ops.define_graph(graph),
             Record::Thinned(thinned) => self.begin_fold(thinned),
             Record::FoldedAccount(folded) => self.fold_account(folded),
             Record::FoldedStack(folded) => self.fold_stack(folded),
@@ -281,7 +250,7 @@ impl Replay {
             Record::FoldedKernel(folded) => self.fold_kernel(folded),
             Record::FoldedScope(folded) => self.fold_scope(folded),
             Record::Folded(folded) => self.end_fold(folded),
-            Record::Teardown(_) => self.teardown = Some(teardown::Teardown::default()),
+            Record::Teardown(_) => self.teardown = Some(Teardown::default()),
             _ => {}
         }
     }
@@ -305,23 +274,23 @@ impl Replay {
         Some(record)
     }
 
-    fn apply_scope(&mut self, scope: &Scope, record: &Record, audience: &mut Audience) {
+    fn apply_scope(&mut self, scope: &Scope, record: &Record, observers: &mut Observers) {
         if let Some(text) = scope.name.strip_prefix(marks::PREFIX) {
-            self.mark(scope, text, record, audience);
+            self.mark(scope, text, record, observers);
             if scope.op == memtrace_format::ScopeOp::Mark {
                 return;
             }
-        } else if !self.is_thinned() {
-            self.loops.saw(scope, self.now);
+        } else if !self.memory.is_thinned() {
+            self.loops.saw(scope, self.now());
         }
-        let Totals { demand, allocated, .. } = self.totals;
-        let gauge = scopes::Gauge { now: self.now, demand, allocated };
+        let Totals { in_use, allocated, .. } = self.totals;
+        let gauge = scopes::Gauge { now: self.now(), in_use, allocated };
         let Some(call) = self.scopes.apply(self.tid, scope, gauge) else { return };
-        if !self.is_thinned() {
+        if !self.memory.is_thinned() {
             self.loops.closed(&call, self.scopes.get(call.scope));
         }
         if self.in_stretch() {
-            audience.tell(Topics::SCOPES, &Event::ScopeClosed(&call), self);
+            observers.notify(Topics::SCOPES, &Event::ScopeClosed(&call), self);
         }
     }
 
@@ -335,13 +304,15 @@ impl Replay {
     }
 
     fn worked(&mut self) {
-        self.work.get_or_insert((self.now, self.now)).1 = self.now;
+        let now = self.now();
+        self.stretch.work.get_or_insert((now, now)).1 = now;
     }
 
     fn begin_stretch(&mut self, t: Nanos) {
-        let start = Point { seq: self.now.seq, t };
-        self.start = Some(start);
-        self.totals.restart(start);
+        let start = Point { seq: self.now().seq, t };
+        self.stretch.start = Some(start);
+        self.memory.accounts.restart(start);
+        self.totals.restart();
         self.usages.restart();
         self.kernels.restart();
     }

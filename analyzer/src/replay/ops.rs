@@ -1,24 +1,72 @@
 //! Applies launches, copies and memsets, and matches what they touch to blocks.
 
+use std::sync::Arc;
+
 use memtrace_format::{Address, Direction, GpuTime, GraphLaunch, Launch, Memcpy, Memset};
-use memtrace_format::{Nanos, Record, Scope, StackId, Stream};
+use memtrace_format::{Graph, Handle, Nanos, Record, Scope, StackId, Stream};
+use rustc_hash::FxHashMap;
 
 use super::event::{Pitch, Side, Work, WorkKind};
-use super::live::{LiveBlock, Slot};
 use super::marks::{self, Mark};
-use super::{Access, Account, Audience, Block, Event, Flag, Mode, Op, Replay, Topics};
+use super::memory::LiveBlock;
+use super::stale::Arguments;
+use super::{
+    Access, Account, Block, Event, Flag, Mode, Observers, Op, Point, Replay, Slot, Topics,
+};
 
 /// Timers that never fire must not pile up.
 const MAX_PENDING_TIMERS: usize = 1 << 18;
 
+#[derive(Default)]
+pub(super) struct Ops {
+    /// Launches, copies and memsets so far.
+    count: u64,
+    arguments: Arguments,
+    graphs: FxHashMap<Handle, Arc<Graph>>,
+    /// Those of the op that is being applied.
+    accesses: Vec<Access>,
+    /// `sanitizer-op:` marks that wait for their thread's next launch.
+    marks: FxHashMap<u32, Mark>,
+    timers: FxHashMap<u32, Work>,
+    last_blind_launch: Point,
+    last_communication: Point,
+}
+
+impl Ops {
+    pub fn define_graph(&mut self, graph: &Graph) {
+        match graph.destroyed {
+            true => self.graphs.remove(&graph.exec),
+            false => self.graphs.insert(graph.exec, Arc::new(graph.clone())),
+        };
+    }
+
+    /// For a block whose life ends: work that may have used it without naming it.
+    #[inline]
+    pub fn mark_unseen_uses(&self, block: &mut Block) {
+        block.set(Flag::SawBlindLaunch, self.last_blind_launch.seq > block.born.seq);
+        block.set(Flag::SawCommunication, self.last_communication.seq > block.born.seq);
+    }
+}
+
 impl Replay {
-    pub(super) fn launch(&mut self, launch: &Launch, record: &Record, audience: &mut Audience) {
+    /// During an op: the ops between this one and the block's previous use, if it has one.
+    #[inline]
+    pub fn idle_ops(&self, slot: Slot) -> u64 {
+        self.ops.count.saturating_sub(self.memory[slot].data.idle_from)
+    }
+
+    /// There is an executable graph, which may yet be launched.
+    pub fn has_graphs(&self) -> bool {
+        !self.ops.graphs.is_empty()
+    }
+
+    pub(super) fn launch(&mut self, launch: &Launch, record: &Record, observers: &mut Observers) {
         if launch.blind {
-            self.last_blind_launch = self.now;
+            self.ops.last_blind_launch = self.now();
         }
         self.read_arguments(launch);
         if launch.captured {
-            self.accesses.clear();
+            self.ops.accesses.clear();
             return self.capture(launch.ptrs.iter().copied());
         }
         let kernel = self.kernels.index_of(launch.kernel);
@@ -32,16 +80,16 @@ impl Replay {
         totals.api_ns = totals.api_ns.saturating_add(dur);
         totals.stack = work.stack;
         if totals.communicates && !self.names_user_block() {
-            self.last_communication = self.now;
+            self.ops.last_communication = self.now();
         }
-        let mark = if self.marks.is_empty() { None } else { self.marks.remove(&self.tid) };
-        self.run(work, launch.timer, record, mark, audience);
+        let mark = if self.ops.marks.is_empty() { None } else { self.ops.marks.remove(&self.tid) };
+        self.run(work, launch.timer, record, mark, observers);
     }
 
-    pub(super) fn copy(&mut self, copy: &Memcpy, record: &Record, audience: &mut Audience) {
+    pub(super) fn copy(&mut self, copy: &Memcpy, record: &Record, observers: &mut Observers) {
         for &ptr in &copy.ptrs {
             if let Some(slot) = self.user_block_at(ptr) {
-                self.live[slot].block.set(Flag::InPointerTable, true);
+                self.block_mut(slot).set(Flag::InPointerTable, true);
             }
         }
         if copy.captured {
@@ -66,10 +114,10 @@ impl Replay {
             pitch: pitch(&copy.shape, 2),
             ..Access::new(copy.dst, copy.size, Mode::Write)
         });
-        self.run(work, copy.timer, record, None, audience);
+        self.run(work, copy.timer, record, None, observers);
     }
 
-    pub(super) fn set(&mut self, set: &Memset, record: &Record, audience: &mut Audience) {
+    pub(super) fn set(&mut self, set: &Memset, record: &Record, observers: &mut Observers) {
         if set.captured {
             return self.capture([set.dst].into_iter());
         }
@@ -80,19 +128,19 @@ impl Replay {
             pitch: pitch(&set.shape, 2),
             ..Access::new(set.dst, set.size, Mode::Write)
         });
-        self.run(work, 0, record, None, audience);
+        self.run(work, 0, record, None, observers);
     }
 
     pub(super) fn graph_launch(
         &mut self,
         launch: &GraphLaunch,
         record: &Record,
-        to: &mut Audience,
+        to: &mut Observers,
     ) {
         let work = self.work(WorkKind::Graph, launch.stack, launch.dev, launch.stream, launch.dur);
-        let graph = self.graphs.get(&launch.exec).cloned();
+        let graph = self.ops.graphs.get(&launch.exec).cloned();
         if graph.as_ref().is_none_or(|graph| graph.blind) {
-            self.last_blind_launch = self.now;
+            self.ops.last_blind_launch = self.now();
         }
         if let Some(graph) = graph {
             for &id in &graph.kernels {
@@ -104,15 +152,15 @@ impl Replay {
             self.totals.copies += graph.copies.len() as u64;
             self.totals.sets += u64::from(graph.sets);
             self.infer(&graph.ptrs);
-            for slot in self.accesses.iter().filter_map(|access| access.block) {
-                self.live[slot].block.set(Flag::InGraph, true);
+            for slot in self.ops.accesses.iter().filter_map(|access| access.block) {
+                self.memory[slot].data.block.set(Flag::InGraph, true);
             }
         }
         self.run(work, launch.timer, record, None, to);
     }
 
     /// Applies a `sanitizer-op:` mark, given the text after that prefix.
-    pub(super) fn mark(&mut self, scope: &Scope, text: &str, record: &Record, to: &mut Audience) {
+    pub(super) fn mark(&mut self, scope: &Scope, text: &str, record: &Record, to: &mut Observers) {
         match marks::parse(text) {
             Ok(mark @ Mark { stream: Some(stream), .. }) => {
                 let block = mark.accesses.iter().find_map(|access| self.user_block_at(access.ptr));
@@ -120,9 +168,9 @@ impl Replay {
                 let work = self.work(WorkKind::Mark, scope.stack, dev, stream, 0);
                 self.run(work, 0, record, Some(mark), to);
             }
-            Ok(mark) => match self.marks.get_mut(&self.tid) {
+            Ok(mark) => match self.ops.marks.get_mut(&self.tid) {
                 Some(earlier) => earlier.accesses.extend(mark.accesses),
-                None => _ = self.marks.insert(self.tid, mark),
+                None => _ = self.ops.marks.insert(self.tid, mark),
             },
             Err(why) => {
                 self.health.note("the accesses of a malformed `sanitizer-op:` mark", &why);
@@ -130,38 +178,14 @@ impl Replay {
         }
     }
 
-    pub(super) fn timed(&mut self, time: &GpuTime, audience: &mut Audience) {
-        let Some(work) = self.timers.remove(&time.timer) else { return };
+    pub(super) fn timed(&mut self, time: &GpuTime, observers: &mut Observers) {
+        let Some(work) = self.ops.timers.remove(&time.timer) else { return };
         if let WorkKind::Launch { kernel, .. } = work.kind {
             let total = self.kernels.get_mut(kernel).gpu_ns.get_or_insert(0);
             *total = total.saturating_add(time.dur);
         }
         let event = Event::Timed { work: &work, start: time.start, dur: time.dur };
-        audience.tell(Topics::TIMES, &event, self);
-    }
-
-    /// The tensor, else the driver block that is no segment, in which an address lies.
-    #[inline(always)]
-    pub fn user_block_at(&self, ptr: Address) -> Option<Slot> {
-        // Kernels name the same addresses again and again, and the search is most of their cost.
-        let hint = self.hints.at(ptr);
-        let holds = |block: &Block| {
-            let is_users = !block.has(Flag::Segment) && !block.has(Flag::HasHandle);
-            is_users && !block.is_freed() && (block.ptr()..block.end()).contains(&ptr)
-        };
-        if self.live.get(hint.get()).is_some_and(|live| holds(&live.block)) {
-            return Some(hint.get());
-        }
-        self.search_user_block(ptr).inspect(|&slot| hint.set(slot))
-    }
-
-    fn search_user_block(&self, ptr: Address) -> Option<Slot> {
-        let driver = || self.driver_block_at(ptr).filter(|&at| !self.block(at).has(Flag::Segment));
-        self.tensor_ranges.containing(ptr).or_else(driver)
-    }
-
-    pub fn driver_block_at(&self, ptr: Address) -> Option<Slot> {
-        self.driver_ranges.containing(ptr)
+        observers.notify(Topics::TIMES, &event, self);
     }
 
     fn work(
@@ -173,7 +197,7 @@ impl Replay {
         dur: Nanos,
     ) -> Work {
         let (stack, scope) = (self.whole_stack(stack), self.scope());
-        Work { kind, stack, scope, dev, stream, t: self.now.t, dur }
+        Work { kind, stack, scope, dev, stream, t: self.now().t, dur }
     }
 
     /// `device` is where the call itself places an address that no known block holds.
@@ -191,19 +215,19 @@ impl Replay {
 
     #[inline]
     fn read_arguments(&mut self, launch: &Launch) {
-        let mut arguments = std::mem::take(&mut self.arguments);
-        let mut accesses = std::mem::take(&mut self.accesses);
+        let mut arguments = std::mem::take(&mut self.ops.arguments);
+        let mut accesses = std::mem::take(&mut self.ops.accesses);
         let block_at = |ptr| self.user_block_at(ptr).map(|slot| (slot, self.block(slot)));
         arguments.judge(launch, block_at, |ptr, slot, mode| {
             accesses.push(Access { block: Some(slot), ..Access::new(ptr, 0, mode) });
         });
-        (self.arguments, self.accesses) = (arguments, accesses);
+        (self.ops.arguments, self.ops.accesses) = (arguments, accesses);
     }
 
     fn infer(&mut self, ptrs: &[Address]) {
         for &ptr in ptrs {
             if let block @ Some(_) = self.user_block_at(ptr) {
-                self.accesses.push(Access { block, ..Access::new(ptr, 0, Mode::Inferred) });
+                self.ops.accesses.push(Access { block, ..Access::new(ptr, 0, Mode::Inferred) });
             }
         }
     }
@@ -214,12 +238,12 @@ impl Replay {
             return;
         }
         let block = self.user_block_at(access.ptr);
-        self.accesses.push(Access { block, ..access });
+        self.ops.accesses.push(Access { block, ..access });
     }
 
     /// A communication kernel always names its library's own state, which tells nothing.
     fn names_user_block(&self) -> bool {
-        let mut blocks = self.accesses.iter().filter_map(|access| access.block);
+        let mut blocks = self.ops.accesses.iter().filter_map(|access| access.block);
         blocks.any(|slot| {
             let block = self.block(slot);
             block.has(Flag::Tensor) || !self.stacks.traits(block.stack()).communication
@@ -230,7 +254,7 @@ impl Replay {
     fn capture(&mut self, ptrs: impl Iterator<Item = Address>) {
         for ptr in ptrs {
             if let Some(slot) = self.user_block_at(ptr) {
-                self.live[slot].block.set(Flag::InGraph, true);
+                self.block_mut(slot).set(Flag::InGraph, true);
                 self.touch(slot, Mode::Inferred);
             }
         }
@@ -243,50 +267,52 @@ impl Replay {
         timer: u32,
         record: &Record,
         mark: Option<Mark>,
-        to: &mut Audience,
+        to: &mut Observers,
     ) {
         let label = mark.map(|mark| {
             mark.accesses.into_iter().for_each(|access| self.exact(access));
             mark.name
         });
-        self.ops += u64::from(work.kind != WorkKind::Mark);
+        self.ops.count += u64::from(work.kind != WorkKind::Mark);
         self.worked();
         if self.in_stretch() {
-            if timer != 0 && self.timers.len() < MAX_PENDING_TIMERS {
-                self.timers.insert(timer, work);
+            if timer != 0 && self.ops.timers.len() < MAX_PENDING_TIMERS {
+                self.ops.timers.insert(timer, work);
             }
-            let op = Op { work, record, accesses: &self.accesses, label: label.as_deref() };
+            let op = Op { work, record, accesses: &self.ops.accesses, label: label.as_deref() };
             let topic =
                 if op.is_plain_launch() { Topics::PLAIN_LAUNCHES } else { Topics::OTHER_OPS };
-            to.tell(topic, &Event::Op(&op), self);
+            to.notify(topic, &Event::Op(&op), self);
         }
-        for index in (0..self.accesses.len()).rev() {
-            if let Access { block: Some(slot), mode, .. } = self.accesses[index] {
+        for index in (0..self.ops.accesses.len()).rev() {
+            if let Access { block: Some(slot), mode, .. } = self.ops.accesses[index] {
                 self.touch(slot, mode);
             }
         }
-        self.accesses.clear();
+        self.ops.accesses.clear();
     }
 
     #[inline(always)]
     fn touch(&mut self, slot: Slot, mode: Mode) {
-        let LiveBlock { block, idle_from } = &mut self.live[slot];
+        let now = self.now();
+        let LiveBlock { block, .. } = &mut self.memory[slot].data;
         if mode != Mode::Doubtful {
             block.set(Flag::SurelyUsed, true);
         }
-        if block.last_use.seq == self.now.seq {
+        if block.last_use.seq == now.seq {
             return;
         }
         if block.last_use().is_none() {
-            block.first_use = self.now;
+            block.first_use = now;
             block.set(Flag::FirstUseInferred, mode.is_inferred());
-            if let Some(account) = block.account() {
-                block.set(Flag::Early, self.totals.demand_on(account).last_fall > block.born.seq);
-            }
+            let (account, born) = (block.account(), block.born.seq);
+            let is_early = account.is_some_and(|it| self.accounts().in_use(it).last_fall > born);
+            self.block_mut(slot).set(Flag::Early, is_early);
         }
-        block.last_use = self.now;
+        let LiveBlock { block, idle_from } = &mut self.memory[slot].data;
+        block.last_use = now;
         block.set(Flag::LastUseInferred, mode.is_inferred());
-        *idle_from = self.ops + 1;
+        *idle_from = self.ops.count + 1;
     }
 }
 

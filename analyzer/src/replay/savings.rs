@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 
 use super::agenda::Agenda;
 use super::{Account, Block, Flag, Trace};
-use crate::few_map::FewMap;
 use crate::symbols::SiteId;
+use memtrace_format::collections::FewMap;
 
 /// A change to the blocks of one site on one device.
 #[derive(Clone, Copy, Debug)]

@@ -26,7 +26,7 @@ pub(crate) struct ScopeNode {
     pub source: ScopeSource,
 }
 
-/// One call of a scope. Memory is the whole process's demand on all devices.
+/// One call of a scope. Memory is what the process has in use on all devices.
 #[derive(Clone, Debug)]
 pub(crate) struct ScopeCall {
     pub scope: ScopeId,
@@ -44,7 +44,7 @@ pub(crate) struct ScopeCall {
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
     pub now: Point,
-    pub demand: u64,
+    pub in_use: u64,
     pub allocated: u64,
 }
 
@@ -60,7 +60,7 @@ pub(crate) struct Scopes {
     children: FxHashMap<(ScopeId, String), ScopeId>,
     variants: FxHashMap<(ScopeId, String), u32>,
     open: Vec<Open>,
-    /// The highest demand since a scope last opened or closed.
+    /// The most in use since a scope last opened or closed.
     high: u64,
 }
 
@@ -112,13 +112,13 @@ impl Scopes {
         })
     }
 
-    pub(super) fn saw_demand(&mut self, demand: u64) {
-        self.high = self.high.max(demand);
+    pub(super) fn saw_in_use(&mut self, in_use: u64) {
+        self.high = self.high.max(in_use);
     }
 
     /// Returns the call that the record closes, if any.
     pub(super) fn apply(&mut self, tid: u32, record: &Scope, gauge: Gauge) -> Option<ScopeCall> {
-        let high = self.high.max(gauge.demand);
+        let high = self.high.max(gauge.in_use);
         self.open.iter_mut().for_each(|open| open.call.peak = open.call.peak.max(high));
         self.high = 0;
         let nests = matches!(record.op, ScopeOp::Push | ScopeOp::Pop);
@@ -131,16 +131,16 @@ impl Scopes {
     }
 
     fn open(&mut self, tid: u32, record: &Scope, gauge: Gauge, nests: bool) {
-        let Gauge { now, demand, allocated } = gauge;
+        let Gauge { now, in_use, allocated } = gauge;
         let call = ScopeCall {
             scope: self.child(self.current(tid), record),
             tid,
             stack: record.stack,
             start: now,
             end: now,
-            before: demand,
-            after: demand,
-            peak: demand,
+            before: in_use,
+            after: in_use,
+            peak: in_use,
             allocated,
         };
         if self.open.len() == MAX_OPEN {
@@ -156,7 +156,7 @@ impl Scopes {
         })?;
         let call = self.open.remove(index).call;
         let allocated = gauge.allocated.saturating_sub(call.allocated);
-        Some(ScopeCall { end: gauge.now, after: gauge.demand, allocated, ..call })
+        Some(ScopeCall { end: gauge.now, after: gauge.in_use, allocated, ..call })
     }
 
     fn child(&mut self, parent: ScopeId, record: &Scope) -> ScopeId {

@@ -6,75 +6,60 @@
 #[cfg(test)]
 mod tests;
 
-use memtrace_format::{Address, Backing};
+use memtrace_format::collections::Slot;
+use rustc_hash::FxHashMap;
 
-use super::live::{LiveBlock, Slot};
-use super::{Flag, Point, Replay};
+use super::spill::LifeId;
+use super::{Block, Flag, Point, Replay};
 
-pub(super) struct Sleeper {
-    pub first_sleep: Point,
+#[derive(Default)]
+pub(super) struct Sleepers {
+    live: FxHashMap<Slot, Sleeper>,
+    pub any_ever: bool,
+}
+
+struct Sleeper {
+    first_sleep: Point,
     /// The present stretch with memory.
-    stretch: Option<Slot>,
+    stretch: Option<Block>,
 }
 
 impl Replay {
-    /// Some live tensor has slept.
-    pub fn has_sleepers(&self) -> bool {
-        !self.sleepers.is_empty()
-    }
-
-    /// Memory came or went at these addresses of a pool. Returns whether any tensor lies there.
-    pub(super) fn review_backing(&mut self, ptr: Address, size: u64) -> bool {
-        let end = Address(ptr.0.saturating_add(size));
-        let tensors: Vec<_> = self.tensor_ranges.overlapping(ptr, end).collect();
-        // A thinned stretch lacks most mappings, and has `backing` records instead.
-        if !self.is_thinned() {
-            for &slot in &tensors {
-                let block = self.block(slot);
-                self.set_backing(slot, self.vacancies.backed(block.ptr(), block.size));
-            }
-        }
-        !tensors.is_empty()
-    }
-
-    pub(super) fn apply_backing(&mut self, backing: &Backing) {
-        if let Some(slot) = self.tensor_ranges.containing(backing.ptr) {
-            self.set_backing(slot, backing.size.min(self.block(slot).size));
-        }
-    }
-
     /// The tensor has no memory from now on, and never had if it was born just now.
     pub(super) fn begin_sleep(&mut self, tensor: Slot) {
-        self.live[tensor].block.set(Flag::Slept, true);
-        self.sleepers.insert(tensor, Sleeper { first_sleep: self.now, stretch: None });
-        self.has_slept = true;
+        self.block_mut(tensor).set(Flag::Slept, true);
+        self.sleepers.live.insert(tensor, Sleeper { first_sleep: self.now(), stretch: None });
+        self.sleepers.any_ever = true;
     }
 
-    pub(super) fn set_backing(&mut self, tensor: Slot, size: u64) {
-        let stretch = self.sleepers.get(&tensor).map_or(Some(tensor), |sleeper| sleeper.stretch);
-        let before = stretch.map_or(0, |slot| self.block(slot).size);
-        if size == before {
-            return;
+    /// Ends the tensor's stretch with memory, and begins another if it has any now.
+    pub(super) fn change_backing(&mut self, tensor: Slot) {
+        if !self.block(tensor).has(Flag::Slept) {
+            self.begin_sleep(tensor);
         }
-        // One mapping may wake many tensors, and blocks are told apart by their births.
-        self.now.seq += 1;
-        if let Some(slot) = stretch {
-            self.end_use(slot, 0, size < before);
-            if slot == tensor {
-                self.begin_sleep(tensor);
-            } else {
-                self.live[slot].block.died = self.now;
-                self.close_life(slot);
-                self.live.vacate(slot);
-            }
+        self.close_stretch(tensor, self.now());
+        let backed = self.memory[tensor].block.backed;
+        if backed > 0 {
+            let stretch = Some(self.block(tensor).woken(backed, self.now()));
+            self.spill.iter_mut().for_each(|spill| spill.reserve(LifeId::stretch_of(tensor)));
+            self.sleepers.live.entry(tensor).and_modify(|sleeper| sleeper.stretch = stretch);
         }
-        let stretch = (size > 0).then(|| {
-            let block = self.block(tensor).woken(size, self.now);
-            let slot = self.live.insert(LiveBlock::unused(block));
-            self.spill.iter_mut().for_each(|spill| spill.reserve(slot));
-            self.begin_use(slot);
-            slot
-        });
-        self.sleepers.entry(tensor).and_modify(|sleeper| sleeper.stretch = stretch);
+    }
+
+    /// For the end of the tensor or of the log. Returns when it first slept.
+    #[cold]
+    pub(super) fn end_sleeps(&mut self, tensor: Slot) -> Point {
+        self.close_stretch(tensor, Point::NEVER);
+        self.sleepers.live.remove(&tensor).map_or(Point::NEVER, |sleeper| sleeper.first_sleep)
+    }
+
+    fn close_stretch(&mut self, tensor: Slot, died: Point) {
+        let sleeper = self.sleepers.live.get_mut(&tensor);
+        if let Some(mut stretch) = sleeper.and_then(|sleeper| sleeper.stretch.take()) {
+            stretch.died = died;
+            stretch.set(Flag::Early, stretch.has(Flag::Early) && stretch.has(Flag::SurelyUsed));
+            self.ops.mark_unseen_uses(&mut stretch);
+            self.spill.iter_mut().for_each(|it| it.fill(LifeId::stretch_of(tensor), &stretch));
+        }
     }
 }

@@ -9,7 +9,7 @@ use memtrace_format::Nanos;
 use parking_lot::Mutex;
 
 use super::extent::Extent;
-use super::{Audience, Observer, Replay, Trace, When};
+use super::{Observer, Observers, Replay, Trace, When};
 use crate::read::{self, ProcessLog, Run};
 use crate::symbols::{self, Stacks, Symbolizer};
 
@@ -166,8 +166,8 @@ impl Study {
         let was_running = log.is_running();
         let stacks = Stacks::new(self.symbolizer.clone(), &log.header);
         let mut replay = Replay::recording(stacks, from, until);
-        let mut audience = Audience::new(observers);
-        let each = |tid, record: &_| replay.apply(tid, record, &mut audience);
+        let mut observers = Observers::new(observers);
+        let each = |tid, record: &_| replay.apply(tid, record, &mut observers);
         replay.health.damage = log.read(&self.progress, each)?;
         replay.health.running = was_running && replay.health.ending.is_none();
         replay.finish(&log.header)

@@ -3,8 +3,8 @@
 use anyhow::Result;
 
 use super::agenda::Agenda;
-use super::live::{Slab, Slot};
 use super::{Block, Observer, Topics, Trace};
+use memtrace_format::collections::{Slab, Slot};
 
 /// An observer takes this many changes at a time, so that its code and state stay at hand.
 const BATCH: usize = 256;

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use memtrace_format::fold::{Compactor, Emission, Repeats};
 use memtrace_format::*;
 
 use super::{Selection, Study};
@@ -114,6 +115,27 @@ impl Program {
     /// Ends a step, as `memtrace.step()` does.
     pub fn step(&mut self) {
         self.scope(ScopeSource::User, ScopeOp::Mark, "");
+    }
+
+    /// Folds this share of its events, as the shim does with a log that is over its budget.
+    pub fn fold_first(&mut self, share: f64) {
+        let (mut records, events): (Vec<_>, Vec<_>) =
+            self.records.drain(..).partition(|(_, record)| record.time().is_none());
+        let (old, recent) = events.split_at((events.len() as f64 * share) as usize);
+        let mut compactor = Compactor::default();
+        records.iter().for_each(|(_, record)| compactor.define(record));
+        let emit = |compactor: &mut Compactor, records: &mut Vec<_>| {
+            let (mut emission, mut repeats) = (Emission::default(), Repeats::default());
+            let mut take = |tid, record| repeats.expand(record, &mut |it| records.push((tid, it)));
+            while !compactor.emit(&mut emission, 7, &mut take) {}
+        };
+        // The shim writes the state again and again, and only the last one counts.
+        for round in old.chunks(50) {
+            emit(&mut compactor, &mut Vec::new());
+            round.iter().for_each(|(tid, record)| compactor.add(*tid, record.clone()));
+        }
+        emit(&mut compactor, &mut records);
+        self.records = [&records, recent].concat();
     }
 
     /// Its log, after a normal exit.

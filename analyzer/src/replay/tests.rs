@@ -126,7 +126,7 @@ proptest! {
     fn totals_holders_and_savings_equal_a_naive_replay(actions in actions()) {
         let (program, lives) = perform(&actions);
         let trace = replay(program);
-        let (peak, demand) = (naive_peak(&lives), trace.totals.demand_on(Account::Device(0)));
+        let (peak, demand) = (naive_peak(&lives), trace.accounts.in_use(Account::Device(0)));
         prop_assert_eq!((demand.peak, demand.live), (peak, bytes_at(&lives, 99)));
 
         let peak_at = (0..100).find(|&now| bytes_at(&lives, now) == peak).unwrap();
@@ -158,8 +158,8 @@ fn the_end_of_the_run_is_taken_before_the_interpreter_tears_down() {
     program.free_tensor(tensor, true);
     program.free(buffer);
 
-    let totals = replay(program).totals.accounts[&Account::Device(0)].clone();
-    let tensors = totals.pool.unwrap().tensors;
+    let totals = replay(program).accounts.device(0).unwrap().clone();
+    let tensors = totals.main_pool().unwrap().1.tensors;
     assert_eq!((tensors.live, tensors.frees), (1000, 0));
     assert_eq!((totals.driver.live, totals.driver.frees), (1030, 1));
 }
@@ -171,7 +171,7 @@ fn a_program_that_outlives_its_embedded_interpreter_is_followed_to_its_end() {
     program.push(Teardown { t });
     (0..1000).for_each(|_| _ = program.alloc(1, 8));
 
-    assert_eq!(replay(program).totals.demand_on(Account::Device(0)).live, 8000);
+    assert_eq!(replay(program).accounts.in_use(Account::Device(0)).live, 8000);
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn a_context_frees_its_blocks_without_counting_frees() {
     program.push(Context { t, ..Context::default() });
 
     let trace = replay(program);
-    let driver = trace.totals.accounts[&Account::Device(0)].driver;
+    let driver = trace.accounts.device(0).unwrap().driver;
     assert_eq!((driver.allocations, driver.frees, driver.live), (2, 0, 7));
     let mut abandoned = Vec::new();
     trace.each_block(|block| abandoned.push(block.has(Flag::Abandoned))).unwrap();
@@ -211,7 +211,7 @@ fn a_stretch_has_its_own_counts_and_peak_and_keeps_the_step_numbers() {
         Selection { from: Some(When::Step(2)), until: Some(When::Step(4)), ..Selection::default() };
 
     let trace = replay_part(program, selection);
-    let driver = trace.totals.accounts[&Account::Device(0)].driver;
+    let driver = trace.accounts.device(0).unwrap().driver;
     assert_eq!((driver.allocations, driver.frees, driver.peak), (3, 3, 1030));
     assert_eq!((trace.steps.count(), trace.steps.last), (3, 4));
 }

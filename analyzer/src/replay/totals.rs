@@ -1,126 +1,37 @@
-//! Running totals of one process: by device, by account and by allocating stack.
+//! Running totals of one process: of its work, and by allocating stack.
 
-use memtrace_format::pool::ReservedCount;
+use memtrace_format::collections::FewMap;
 use memtrace_format::{Device, Nanos, StackId};
 use rustc_hash::FxHashMap;
 
-use super::{Account, Block, Flag, Point};
-use crate::few_map::FewMap;
-
-/// Calls and bytes at one level: the driver's, or a framework pool's.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Tally {
-    pub allocations: u64,
-    /// Without those that a context's end implied.
-    pub frees: u64,
-    pub live: u64,
-    pub peak: u64,
-}
-
-impl Tally {
-    pub(super) fn add(&mut self, bytes: u64) {
-        self.allocations += 1;
-        self.live = self.live.saturating_add(bytes);
-        self.peak = self.peak.max(self.live);
-    }
-
-    pub(super) fn remove(&mut self, bytes: u64, counts: bool) {
-        self.frees += u64::from(counts);
-        self.live = self.live.saturating_sub(bytes);
-    }
-
-    fn restart(&mut self) {
-        *self = Self { live: self.live, peak: self.live, ..Self::default() };
-    }
-}
-
-/// A framework's pool by its own count, whatever memory it lies in and whether or not that is mapped.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Pool {
-    pub tensors: Tally,
-    pub reserved: u64,
-    pub peak_reserved: u64,
-    /// Its segments are pages of the virtual-memory API.
-    pub expandable: bool,
-    pub(super) reserved_count: ReservedCount,
-}
-
-/// What the user asked for: tensors, and driver blocks that are no pool's segments.
-/// Savings lower this peak.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Demand {
-    pub live: u64,
-    pub peak: u64,
-    pub peak_at: Point,
-    pub(super) last_rise: Point,
-    /// The record that last lowered it.
-    pub(super) last_fall: u64,
-}
-
-impl Demand {
-    /// A new driver block counts until a tensor lands in it and shows it to be a segment. So the
-    /// peak is taken only when demand is about to fall, by which time that has happened.
-    pub(super) fn settle(&mut self) {
-        if self.live > self.peak {
-            (self.peak, self.peak_at) = (self.live, self.last_rise);
-        }
-    }
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct AccountTotals {
-    pub driver: Tally,
-    pub demand: Demand,
-    pub pool: Option<Pool>,
-}
+use super::{Account, Accounts, Block, Point};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {
-    pub accounts: FewMap<Account, AccountTotals>,
     pub devices: FewMap<u32, Device>,
     pub launches: u64,
     pub copies: u64,
     pub sets: u64,
     /// Launches whose arguments could not be read.
     pub blind_launches: u64,
-    /// Demand over all devices.
-    pub demand: u64,
-    /// Bytes of device demand ever added.
+    /// Bytes in use over all devices.
+    pub in_use: u64,
+    /// All that was ever added to that.
     pub allocated: u64,
 }
 
 impl Totals {
     #[inline]
-    pub fn device(&self, dev: u32) -> Option<&AccountTotals> {
-        self.accounts.get(&Account::Device(dev))
-    }
-
-    #[inline]
-    pub fn demand_on(&self, account: Account) -> Demand {
-        self.accounts.get(&account).map(|totals| totals.demand).unwrap_or_default()
-    }
-
-    #[inline]
     pub fn capacity(&self, dev: u32) -> Option<u64> {
         self.devices.get(&dev)?.total
     }
 
-    #[inline]
-    pub(super) fn account(&mut self, account: Account) -> &mut AccountTotals {
-        self.accounts.get_or_default(account)
+    pub fn device_name(&self, dev: u32) -> Option<String> {
+        Some(self.devices.get(&dev)?.name.clone()).filter(|name| !name.is_empty())
     }
 
-    /// Forgets all that has happened, and keeps what is live.
-    pub(super) fn restart(&mut self, now: Point) {
+    pub(super) fn restart(&mut self) {
         (self.launches, self.copies, self.sets, self.blind_launches) = (0, 0, 0, 0);
-        for AccountTotals { driver, demand, pool } in self.accounts.values_mut() {
-            driver.restart();
-            (demand.peak, demand.peak_at) = (demand.live, now);
-            if let Some(pool) = pool {
-                pool.tensors.restart();
-                pool.peak_reserved = pool.reserved;
-            }
-        }
     }
 }
 
@@ -158,7 +69,7 @@ pub(crate) struct Usage {
     pub account: Account,
     pub allocated: Amount,
     pub live: Amount,
-    /// Live at the account's peak of demand. Final only once the replay has finished.
+    /// Live at the account's peak. Final only once the replay has finished.
     pub at_peak: Amount,
     /// Time in the driver's calls that allocated and freed them.
     pub api_ns: Nanos,
@@ -256,17 +167,22 @@ impl Usages {
     }
 
     #[inline]
-    pub(super) fn add(&mut self, block: &Block, peak: Point) {
+    pub(super) fn add(&mut self, block: &Block, amount: Amount, has_woken: bool, peak: Point) {
         let usage = &mut self.rows[block.usage as usize];
         usage.catch_up(peak);
-        usage.live += Amount::of(block);
-        usage.inherited += u64::from(block.has(Flag::Woken));
+        usage.live += amount;
+        usage.inherited += u64::from(has_woken);
     }
 
-    pub(super) fn remove(&mut self, block: &Block, peak: Point, dur: Nanos) {
+    #[inline]
+    pub(super) fn remove(&mut self, block: &Block, amount: Amount, peak: Point) {
         let usage = &mut self.rows[block.usage as usize];
         usage.catch_up(peak);
-        usage.live -= Amount::of(block);
+        usage.live -= amount;
+    }
+
+    pub(super) fn add_time(&mut self, block: &Block, dur: Nanos) {
+        let usage = &mut self.rows[block.usage as usize];
         usage.api_ns = usage.api_ns.saturating_add(dur);
     }
 
@@ -282,9 +198,9 @@ impl Usages {
         }
     }
 
-    pub(super) fn finish(&mut self, totals: &Totals) {
+    pub(super) fn finish(&mut self, accounts: &Accounts) {
         for usage in &mut self.rows {
-            usage.catch_up(totals.demand_on(usage.account).peak_at);
+            usage.catch_up(accounts.in_use(usage.account).peak_at);
         }
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use memtrace_format::{Header, StackId};
+use memtrace_format::{Header, PoolId, StackId};
 
 use super::loops::Allocations;
 use super::spill::Spill;
 use super::{Account, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
-use super::{Totals, Usages};
+use super::{Accounts, Totals, Usages};
 use crate::symbols::{SiteId, Sites, Stacks};
 use crate::units::Duration;
 
@@ -22,6 +22,9 @@ pub(crate) struct Trace {
     pub end: Point,
     /// The last allocation or op. What follows is clean-up.
     pub last_work: Point,
+    pub accounts: Accounts,
+    /// The framework of each pool but the default one, as the log names it.
+    pub pool_frameworks: BTreeMap<PoolId, String>,
     pub totals: Totals,
     pub usages: Usages,
     pub kernels: Kernels,
@@ -55,19 +58,21 @@ pub(crate) struct SiteUsage {
 
 impl Replay {
     pub(super) fn finish(mut self, header: &Header) -> Result<Trace> {
-        if self.start.is_none() {
-            self.begin_stretch(self.now.t);
+        if self.stretch.start.is_none() {
+            self.begin_stretch(self.now().t);
         }
-        if let Some(teardown) = self.teardown.take() {
-            self.count_teardown(teardown);
+        let freed = self.teardown.take().map(|teardown| teardown.count(&mut self.memory));
+        for slot in freed.unwrap_or_default() {
+            self.block_mut(slot).set(Flag::FreedInTeardown, true);
         }
-        for slot in self.live.slots() {
-            if !self.block(slot).is_freed() {
-                self.close_life(slot);
-            }
+        for slot in self.memory.live_slots().collect::<Vec<_>>() {
+            self.close_life(slot);
         }
-        self.totals.accounts.values_mut().for_each(|totals| totals.demand.settle());
-        self.usages.finish(&self.totals);
+        let mut accounts = std::mem::take(&mut self.memory.accounts);
+        accounts.take_peaks();
+        self.usages.finish(&accounts);
+        self.health.unknown_frees = self.memory.unknown_frees;
+        self.health.missed_frees = self.memory.missed_frees;
         let mut blocks = self.spill.unwrap_or_default();
         blocks.finish().context(SPILL_TROUBLE)?;
 
@@ -76,8 +81,8 @@ impl Replay {
         let allocating: Vec<_> = owning.map(|usage| usage.stack).chain(self.refused).collect();
         let sites = Sites::build(&self.stacks, &allocating);
         let (start, (first, last)) =
-            (self.start.unwrap_or_default(), self.work.unwrap_or_default());
-        let end = Point { seq: self.now.seq + 1, t: self.now.t };
+            (self.stretch.start.unwrap_or_default(), self.stretch.work.unwrap_or_default());
+        let end = Point { seq: self.memory.now.seq + 1, ..self.memory.now };
         let (stacks, fold) = (&self.stacks, self.fold.as_ref());
         let run =
             Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end, fold };
@@ -88,6 +93,8 @@ impl Replay {
             end,
             last_work: last,
             usage_sites: usages.iter().map(|usage| sites.of(usage.stack)).collect(),
+            accounts,
+            pool_frameworks: self.pool_frameworks,
             totals: self.totals,
             usages: self.usages,
             kernels: self.kernels,
@@ -96,10 +103,10 @@ impl Replay {
             sites,
             steps,
             health: self.health,
-            fold: self.fold.filter(|_| self.from == 0),
-            is_cut: self.until != u64::MAX,
+            fold: self.fold.filter(|_| self.stretch.from == 0),
+            is_cut: self.stretch.until != u64::MAX,
             blocks,
-            has_slept: self.has_slept,
+            has_slept: self.sleepers.any_ever,
         })
     }
 }

@@ -54,7 +54,7 @@ impl Report {
             devices,
             together,
         } = outcome;
-        let shown = trace.totals.accounts.iter().filter_map(|(account, totals)| {
+        let shown = trace.accounts.iter().filter_map(|(account, totals)| {
             Some((account.device().filter(|&dev| study.selection.shows(dev))?, totals))
         });
         let rows = shown.map(|(dev, totals)| {
@@ -99,7 +99,7 @@ fn notes(pairs: impl IntoIterator<Item = (String, String)>) -> Vec<NotMeasured> 
 fn process(trace: &Trace) -> Process {
     let Trace { header, health, totals, steps, .. } = trace;
     let apart = |account| {
-        let driver = totals.accounts.get(&account)?.driver;
+        let driver = trace.accounts.get(account)?.driver;
         let (allocations, frees) = (driver.allocations, driver.frees);
         Some(HostMemory { allocations, frees, peak_bytes: driver.peak, live_bytes: driver.live })
     };
@@ -143,7 +143,8 @@ fn script(trace: &Trace) -> Option<String> {
 }
 
 fn device(trace: &Trace, dev: u32, totals: &AccountTotals) -> Device {
-    let AccountTotals { driver, demand, pool } = totals;
+    let AccountTotals { driver, in_use: demand, .. } = totals;
+    let pool = totals.main_pool().map(|(_, pool)| pool);
     let sites = trace.by_site().into_iter();
     let mut holders: Vec<_> = sites
         .filter(|((account, _), usage)| {

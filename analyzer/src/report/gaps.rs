@@ -40,7 +40,7 @@ pub(super) fn gaps(trace: &Trace) -> Vec<(String, String)> {
         add(&format!("{framework}'s own arrays"), why);
     }
     let mut rows = trace.usages.rows().iter().filter(|usage| usage.has_blocks());
-    let has_pool = totals.accounts.values().any(|totals| totals.pool.is_some());
+    let has_pool = trace.accounts.have_pools();
     if !has_pool && rows.any(|usage| trace.stacks.traits(usage.stack).framework_pool) {
         let why = "this build of PyTorch does not call the function that memtrace hooks, so the report is down to driver level and shows only the pool's segments";
         add("PyTorch's tensors", why);
@@ -76,8 +76,7 @@ fn holes(trace: &Trace) -> Vec<(String, String)> {
             "the end of the run",
             format!("{process} was killed or crashed, or its log was cut; {last}"),
         );
-        if let Some(pinned) =
-            trace.totals.accounts.get(&Account::Pinned).map(|pinned| pinned.driver)
+        if let Some(pinned) = trace.accounts.get(Account::Pinned).map(|pinned| pinned.driver)
             && pinned.live > 0
             && !health.ran_out_of_memory
         {

@@ -3,8 +3,8 @@
 use memtrace_format::Nanos;
 
 use super::Timeline;
-use crate::few_map::FewMap;
 use crate::replay::{Account, Block, Flag, Observer, Topics, Trace};
+use memtrace_format::collections::FewMap;
 
 const SPANS: u64 = 200;
 
@@ -30,7 +30,7 @@ impl Timelines {
         let folded = |span: u64| {
             let fold = trace.fold.as_ref().filter(|fold| span * self.interval < fold.end().t)?;
             let window = span * self.interval / fold.window.max(1);
-            Some(fold.demand.get(&Account::Device(dev))?.get(window as usize)?.1)
+            fold.highs.get(&Account::Device(dev))?.in_use.get(window as usize).copied()
         };
         let [in_use_bytes, driver_bytes] =
             self.devices.remove(&dev).unwrap_or_default().map(|mut series| {

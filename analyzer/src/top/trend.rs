@@ -54,7 +54,7 @@ impl Trend {
 
     /// Called once the replay has applied `record`.
     pub fn advance(&mut self, record: &Record, replay: &Replay) {
-        let t = replay.now.t;
+        let t = replay.now().t;
         self.records += 1;
         let rows = replay.usages.rows();
         if matches!(record, Record::Scope(_)) {

@@ -11,7 +11,7 @@ use super::frame::{DeviceRow, Frame, SiteRow};
 use super::history::History;
 use super::trend::Trend;
 use crate::read::Follower;
-use crate::replay::{Account, AccountTotals, Amount, Audience, Event, Flag, Observer, Replay};
+use crate::replay::{Account, AccountTotals, Amount, Event, Flag, Observer, Observers, Replay};
 use crate::replay::{Selection, Topics};
 use crate::report::State;
 use crate::symbols::{self, SiteId, Sites, Stacks, Symbolizer};
@@ -88,18 +88,19 @@ impl Observer for Levels {
         match *event {
             Event::Allocated { block, .. } | Event::Freed { block, .. } => {
                 let Some(Account::Device(dev)) = block.account() else { return };
-                let Some(totals) = replay.totals.device(dev) else { return };
+                let Some(totals) = replay.accounts().device(dev) else { return };
                 // A pool's new segment counts as in use until its first tensor lands.
-                if totals.pool.is_none() || block.has(Flag::Tensor) || block.is_freed() {
+                if !totals.has_pool() || block.has(Flag::Tensor) || block.is_freed() {
                     self.devices
                         .entry(dev)
                         .or_default()
                         .in_use
-                        .set(replay.now.t, totals.demand.live);
+                        .set(replay.now().t, totals.in_use.live);
                 }
             }
             Event::Record(Record::Reading(reading)) => {
-                let own = replay.totals.device(reading.dev).map_or(0, |totals| totals.driver.live);
+                let own =
+                    replay.accounts().device(reading.dev).map_or(0, |totals| totals.driver.live);
                 let used = reading.total.saturating_sub(reading.free);
                 self.devices.entry(reading.dev).or_default().others_bytes =
                     used.saturating_sub(own);
@@ -118,12 +119,12 @@ impl Process {
     }
 
     pub fn apply(&mut self, tid: u32, record: &Record) {
-        self.replay.apply(tid, record, &mut Audience::new(&mut [&mut self.levels]));
-        if self.replay.has_sleepers() && matches!(record, Record::Map(_) | Record::Unmap(_)) {
+        self.replay.apply(tid, record, &mut Observers::new(&mut [&mut self.levels]));
+        if matches!(record, Record::Map(_) | Record::Unmap(_)) {
             // Tensors may have woken or gone to sleep.
             for (&dev, device) in &mut self.levels.devices {
-                let live = self.replay.totals.demand_on(Account::Device(dev)).live;
-                device.in_use.set(self.replay.now.t, live);
+                let live = self.replay.accounts().in_use(Account::Device(dev)).live;
+                device.in_use.set(self.replay.now().t, live);
             }
         }
         if matches!(record, Record::Folded(_)) {
@@ -131,8 +132,8 @@ impl Process {
             self.levels.trend = Trend::default();
             for (&dev, device) in &mut self.levels.devices {
                 device.in_use = History::default();
-                let live = self.replay.totals.demand_on(Account::Device(dev)).live;
-                device.in_use.set(self.replay.now.t, live);
+                let live = self.replay.accounts().in_use(Account::Device(dev)).live;
+                device.in_use.set(self.replay.now().t, live);
             }
         }
         self.levels.trend.advance(record, &self.replay);
@@ -154,10 +155,10 @@ impl Process {
             None if runs => State::Running,
             None => State::Unfinished,
         };
-        let rows = self.replay.totals.accounts.iter().filter_map(|(account, totals)| {
+        let rows = self.replay.accounts().iter().filter_map(|(account, totals)| {
             let dev = account.device().filter(|&dev| shown.shows(dev))?;
             let mut row = DeviceRow { state, ..self.row(header, dev, totals) };
-            row.set_sites(self.site_rows(*account, &sites), top);
+            row.set_sites(self.site_rows(account, &sites), top);
             Some(row)
         });
         let rows = rows.collect();
@@ -167,7 +168,8 @@ impl Process {
 
     fn row(&self, header: &Header, dev: u32, totals: &AccountTotals) -> DeviceRow {
         let Self { replay, levels, .. } = self;
-        let (none, AccountTotals { driver, demand, pool }) = (DeviceLevels::default(), totals);
+        let (none, AccountTotals { driver, in_use: demand, .. }) =
+            (DeviceLevels::default(), totals);
         let device = levels.devices.get(&dev).unwrap_or(&none);
         let peak = demand.peak.max(demand.live);
         let capacity = replay.totals.capacity(dev);
@@ -177,7 +179,7 @@ impl Process {
             pid: header.pid,
             rank: header.rank,
             program: header.program.clone(),
-            time_ns: replay.now.t,
+            time_ns: replay.now().t,
             steps: levels.trend.steps,
             device: dev,
             name: name.filter(|name| !name.is_empty()),
@@ -186,13 +188,18 @@ impl Process {
             peak_in_use_bytes: peak,
             live_bytes: driver.live,
             peak_bytes: driver.peak,
-            reserved_bytes: pool.map(|pool| pool.reserved),
+            reserved_bytes: totals.main_pool().map(|(_, pool)| pool.reserved),
             room_bytes: capacity
                 .map(|all| all.saturating_sub(peak).saturating_sub(device.others_bytes)),
             refused_requests: device.refused_requests,
             growth_is_known: levels.trend.is_known(),
             history_start_ns: device.in_use.start(),
-            history: device.in_use.highs(replay.now.t).iter().map(|&high| high.min(peak)).collect(),
+            history: device
+                .in_use
+                .highs(replay.now().t)
+                .iter()
+                .map(|&high| high.min(peak))
+                .collect(),
             ..DeviceRow::default()
         }
     }

@@ -3,26 +3,16 @@
 //! `docs/log-format.md` describes the file. This crate is internal to memtrace: the file is the
 //! stable interface, not these types.
 
-mod block_map;
-mod cursor;
-mod digits;
-mod field;
+pub mod collections;
 pub mod fold;
 pub mod launcher;
-pub mod ledger;
-mod line;
-pub mod misuse;
+pub mod memory;
 pub mod naming;
-pub mod pool;
 mod records;
 pub mod run;
 pub mod tail;
-mod values;
 
-pub use field::{Field, Sink};
-pub use line::{Line, Malformed};
 pub use records::*;
-pub use values::*;
 
 /// The `format` field of a log's first line.
 pub const FORMAT: &str = "memtrace";

@@ -173,7 +173,7 @@ impl<'a> Process<'a> {
             (_, true) => "segment",
             _ => "driver",
         };
-        let peak = account.map(|account| trace.totals.demand_on(account).peak_at);
+        let peak = account.map(|account| trace.accounts.in_use(account).peak_at);
         let died = block.is_freed().then_some(block.died);
         let event =
             self.event(block.dev, block.stream().0, block.born, block.scope(), block.stack());

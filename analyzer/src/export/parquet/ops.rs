@@ -105,7 +105,7 @@ impl Ops {
     }
 
     fn called(&mut self, op: &Op, replay: &Replay) {
-        let row = Row::of(&op.work, replay.now);
+        let row = Row::of(&op.work, replay.now());
         let (row, timer) = match (op.work.kind, op.record) {
             (WorkKind::Launch { kernel, grid, block, shared }, Record::Launch(launch)) => {
                 (Row { kernel: kernel.0, grid, block, shared, ..row }, launch.timer)

@@ -121,7 +121,7 @@ impl Process<'_> {
         };
         if replay.in_stretch() && dev.is_none_or(|dev| self.study.selection.shows(dev)) {
             let args = dev.map_or(json!({}), |dev| json!({ "device": dev, "bytes": bytes }));
-            self.events.instant(name, replay.now.t, &args);
+            self.events.instant(name, replay.now().t, &args);
         }
     }
 
@@ -165,10 +165,10 @@ impl Process<'_> {
             let times = (span.start.t.max(trace.start.t), span.end.t.max(trace.start.t));
             self.events.slice(Track::Steps, "step", &quoted(&name), times, "");
         }
-        for (account, totals) in trace.totals.accounts.iter() {
+        for (account, totals) in trace.accounts.iter() {
             if let Some(dev) = account.device().filter(|&dev| self.study.selection.shows(dev)) {
-                let args = json!({ "device": dev, "bytes": totals.demand.peak });
-                self.events.instant("peak", totals.demand.peak_at.t, &args);
+                let args = json!({ "device": dev, "bytes": totals.in_use.peak });
+                self.events.instant("peak", totals.in_use.peak_at.t, &args);
             }
         }
         self.write_samples(trace)

@@ -51,7 +51,7 @@ impl Observer for Refusals {
             Event::Record(Record::Reading(reading)) => {
                 // The shim asks the driver just after a refusal.
                 let just_refused = |last: &&mut Refusal| {
-                    last.dev == reading.dev && last.at.seq + 1 == replay.now.seq
+                    last.dev == reading.dev && last.at.seq + 1 == replay.now().seq
                 };
                 if let Some(last) = self.0.back_mut().filter(just_refused) {
                     last.device_free = reading.free;
@@ -60,7 +60,7 @@ impl Observer for Refusals {
             }
             _ => return,
         };
-        let taken = replay.totals.device(dev).map_or(0, |totals| totals.driver.live);
+        let taken = replay.accounts().device(dev).map_or(0, |totals| totals.driver.live);
         let unclaimed = replay.totals.capacity(dev).unwrap_or(0).saturating_sub(taken);
         let by_driver = self.0.back().filter(|last| by_pool && !last.by_pool && last.dev == dev);
         let device_free = by_driver.map_or(unclaimed, |last| last.device_free);
@@ -68,7 +68,7 @@ impl Observer for Refusals {
             self.0.pop_front();
         }
         self.0.push_back(Refusal {
-            at: replay.now,
+            at: replay.now(),
             dev,
             by_pool,
             size,

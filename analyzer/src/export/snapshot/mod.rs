@@ -34,7 +34,7 @@ pub(super) fn write(study: &Study, files: &[PathBuf], notes: &mut Notes) -> Resu
         let mut refusals = Refusals::default();
         let trace = study.replay(log, &mut [&mut refusals])?;
         notes.check(&trace);
-        let devices = trace.totals.accounts.keys().filter_map(|account| account.device());
+        let devices = trace.accounts.devices();
         let devices = devices.chain(refusals.devices());
         let mut devices: Vec<_> =
             devices.filter(|&dev| dev < MAX_DEVICES && study.selection.shows(dev)).collect();
@@ -58,7 +58,7 @@ pub(super) fn write(study: &Study, files: &[PathBuf], notes: &mut Notes) -> Resu
 }
 
 fn has_pool(trace: &Trace, dev: u32) -> bool {
-    trace.totals.device(dev).is_some_and(|totals| totals.pool.is_some())
+    trace.accounts.device(dev).is_some_and(|totals| totals.has_pool())
 }
 
 /// An array has only a handle, which is as unique as an address.

@@ -7,11 +7,11 @@ use memtrace_format::{Nanos, OUT_OF_MEMORY, Record};
 use serde_json::json;
 
 use crate::device::{CardId, Samples, instant};
-use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
 use crate::replay::{Account, Event, Observer, Replay, Study, Topics, Trace};
 use crate::units::{Bytes, Duration, counted, percent, share};
+use memtrace_format::collections::FewMap;
 
 config! {
     /// Pressure is medium above this share of the device.
@@ -124,10 +124,10 @@ impl MemoryPressure {
     #[inline]
     fn update(&mut self, dev: u32, replay: &Replay) {
         if let (Some(totals), Some(total)) =
-            (replay.totals.device(dev), replay.totals.capacity(dev))
+            (replay.accounts().device(dev), replay.totals.capacity(dev))
         {
             self.devices.get_or_default(dev).own.set(
-                replay.now.t,
+                replay.now().t,
                 totals.driver.live,
                 total,
                 &self.config,
@@ -215,7 +215,7 @@ fn draft(
 ) -> Draft {
     let (fullness, is_whole) = measure;
     let ((peak, total), length) = (fullness.peak, trace.end.t.saturating_sub(trace.start.t));
-    let driver = trace.totals.device(dev).map(|totals| totals.driver).unwrap_or_default();
+    let driver = trace.accounts.device(dev).map(|totals| totals.driver).unwrap_or_default();
     let limits = [config.medium, config.high, config.critical];
     let times = (1..4).map(|level| {
         format!("{} above {}", Duration(fullness.time_from(level)), percent(limits[level - 1]))

@@ -4,11 +4,11 @@ use anyhow::Result;
 use memtrace_format::{Record, StackId};
 use serde_json::json;
 
-use crate::few_map::FewMap;
 use crate::findings::{Analysis, Draft, Findings, Severity, config};
 use crate::read::ProcessLog;
 use crate::replay::{Account, Event, Observer, Replay, Side, Study, Topics, Trace, WorkKind};
 use crate::units::{Bytes, counted, share};
+use memtrace_format::collections::FewMap;
 
 config! {
     /// A stray device has at most this share of the launches of the busiest one.
@@ -122,7 +122,7 @@ impl Analysis for StrayContext {
             if !is_small(device.launches) || !is_idle || left_early {
                 continue;
             }
-            let bytes = trace.totals.device(dev).map_or(0, |totals| totals.driver.peak);
+            let bytes = trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak);
             let held = if bytes == 0 {
                 "a context".into()
             } else {

@@ -135,7 +135,7 @@ impl StreamRace {
             self.checker.order.submit(queue);
         } else {
             let note =
-                |race: Race<Party>| note(&mut self.conflicts, &race, work.dev, replay.now.seq);
+                |race: Race<Party>| note(&mut self.conflicts, &race, work.dev, replay.now().seq);
             self.checker.access(queue, &self.touches, note);
         }
         if is_barrier || waits {

@@ -120,7 +120,7 @@ fn retried(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>>
 
 fn outgrown(dev: u32, config: &Config, adviser: &Adviser) -> Result<Option<Case>> {
     let trace = adviser.trace;
-    let pool = trace.totals.device(dev).and_then(|totals| totals.pool);
+    let pool = trace.accounts.device(dev).and_then(|totals| Some(*totals.main_pool()?.1));
     let Some((pool, survey)) = pool.zip(adviser.watch.survey.of(dev)) else { return Ok(None) };
     let excess = pool.peak_reserved.saturating_sub(pool.tensors.peak);
     let is_large =

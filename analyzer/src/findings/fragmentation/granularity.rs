@@ -36,7 +36,7 @@ impl Granularity {
             return;
         }
         let Some(account) = block.account() else { return };
-        if block.is_live_at(trace.totals.demand_on(account).peak_at.seq) {
+        if block.is_live_at(trace.accounts.in_use(account).peak_at.seq) {
             let loss = self.sites.entry((account, trace.site_of(block))).or_default();
             loss.amount += Amount::of(block);
             loss.lost += (PAGE - block.size % PAGE) % PAGE;
@@ -68,10 +68,10 @@ impl Granularity {
             };
             findings.push(draft.at(trace, account, stack));
         }
-        let is_bare = |(account, totals): (&Account, &crate::replay::AccountTotals)| {
-            account.device().is_some() && totals.pool.is_none() && totals.driver.peak > 0
+        let is_bare = |(account, totals): (Account, &crate::replay::AccountTotals)| {
+            account.device().is_some() && !totals.has_pool() && totals.driver.peak > 0
         };
-        if trace.totals.accounts.iter().any(is_bare) {
+        if trace.accounts.iter().any(is_bare) {
             findings.not_measured(
                 "fragmentation inside the driver",
                 "there is no framework pool, and the driver's addresses are virtual: only the loss to its 2 MiB pages is estimated",

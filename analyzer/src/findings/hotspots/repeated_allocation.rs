@@ -67,7 +67,7 @@ impl Observer for RepeatedAllocation {
             Event::Freed { block, record: Record::Free(free) } => (block, free.dur),
             _ => return,
         };
-        if replay.in_stretch() && replay.totals.device(block.dev).is_some_and(|d| d.pool.is_some())
+        if replay.in_stretch() && replay.accounts().device(block.dev).is_some_and(|d| d.has_pool())
         {
             let total = self.segment_ns.entry(block.stack()).or_default();
             *total = total.saturating_add(dur);

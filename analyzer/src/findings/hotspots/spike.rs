@@ -6,7 +6,6 @@ use memtrace_format::{Record, StackId};
 use serde_json::json;
 
 use super::too_few_steps;
-use crate::few_map::FewMap;
 use crate::findings::graph_pool::{GraphPools, Sign};
 use crate::findings::{Analysis, Draft, Findings, Saving, config};
 use crate::read::ProcessLog;
@@ -14,6 +13,7 @@ use crate::replay::savings::Remedy;
 use crate::replay::{Account, Block, Event, Observer, Paged, Point, Replay, ScopeId};
 use crate::replay::{Study, Topics, Trace};
 use crate::units::{Bytes, MIB, counted, share};
+use memtrace_format::collections::FewMap;
 
 /// The usual peak of a longer run is taken from about this many of its steps.
 const STEPS_SAMPLED: u64 = 1 << 16;

@@ -71,7 +71,7 @@ impl Case<'_> {
             .map(|&row| usages[row].allocated.blocks)
             .fold(0, u64::saturating_add)
             .max(kept.blocks);
-        let peak = trace.totals.demand_on(site.account).peak;
+        let peak = trace.accounts.in_use(site.account).peak;
         let capacity = site.account.device().and_then(|dev| trace.totals.capacity(dev));
         let room = capacity.map(|capacity| capacity.saturating_sub(peak) as f64);
         let until_full = |rate: f64| room.filter(|_| rate > 0.0).map(|room| room / rate);

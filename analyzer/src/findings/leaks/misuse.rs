@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memtrace_format::misuse::{FreedBlocks, Target};
+use memtrace_format::memory::misuse::{FreedBlocks, Target};
 use memtrace_format::{
     Address, Direction, Fault, FoldedMisuse, Free, INVALID_VALUE, Record, StackId,
 };

@@ -53,7 +53,7 @@ impl Observer for RangeLeaks {
             && self.config.mark.as_ref() == Some(&scope.name)
             && replay.in_stretch()
         {
-            self.marks.push(replay.now.seq);
+            self.marks.push(replay.now().seq);
         }
     }
 

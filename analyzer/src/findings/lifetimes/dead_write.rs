@@ -48,7 +48,7 @@ impl DeadWrites {
         let (block, blind_launches) = (replay.block(slot), replay.totals.blind_launches);
         let bytes = access.ptr.0..access.ptr.0.saturating_add(access.size);
         let write =
-            Write { at: replay.now, bytes: bytes.clone(), stack: op.work.stack, blind_launches };
+            Write { at: replay.now(), bytes: bytes.clone(), stack: op.work.stack, blind_launches };
         let Some(earlier) = self.latest.insert(slot, write) else { return };
         let reads_too = op.accesses.iter().any(|a| a.block == Some(slot) && a.mode == Mode::Read);
         let is_unread =

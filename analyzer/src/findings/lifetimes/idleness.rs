@@ -50,7 +50,7 @@ impl Gap {
 impl Idleness {
     /// The op that is being applied uses a block after `ops` that did not.
     pub fn waited(&mut self, slot: Slot, ops: u64, replay: &Replay) {
-        let (block, to) = (replay.block(slot), replay.now);
+        let (block, to) = (replay.block(slot), replay.now());
         self.counted.retain(|(at, _)| *at == to);
         let (Some(from), true) = (block.last_use(), is_seen(block)) else { return };
         if self.counted.contains(&(to, slot)) {

@@ -47,7 +47,7 @@ impl SiteFacts {
         let (sites, by_row) = trace.site_index();
         let new = |(account, id)| {
             let (steps, unseen, holds_peak, last_step) = Default::default();
-            let peak = trace.totals.demand_on(account).peak_at.seq;
+            let peak = trace.accounts.in_use(account).peak_at.seq;
             Site { account, id, steps, unseen, peak, holds_peak, last_step }
         };
         let mut sites: Vec<_> = sites.into_iter().map(new).collect();

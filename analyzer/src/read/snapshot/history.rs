@@ -7,8 +7,8 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use memtrace_format::{
-    Address, Alloc, Capture, Fact, Free, Map, Memory, Nanos, Record, StackId, Stream, Tensor,
-    TensorFree, TensorOom, Unmap,
+    Address, Alloc, Capture, Fact, Free, Map, Memory, Nanos, PoolId, Record, StackId, Stream,
+    Tensor, TensorFree, TensorOom, Unmap,
 };
 use rustc_hash::FxHashMap;
 
@@ -156,7 +156,16 @@ impl<'a> History<'a> {
                     }));
                 }
                 let Self { now: t, dev, allocated, reserved, .. } = *self;
-                let failure = TensorOom { t, stack, dev, stream, size, allocated, reserved };
+                let failure = TensorOom {
+                    t,
+                    stack,
+                    dev,
+                    stream,
+                    size,
+                    allocated,
+                    reserved,
+                    pool: PoolId::DEFAULT,
+                };
                 self.emit(Record::TensorOom(failure));
             }
         }
@@ -180,7 +189,8 @@ impl<'a> History<'a> {
         self.logged_reserved = self.reserved;
         let Block { requested, stream, stack, .. } = block;
         let (t, dev, ptr) = (self.now, self.dev, Address(address));
-        let tensor = Tensor { t, stack, dev, stream, ptr, size, requested, reserved };
+        let tensor =
+            Tensor { t, stack, dev, stream, ptr, size, requested, reserved, pool: PoolId::DEFAULT };
         self.emit_in(segment.private.then_some(stream), Record::Tensor(tensor));
     }
 

@@ -48,7 +48,7 @@ fn convert(bytes: &[u8]) -> Result<(Header, Vec<Record>)> {
     timed.sort_by_key(|(t, _)| *t);
     let end = End { t: timed.last().map_or(0, |(t, _)| *t).max(1), ..End::default() };
 
-    let mut records = vec![Record::Fact(Fact { key: "source".into(), value: "snapshot".into() })];
+    let mut records = vec![Record::Fact(Fact::snapshot())];
     records.extend(notes(&contents, clock, is_consistent));
     records.extend(contents.stacks.definitions);
     records.extend(timed.into_iter().map(|(_, record)| record));

@@ -1,6 +1,5 @@
 //! Random pools that sleep, against a count page by page: in a whole log, and in a folded one.
 
-use memtrace_format::fold::{Emission, Folder, Repeats};
 use memtrace_format::*;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -81,18 +80,6 @@ fn perform(choices: &[(u8, usize)]) -> (Program, u64, u64) {
     (program, peak, model.in_use())
 }
 
-fn fold_first(share: f64, program: &mut Program) {
-    let (mut records, events): (Vec<_>, Vec<_>) =
-        program.records.drain(..).partition(|(_, record)| record.time().is_none());
-    let (old, recent) = events.split_at((events.len() as f64 * share) as usize);
-    let (mut folder, mut emission, mut repeats) =
-        (Folder::default(), Emission::default(), Repeats::default());
-    old.iter().for_each(|(tid, record)| folder.add(*tid, record.clone()));
-    let mut take = |tid, record| repeats.expand(record, &mut |whole| records.push((tid, whole)));
-    while !folder.emit(&mut emission, 7, &mut take) {}
-    program.records = [&records, recent].concat();
-}
-
 fn replay(program: Program) -> Trace {
     let study = program.study();
     study.replay(&study.run.processes[0], &mut []).unwrap()
@@ -117,14 +104,14 @@ proptest! {
     ) {
         let (mut program, peak, end) = perform(&choices);
         let whole = replay(perform(&choices).0);
-        folded.into_iter().for_each(|share| fold_first(share, &mut program));
+        folded.into_iter().for_each(|share| program.fold_first(share));
         let mut trace = replay(program);
 
-        let demand = trace.totals.demand_on(Account::Device(0));
+        let demand = trace.accounts.in_use(Account::Device(0));
         let holders: u64 = trace.by_site().values().map(|site| site.at_peak.bytes).sum();
         prop_assert_eq!((demand.peak, holders, demand.live), (peak, peak, end));
         prop_assert_eq!(peak_of_lives(&mut trace), peak);
-        let tensors = |trace: &Trace| trace.totals.device(0).unwrap().pool.unwrap().tensors;
+        let tensors = |trace: &Trace| trace.accounts.device(0).unwrap().main_pool().unwrap().1.tensors;
         prop_assert_eq!(tensors(&trace), tensors(&whole));
     }
 }
@@ -140,5 +127,5 @@ fn addresses_that_were_given_back_are_no_longer_the_pools() {
     program.push(AddressFree { t, ptr: page_at(0), size: PAGE });
     model.toggle_page(0, &mut program);
 
-    assert_eq!(replay(program).totals.demand_on(Account::Device(0)).live, PAGE);
+    assert_eq!(replay(program).accounts.in_use(Account::Device(0)).live, PAGE);
 }

@@ -11,8 +11,9 @@ use std::io;
 use std::os::unix::fs::FileExt;
 
 use bytemuck::Zeroable;
+use memtrace_format::collections::Slot;
 
-use super::{Block, Slot};
+use super::Block;
 use lingering::Lingering;
 use packing::{GROUP, Gaps};
 
@@ -20,6 +21,38 @@ use packing::{GROUP, Gaps};
 const RECENT: usize = 32 * GROUP;
 /// Packed groups go to the file once they take this many bytes.
 const PIECE: usize = 256 << 10;
+
+/// Names a life that has not ended: a live block's, or the present stretch of one that has slept.
+#[derive(Clone, Copy)]
+pub(super) struct LifeId {
+    slot: Slot,
+    is_stretch: bool,
+}
+
+impl LifeId {
+    #[inline]
+    pub fn of(slot: Slot) -> Self {
+        Self { slot, is_stretch: false }
+    }
+
+    pub fn stretch_of(slot: Slot) -> Self {
+        Self { slot, is_stretch: true }
+    }
+}
+
+#[derive(Default)]
+struct Places([Vec<Place>; 2]);
+
+impl Places {
+    #[inline]
+    fn of(&mut self, LifeId { slot, is_stretch }: LifeId) -> &mut Place {
+        let places = &mut self.0[usize::from(is_stretch)];
+        if places.len() <= slot.index() {
+            places.resize(slot.index() + 1, Place::Recent(0));
+        }
+        &mut places[slot.index()]
+    }
+}
 
 #[derive(Clone, Copy)]
 enum Place {
@@ -29,12 +62,11 @@ enum Place {
 
 #[derive(Default)]
 pub(super) struct Spill {
-    /// A ring, and the slot of each block in it that is still live.
+    /// A ring, and the id of each block in it that is still live.
     recent: Vec<Block>,
-    awaited: Vec<Option<Slot>>,
+    awaited: Vec<Option<LifeId>>,
     next: usize,
-    /// By slot.
-    places: Vec<Place>,
+    places: Places,
     packed: Vec<u8>,
     file: Scratch,
     /// Where each piece of the file ends.
@@ -46,7 +78,7 @@ pub(super) struct Spill {
 
 impl Spill {
     #[inline]
-    pub fn reserve(&mut self, slot: Slot) {
+    pub fn reserve(&mut self, life: LifeId) {
         let index = self.next;
         if self.recent.len() < RECENT {
             self.recent.push(Block::zeroed());
@@ -55,17 +87,14 @@ impl Spill {
             let result = self.pack_group(index);
             self.remember(result);
         }
-        self.awaited[index] = Some(slot);
-        if self.places.len() <= slot.index() {
-            self.places.resize(slot.index() + 1, Place::Recent(0));
-        }
-        self.places[slot.index()] = Place::Recent(index);
+        self.awaited[index] = Some(life);
+        *self.places.of(life) = Place::Recent(index);
         self.next = (index + 1) % RECENT;
     }
 
     #[inline]
-    pub fn fill(&mut self, slot: Slot, block: &Block) {
-        match self.places[slot.index()] {
+    pub fn fill(&mut self, life: LifeId, block: &Block) {
+        match *self.places.of(life) {
             Place::Recent(index) => (self.recent[index], self.awaited[index]) = (*block, None),
             Place::Lingering(number) => {
                 let result = self.lingering.fill(number, block);
@@ -119,10 +148,10 @@ impl Spill {
     #[inline(never)]
     fn pack_group(&mut self, first: usize) -> io::Result<()> {
         let (mut gaps, mut result) = (Gaps::default(), Ok(()));
-        for (index, slot) in self.awaited[first..first + GROUP].iter().enumerate() {
-            if let Some(slot) = slot {
+        for (index, life) in self.awaited[first..first + GROUP].iter().enumerate() {
+            if let Some(life) = *life {
                 gaps.add(index);
-                self.places[slot.index()] = Place::Lingering(self.lingering.len());
+                *self.places.of(life) = Place::Lingering(self.lingering.len());
                 result = result.and(self.lingering.reserve());
             }
         }
@@ -161,7 +190,7 @@ mod tests {
 
     use super::*;
     use crate::replay::Point;
-    use crate::replay::live::Slab;
+    use memtrace_format::collections::Slab;
 
     /// Lives of every length, so that blocks pass through each of the places where they are kept.
     fn check_round_trip(count: u64) {
@@ -177,12 +206,12 @@ mod tests {
         for now in 0..2 * count + 40_000 {
             while let Some(&(_, slot)) = deaths.first().filter(|(due, _)| *due <= now) {
                 deaths.pop_first();
-                spill.fill(slot, &block(slab[slot]));
+                spill.fill(LifeId::of(slot), &block(slab[slot]));
                 slab.vacate(slot);
             }
             if now < count {
                 let slot = slab.insert(now);
-                spill.reserve(slot);
+                spill.reserve(LifeId::of(slot));
                 deaths.insert((now + life(now), slot));
             }
         }

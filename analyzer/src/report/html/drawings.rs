@@ -109,7 +109,7 @@ impl Observer for Draughtsman {
         if let (Event::Record(Record::Reading(reading)), true) = (event, replay.in_stretch()) {
             let new = || Levels::new(self.budget.points_of_a_line());
             let used = reading.total.saturating_sub(reading.free);
-            self.readings.entry(reading.dev).or_insert_with(new).set(replay.now.t, used);
+            self.readings.entry(reading.dev).or_insert_with(new).set(replay.now().t, used);
         }
     }
 
@@ -137,7 +137,7 @@ impl Draughtsman {
     }
 
     fn budget_of_a_view(&self, trace: &Trace) -> Budget {
-        self.budget.split(trace.totals.accounts.len())
+        self.budget.split(trace.accounts.iter().count())
     }
 
     fn change(&mut self, block: &Block, sign: i64, trace: &Trace) {
@@ -205,7 +205,7 @@ impl Draughtsman {
         Ok(View {
             memory: account.word(),
             device,
-            peak_bytes: trace.totals.demand_on(account).peak,
+            peak_bytes: trace.accounts.in_use(account).peak,
             levels: memory.finish(),
             card: sampled.or_else(|| self.readings.remove(&device?)?.finish()),
             busy: line(samples.map(|it| (it.t, it.busy_percent.map(u64::from))), budget, trace),

@@ -57,7 +57,7 @@ pub(super) struct MemoryWatch {
 impl MemoryWatch {
     pub fn for_each_account(trace: &Trace, budget: Budget) -> BTreeMap<Account, Self> {
         let mut sites: BTreeMap<_, Vec<_>> =
-            trace.totals.accounts.keys().map(|&account| (account, Vec::new())).collect();
+            trace.accounts.iter().map(|(account, _)| (account, Vec::new())).collect();
         for ((account, site), usage) in trace.by_site() {
             sites.entry(account).or_default().push((site, usage));
         }
@@ -73,7 +73,9 @@ impl MemoryWatch {
     fn add_fold(&mut self, account: Account, trace: &Trace) {
         let Some(fold) = &trace.fold else { return };
         self.holders.insert((None, None), 0);
-        for (window, &(_, most)) in (0u64..).zip(fold.demand.get(&account).into_iter().flatten()) {
+        for (window, &most) in
+            (0u64..).zip(fold.highs.get(&account).into_iter().flat_map(|it| &it.in_use))
+        {
             self.in_use.level(window.saturating_mul(fold.window).min(trace.start.t), 0, most);
         }
         self.in_use.level(trace.start.t, 0, 0);

@@ -1,328 +1,269 @@
-//! Follows driver blocks from allocation to free.
+//! Listens to the rules of memory, and keeps the records that would have them do the same again.
 
-mod misuses;
-mod tensors;
-
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashSet;
-
-use self::misuses::{Access, Circumstances, Known, Misuses};
-use self::tensors::LiveTensor;
-use super::accounts::{Account, Accounts, Asker};
-use super::lives::{Lives, Moment, Serial};
+use super::history::History;
+use super::kept::{KeptRecords, Moment, Serial};
+use super::misuses::{Known, Misuses};
 use super::scopes::Backward;
-use crate::block_map::BlockMap;
-use crate::ledger::{Ledger, Released, Taken};
-use crate::pool::Vacancies;
-use crate::{Address, Alloc, Context, Direction, Ending, Free, INVALID_VALUE, Map, Memory, Nanos};
-use crate::{Record, StackId, TensorFree, Unmap, Vacancy};
+use super::usages::{Call, UsageKey, Usages};
+use crate::collections::{FewMap, Slot};
+use crate::memory::{self, Account, Block, Change, End, Entry, Listener, Peak, Point, Request};
+use crate::memory::{Role, State};
+use crate::{Address, Backing, Direction, Ending, Fault, FoldedAccount, FoldedMisuse, Free};
+use crate::{INVALID_VALUE, Nanos, Record, StackId, Tensor, TensorFree, Unmap, Vacancy};
 
-/// Driver memory.
-struct Block {
-    kind: Memory,
-    dev: u32,
-    ptr: Address,
-    size: u64,
-    /// The number of the record that allocated it.
-    born: u64,
-    has_address: bool,
+/// What the fold keeps with each live block.
+#[derive(Default)]
+pub(super) struct Tracked {
+    life: Serial,
+    born: Point,
     /// `None` for a pool's segment, and for another owner's memory.
     usage: Option<usize>,
-    is_segment: bool,
-    /// It keeps the first tensor that landed in it.
-    has_witness: bool,
-    /// It was unmapped under live tensors.
-    slept: bool,
-    exported: bool,
+    /// Once a tensor has slept, each stretch with memory is a life of its own, to be kept or not.
+    stretch: Option<Serial>,
+    is_exported: bool,
+}
+
+#[derive(Default)]
+struct Histories {
+    in_use: History,
+    driver: History,
 }
 
 #[derive(Default)]
 pub(super) struct Blocks {
-    ledger: Ledger<Serial>,
-    driver: BlockMap<Serial, Block>,
-    /// The size and block of each address range of driver memory.
-    ranges: BTreeMap<Address, (u64, Serial)>,
-    tensors: BTreeMap<Address, LiveTensor>,
-    pub vacancies: Vacancies,
-    pub unknown_frees: u64,
-    pub missed_frees: u64,
+    pub memory: State<Tracked>,
+    pub usages: Usages,
     pub misuses: Misuses,
-    pub circumstances: Circumstances,
+    pub has_graphs: bool,
+    /// The driver may then refuse anything.
+    is_exiting: bool,
+    histories: FewMap<Account, Histories>,
 }
 
-/// How a block ended.
-#[derive(Clone, Copy, Default)]
-struct End {
-    stack: StackId,
-    dur: Nanos,
-    /// It counts among the frees.
-    counts: bool,
-    with_context: bool,
-}
-
-impl End {
-    fn freed(stack: StackId, dur: Nanos) -> Self {
-        Self { stack, dur, counts: true, with_context: false }
-    }
-}
-
-/// `Blocks` with what it updates.
-struct Books<'a> {
+/// `Blocks` while it takes one record.
+struct Applying<'a> {
     blocks: &'a mut Blocks,
-    lives: &'a mut Lives,
-    accounts: &'a mut Accounts,
+    kept: &'a mut KeptRecords,
+    record: &'a Record,
     backward: Option<Backward>,
+    new_segments: Vec<Serial>,
 }
 
 impl Blocks {
     pub(super) fn apply(
         &mut self,
-        record: Record,
+        record: &Record,
         backward: Option<Backward>,
-        lives: &mut Lives,
-        accounts: &mut Accounts,
+        kept: &mut KeptRecords,
     ) {
-        let mut books = Books { blocks: self, lives, accounts, backward };
         match record {
-            Record::Tensor(tensor) => books.tensor(tensor),
-            Record::TensorFree(free) if books.blocks.tensors.contains_key(&free.ptr) => {
-                books.bury_tensor(End::freed(free.stack, 0), free);
+            Record::Free(free) if free.status == INVALID_VALUE && !self.is_exiting => {
+                let live = self.memory.user_block_at(free.ptr).map(|slot| &self.memory[slot]);
+                let live = live.and_then(|entry| Some((entry.block.ptr, known(entry)?)));
+                self.misuses.refused(free, live, &self.usages);
             }
-            Record::TensorFree(_) => self.unknown_frees += 1,
-            Record::Alloc(alloc) if alloc.status == 0 => books.allocate(alloc),
-            Record::Free(free) if free.status == 0 => books.free(free),
-            Record::Free(free)
-                if free.status == INVALID_VALUE && !books.blocks.circumstances.is_exiting =>
-            {
-                books.refused(&free);
+            Record::Memcpy(copy) if !copy.captured && copy.size > 0 => {
+                let call = call(copy.stack, backward);
+                self.access(Fault::of_access(copy.dir, false), call, copy.dev, copy.src);
+                self.access(Fault::of_access(copy.dir, true), call, copy.dev, copy.dst);
             }
-            Record::Memcpy(copy) if !copy.captured => {
-                let (stack, dev, direction, size) = (copy.stack, copy.dev, copy.dir, copy.size);
-                books.access(Access { stack, dev, direction, size }, copy.src, false);
-                books.access(Access { stack, dev, direction, size }, copy.dst, true);
+            Record::Memset(set) if !set.captured && set.size > 0 => {
+                let fault = Fault::of_access(Direction::OnDevice, true);
+                self.access(fault, call(set.stack, backward), set.dev, set.dst);
             }
-            Record::Memset(set) if !set.captured => {
-                let (stack, dev, direction) = (set.stack, set.dev, Direction::OnDevice);
-                books.access(Access { stack, dev, direction, size: set.size }, set.dst, true);
+            Record::End(end) => self.is_exiting = end.how == Ending::Exit,
+            _ => {
+                let new_segments = Vec::new();
+                let mut applying = Applying { blocks: self, kept, record, backward, new_segments };
+                memory::apply(&mut applying, record);
             }
-            Record::End(end) => self.circumstances.is_exiting = end.how == Ending::Exit,
-            Record::Unmap(unmap) => books.unmap(&unmap),
-            Record::Map(map) => books.map(map),
-            Record::AddressFree(free) => self.vacancies.remove(free.ptr, free.size),
-            Record::Retain(ref retain) => {
-                self.ledger.retain(retain.handle);
-                if let Some(&life) = self.ledger.get(Memory::Physical, retain.handle) {
-                    lives.extend(life, record, |_| false);
-                }
-            }
-            Record::Export(ref export) => {
-                let physical = self.ledger.get(Memory::Physical, export.ptr).copied();
-                let life = physical.or_else(|| self.beneath(export.ptr, 1).next());
-                if let Some((life, block)) =
-                    life.and_then(|it| Some((it, self.driver.get_mut(&it)?)))
-                    && !std::mem::replace(&mut block.exported, true)
-                {
-                    lives.extend(life, record, |_| false);
-                }
-            }
-            _ => {}
         }
     }
 
-    pub(super) fn end_context(&mut self, end: &Context, lives: &mut Lives, to: &mut Accounts) {
-        let ended = self.ledger.end_context(end.dev, end.ctx);
-        let gone: FxHashSet<_> = ended.iter().collect();
-        let is_inside = |ptr: &Address| self.beneath(*ptr, 1).any(|life| gone.contains(&life));
-        let tensors: Vec<_> = self.tensors.keys().copied().filter(is_inside).collect();
-        let mut books = Books { blocks: self, lives, accounts: to, backward: None };
-        let how = End { stack: end.stack, with_context: true, ..End::default() };
-        for ptr in tensors {
-            let free = TensorFree { t: end.t, dev: end.dev, ptr, ..Default::default() };
-            books.bury_tensor(how, free);
-        }
-        ended.into_iter().for_each(|life| books.bury_implied(life, how));
+    /// One end of a copy or memset. `fault` is what it would be in freed memory.
+    fn access(&mut self, fault: Option<Fault>, call: Call, dev: u32, ptr: Address) {
+        let is_stray = || ptr != Address(0) && self.memory.user_block_at(ptr).is_none();
+        let Some(fault) = fault.filter(|_| is_stray()) else { return };
+        let beside_graphs = self.has_graphs && self.memory.driver_block_at(ptr).is_some();
+        let case = FoldedMisuse { fault, call, dev, ptr, beside_graphs, ..Default::default() };
+        self.misuses.stray_access(case, &self.usages);
     }
 
-    /// The driver blocks that overlap a range.
-    fn beneath(&self, ptr: Address, size: u64) -> impl Iterator<Item = Serial> {
-        let below = self.ranges.range(..Address(ptr.0.saturating_add(size))).rev();
-        let overlapping =
-            below.take_while(move |(at, (size, _))| at.0.saturating_add(*size) > ptr.0);
-        overlapping.map(|(_, (_, life))| *life)
+    pub(super) fn account_records(&self, t: Nanos) -> impl Iterator<Item = FoldedAccount> {
+        self.memory.accounts.iter().flat_map(move |(account, _)| {
+            let mut rows = self.memory.accounts.folded(account);
+            if let Some(Histories { in_use, driver }) = self.histories.get(&account) {
+                rows[0].demand = in_use.until(t);
+                rows[0].driver = driver.until(t).into_iter().map(|(_, most)| most).collect();
+            }
+            rows.into_iter().map(move |row| FoldedAccount { t, ..row })
+        })
+    }
+
+    /// How many rows of usual length its totals take. An account's own is twice that long.
+    pub(super) fn row_count(&self) -> usize {
+        let accounts = self.memory.accounts.iter().map(|(_, it)| 3 + it.pools.keys().count());
+        accounts.sum::<usize>() + self.usages.count() + self.misuses.count()
     }
 }
 
-impl Books<'_> {
-    fn allocate(&mut self, alloc: Alloc) {
-        let backward = self.backward;
-        let Alloc { kind, dev, ptr, size, stack, dur, .. } = alloc;
-        // The older block's end must come before this record.
-        let by_handle = kind == Memory::Physical || alloc.mappable;
-        let older = self.blocks.ledger.get(if by_handle { Memory::Physical } else { kind }, ptr);
-        let older = older.copied();
-        if let Some(older) = older.filter(|_| !by_handle && kind != Memory::Imported) {
-            self.blocks.missed_frees += 1;
-            self.bury_implied(older, End::default());
-        }
-        let life = self.lives.begin(alloc.clone().into());
-        if let (Taken::Again(_), Some(older)) = (self.blocks.ledger.allocate(&alloc, life), older) {
-            self.lives.discard(life);
-            return self.lives.extend(older, alloc.into(), |_| false);
-        }
-        let has_address = !by_handle && kind != Memory::Array;
-        if has_address {
-            self.blocks.ranges.insert(ptr, (size, life));
-            self.blocks.vacancies.remove(ptr, size);
-        }
-        let usage = Account::of(kind, dev).map(|account| {
-            let totals = self.accounts.of(account);
-            totals.counts.allocations += 1;
-            totals.driver.add(size);
-            totals.driver.mark_if_peak(Moment::DriverPeak(account), self.lives);
-            self.accounts.rise(account, size, self.lives.now());
-            self.accounts.ask(asker(account, stack, backward), size, dur, self.lives.now())
+fn call(stack: StackId, backward: Option<Backward>) -> Call {
+    (stack, backward.map_or(StackId::NONE, |backward| backward.stack))
+}
+
+fn known(Entry { block, data }: &Entry<Tracked>) -> Option<Known> {
+    let (Block { size, role, born_in_capture, .. }, freed_by) = (*block, Call::default());
+    Some(Known { size, usage: data.usage?, role, born_in_capture, freed_by, is_abandoned: false })
+}
+
+impl Listener for Applying<'_> {
+    type Data = Tracked;
+
+    fn state(&mut self) -> &mut State<Tracked> {
+        &mut self.blocks.memory
+    }
+
+    fn data(&mut self, _: &Block, _: &Request) -> Tracked {
+        Tracked::default()
+    }
+
+    fn started(&mut self, slot: Slot, request: &Request) {
+        let (block, now) = (self.blocks.memory[slot].block, self.blocks.memory.now);
+        let life = match self.record {
+            Record::Tensor(tensor) => self.begin_tensor(tensor, &block),
+            record => self.kept.begin(record.clone()),
+        };
+        // Only its first tensor shows a driver block to be a segment.
+        self.new_segments.drain(..).for_each(|segment| self.kept.tie(segment, life));
+        self.backward.into_iter().for_each(|backward| self.kept.tie(life, backward.life));
+        let usage = block.account().map(|account| {
+            let key = UsageKey { account, call: call(request.stack, self.backward) };
+            self.blocks.usages.add(key, block.size, request.dur, now.t)
         });
-        backward.into_iter().for_each(|backward| self.lives.tie(life, backward.life));
-        let (is_segment, has_witness, slept, exported) = Default::default();
-        let block = Block {
-            kind,
-            dev,
-            ptr,
-            size,
-            born: self.lives.number(),
-            has_address,
-            usage,
-            is_segment,
-            has_witness,
-            slept,
-            exported,
-        };
-        self.blocks.driver.insert(life, block);
+        self.blocks.memory[slot].data = Tracked { life, born: now, usage, ..Tracked::default() };
     }
 
-    fn free(&mut self, free: Free) {
-        let life = self.blocks.ledger.get(free.kind, free.ptr).copied();
-        match (self.blocks.ledger.free(&free), life) {
-            (Released::Freed(life), _) => {
-                self.bury(life, End::freed(free.stack, free.dur), free.into())
+    fn allocated(&mut self, slot: Slot) {
+        self.note_driver_level(slot, false);
+    }
+
+    fn entered_use(&mut self, slot: Slot, account: Account) {
+        self.left_use(slot, account, false);
+    }
+
+    fn left_use(&mut self, _: Slot, account: Account, is_fall: bool) {
+        let Blocks { memory, histories, .. } = self.blocks;
+        let level = memory.accounts.in_use(account).live;
+        histories.get_or_default(account).in_use.set(memory.now.t, level, is_fall);
+    }
+
+    fn changed(&mut self, slot: Slot, change: Change) {
+        let t = self.blocks.memory.now.t;
+        let Entry { block, data } = &mut self.blocks.memory[slot];
+        let (life, record) = (data.life, || self.record.clone());
+        match change {
+            Change::BecameSegment(account) => {
+                self.new_segments.push(life);
+                if let Some((usage, account)) = data.usage.take().zip(account) {
+                    self.blocks.usages.undo(usage, block.size, t);
+                    let history = &mut self.blocks.histories.get_or_default(account).in_use;
+                    history.forget(block.size, data.born.t);
+                }
             }
-            (Released::StillHeld, Some(life)) => {
+            Change::Referenced => self.kept.extend(life, record(), |_| false),
+            Change::Released => {
                 let gained = |last: &Record| matches!(last, Record::Retain(_) | Record::Alloc(_));
-                self.lives.extend(life, free.into(), gained);
+                self.kept.extend(life, record(), gained);
             }
-            _ => self.blocks.unknown_frees += 1,
-        }
-    }
-
-    fn map(&mut self, map: Map) {
-        let Map { t, ptr, size, .. } = map;
-        let Some(&life) = self.blocks.ledger.map(&map) else { return };
-        let Some(&Block { kind, dev, size: whole, is_segment, .. }) = self.blocks.driver.get(&life)
-        else {
-            return;
-        };
-        self.blocks.ranges.insert(ptr, (size, life));
-        let is_pools = self.blocks.vacancies.fill(ptr, size, kind);
-        if is_pools && !is_segment {
-            // The segment that left the vacancy may not be kept.
-            let vacancy = Vacancy { t, kind: kind.of_tensors(), ptr, size };
-            self.lives.extend(life, vacancy.into(), |_| false);
-            self.make_segment(life);
-        }
-        self.lives.extend(life, map.into(), |_| false);
-        let has_tensors = is_pools && self.review_backing(ptr, size);
-        if is_pools && !is_segment {
-            let pool = self.accounts.of(Account::device(dev));
-            pool.reserved.add(pool.reserved_count.refilled(whole, has_tensors));
-        }
-    }
-
-    fn make_segment(&mut self, life: Serial) {
-        let Some(block) = self.blocks.driver.get_mut(&life) else { return };
-        block.is_segment = true;
-        if let Some(usage) = block.usage.take() {
-            self.accounts.disown(usage, block.size, self.lives.now());
-        }
-    }
-
-    /// One call may end several blocks' mappings, and each block is kept or not on its own.
-    fn unmap(&mut self, unmap: &Unmap) {
-        for (ptr, dead) in self.blocks.ledger.unmap(unmap) {
-            let Some((size, life)) = self.blocks.ranges.remove(&ptr) else { continue };
-            if let Some(&Block { kind, is_segment: true, .. }) = self.blocks.driver.get(&life) {
-                self.blocks.vacancies.add(ptr, size, kind);
-                let slept = self.review_backing(ptr, size);
-                self.blocks.driver.get_mut(&life).into_iter().for_each(|it| it.slept |= slept);
-            }
-            let record = Unmap { ptr, size, t: unmap.t, dur: 0 }.into();
-            match dead {
-                Some(life) => self.bury(life, End::freed(StackId::NONE, 0), record),
-                None => {
-                    let mapped = |last: &Record| matches!(last, Record::Map(map) if map.ptr == ptr);
-                    self.lives.extend(life, record, mapped);
+            Change::Mapped { ptr, size, joined_pool } => {
+                // The segment that left the vacancy may not be kept.
+                if joined_pool {
+                    self.kept.extend(life, vacancy(t, ptr, size, block), |_| false);
                 }
+                self.kept.extend(life, record(), |_| false);
             }
-        }
-    }
-
-    fn bury_implied(&mut self, life: Serial, end: End) {
-        if let Some(&Block { kind, dev, ptr, .. }) = self.blocks.driver.get(&life) {
-            let free =
-                Free { t: self.lives.now(), kind, dev, ptr, implied: true, ..Default::default() };
-            self.bury(life, end, free.into());
-        }
-    }
-
-    fn bury(&mut self, life: Serial, end: End, record: Record) {
-        let Some(block) = self.blocks.driver.remove(&life) else { return };
-        if block.has_address {
-            self.blocks.ranges.remove(&block.ptr);
-        }
-        if let Some(account) = Account::of(block.kind, block.dev) {
-            let totals = self.accounts.of(account);
-            totals.counts.frees += u64::from(end.counts);
-            totals.driver.remove(block.size);
-            if let Some(usage) = block.usage {
-                self.accounts.fall(account, block.size, self.lives);
-                self.release(usage, block.size, block.born, end);
-                if block.has_address {
-                    self.remember(block.ptr, block.size, usage, None, end);
+            // One call may end several blocks' mappings, and each block is kept or not on its own.
+            Change::Unmapped { ptr, size } => {
+                let mapped = |last: &Record| matches!(last, Record::Map(map) if map.ptr == ptr);
+                self.kept.extend(life, Unmap { t, ptr, size, dur: 0 }.into(), mapped);
+            }
+            Change::Backing { before } => {
+                let backing = |size| Backing { t, ptr: block.ptr, size }.into();
+                match data.stretch.take() {
+                    Some(stretch) => self.kept.end(stretch, || backing(0)),
+                    None if before > 0 => self.kept.extend(life, backing(0), |_| false),
+                    None => {}
                 }
+                data.stretch = (block.backed > 0).then(|| self.kept.begin(backing(block.backed)));
+                data.stretch.into_iter().for_each(|stretch| self.kept.tie(stretch, life));
             }
-        } else if !block.is_segment {
-            return self.lives.discard(life);
+            Change::Exported if block.role != Role::Tensor && !data.is_exported => {
+                data.is_exported = true;
+                self.kept.extend(life, record(), |_| false);
+            }
+            Change::Exported | Change::Slept => {}
         }
-        if block.is_segment {
-            let pool = self.accounts.of(Account::device(block.dev));
-            pool.reserved.remove(pool.reserved_count.freed(
-                block.size,
-                !block.has_address,
-                block.slept,
-            ));
-        }
-        self.lives.end(life, || record);
     }
 
-    fn release(&mut self, usage: usize, size: u64, born: u64, end: End) {
-        let life = self.lives.number() - born;
-        self.accounts.release(usage, size, end.dur, life, self.lives.now());
+    fn ended(&mut self, slot: Slot, end: End) {
+        self.note_driver_level(slot, true);
+        let Blocks { memory, usages, misuses, .. } = self.blocks;
+        let (entry @ Entry { block, data }, now) = (&memory[slot], memory.now);
+        if let Some(known) = known(entry) {
+            let life = now.seq.saturating_sub(data.born.seq);
+            usages.remove(known.usage, block.size, end.dur(), life, now.t);
+            if !block.has_handle {
+                let freed_by = call(end.stack(), self.backward);
+                let is_abandoned = matches!(end, End::WithContext(_));
+                misuses.freed.add(block.ptr, block.size, Known { freed_by, is_abandoned, ..known });
+            }
+        } else if block.role == Role::Plain {
+            // Another owner's memory is part of no peak.
+            return self.kept.discard(data.life);
+        }
+        let (Block { kind, dev, ptr, .. }, t) = (*block, now.t);
+        self.kept.end(data.life, || match end {
+            End::Freed { .. } => self.record.clone(),
+            End::Unmapped { ptr, size } => Unmap { t, ptr, size, dur: 0 }.into(),
+            // The record that implied its end may not be kept.
+            _ if block.role == Role::Tensor => {
+                TensorFree { t, dev, ptr, ..Default::default() }.into()
+            }
+            _ => Free { t, kind, dev, ptr, implied: true, ..Default::default() }.into(),
+        });
     }
 
-    fn remember(
-        &mut self,
-        at: Address,
-        size: u64,
-        usage: usize,
-        in_capture: Option<bool>,
-        end: End,
-    ) {
-        let (freed_by, is_abandoned) = (self.call(end.stack), end.with_context);
-        let known = Known { size, usage, freed_by, is_abandoned, in_capture };
-        self.blocks.misuses.freed.add(at, size, known);
+    fn peaked(&mut self, peak: Peak) {
+        self.kept.mark(Moment::Peak(peak));
     }
 }
 
-fn asker(account: Account, stack: StackId, backward: Option<Backward>) -> Asker {
-    Asker { account, stack, backward: backward.map_or(StackId::NONE, |backward| backward.stack) }
+impl Applying<'_> {
+    fn begin_tensor(&mut self, tensor: &Tensor, block: &Block) -> Serial {
+        // The record that last gave the figure may not be kept.
+        let pool = self.blocks.memory.accounts.pool(tensor.dev, tensor.pool);
+        let record = Tensor { reserved: pool.map(|it| it.reserved), ..tensor.clone() }.into();
+        if !block.slept {
+            return self.kept.begin(record);
+        }
+        let life = self.kept.begin(vacancy(tensor.t, block.ptr, block.size, block));
+        self.kept.extend(life, record, |_| false);
+        life
+    }
+
+    fn note_driver_level(&mut self, slot: Slot, is_fall: bool) {
+        let Blocks { memory, histories, .. } = self.blocks;
+        let block = &memory[slot].block;
+        if block.role != Role::Tensor
+            && let Some(account) = Account::of(block.kind, block.dev)
+        {
+            let level = memory.accounts.driver(account).live;
+            histories.get_or_default(account).driver.set(memory.now.t, level, is_fall);
+        }
+    }
+}
+
+fn vacancy(t: Nanos, ptr: Address, size: u64, of: &Block) -> Record {
+    let home = of.home();
+    Vacancy { t, kind: home.kind, ptr, size, pool: home.pool }.into()
 }

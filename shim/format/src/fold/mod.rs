@@ -4,59 +4,57 @@
 //! was live at a *moment*: a peak, the latest refusal of each kind, or the present. Replaying the
 //! subset therefore reaches each peak exactly, with its holders, and never exceeds it.
 
-mod accounts;
 mod blocks;
 mod clock;
-mod lives;
+mod history;
+mod kept;
+mod misuses;
 mod repeats;
 mod scopes;
 mod series;
 #[cfg(test)]
 mod tests;
+mod usages;
 mod work;
 
 use rustc_hash::FxHashMap;
 
-use self::accounts::Accounts;
 use self::blocks::Blocks;
 use self::clock::Clock;
-use self::lives::{Lives, Moment, Serial};
+use self::kept::{KeptRecords, Moment, Serial};
 use self::repeats::Packer;
 pub use self::repeats::Repeats;
 use self::scopes::Scopes;
 use self::work::Work;
+use crate::memory::{Home, Point, Teardown};
 use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, Thinned, Vacancy};
-
-/// More work than destructors do: an embedded interpreter ended and the program went on.
-const MOST_WORK_IN_TEARDOWN: u32 = 256;
 
 /// More than the line of a `vacancy` takes.
 const VACANCY_BYTES: u64 = 128;
 
 /// Takes a process's records in time order.
 #[derive(Default)]
-pub struct Folder {
+pub struct Compactor {
     clock: Clock,
-    lives: Lives,
-    accounts: Accounts,
+    kept: KeptRecords,
     blocks: Blocks,
     scopes: Scopes,
     work: Work,
     /// Records that hold until the next with the same key.
     standing: FxHashMap<Standing, Serial>,
     refusals: u64,
-    /// How many vacancies the state had when it was last written.
+    /// How many rows of totals, and how many vacancies, the state had when it was last written.
+    written_rows: usize,
     written_vacancies: usize,
     first: Option<Nanos>,
     last: Nanos,
     /// A run's end is taken before the interpreter's teardown, so that is held back and not folded.
-    teardown: Vec<(u32, Record)>,
-    work_in_teardown: u32,
+    teardown: Option<Teardown>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Standing {
-    Refusal(Moment),
+    Refusal(u8),
     Context(u32, u32),
     Graph(u64),
     AllocNode(u64),
@@ -65,7 +63,7 @@ enum Standing {
     Pool(u32, u64),
 }
 
-/// How far the writing of a state has come. The folder must take no record meanwhile.
+/// How far the writing of a state has come. The compactor must take no record meanwhile.
 #[derive(Default)]
 pub struct Emission {
     stage: Stage,
@@ -74,7 +72,7 @@ pub struct Emission {
 
 enum Stage {
     /// This many dead blocks have been looked at.
-    Sweep(usize),
+    Prune(usize),
     /// The kept records from this one on.
     Records(Serial),
     /// The totals of the stacks from this one on.
@@ -84,30 +82,23 @@ enum Stage {
 
 impl Default for Stage {
     fn default() -> Self {
-        Self::Sweep(0)
+        Self::Prune(0)
     }
 }
 
-impl Folder {
-    /// A definition has no time, and is for the caller to keep.
+impl Compactor {
+    /// Takes in a record that has no time. It is for the caller to keep.
+    pub fn define(&mut self, record: &Record) {
+        self.blocks.apply(record, None, &mut self.kept);
+    }
+
     pub fn add(&mut self, tid: u32, record: Record) {
-        let Some(t) = record.time() else { return };
-        if self.teardown.is_empty() && !matches!(record, Record::Teardown(_)) {
+        let Some(t) = record.time() else { return self.define(&record) };
+        if self.teardown.is_none() && !matches!(record, Record::Teardown(_)) {
             return self.apply(tid, t, record);
         }
-        let is_work = matches!(
-            record,
-            Record::Alloc(_)
-                | Record::Tensor(_)
-                | Record::Launch(_)
-                | Record::GraphLaunch(_)
-                | Record::Memcpy(_)
-                | Record::Memset(_)
-        );
-        self.work_in_teardown += u32::from(is_work);
-        self.teardown.push((tid, record));
-        if self.work_in_teardown > MOST_WORK_IN_TEARDOWN {
-            for (tid, record) in std::mem::take(&mut self.teardown) {
+        if self.teardown.get_or_insert_default().hold(tid, record) {
+            for (tid, record) in self.teardown.take().unwrap_or_default().records {
                 self.apply(tid, record.time().unwrap_or(t), record);
             }
         }
@@ -118,27 +109,24 @@ impl Folder {
         self.last = self.last.max(t);
         // Threads matter only to scopes, and each change of thread costs a line.
         let tid = if self.scopes.any() || matches!(record, Record::Scope(_)) { tid } else { 0 };
-        self.lives.advance(tid, self.last, self.clock.count(self.last));
+        self.kept.set_thread(tid);
+        self.blocks.memory.now = Point { seq: self.clock.count(self.last), t: self.last };
+        self.work.apply(&record);
+        self.blocks.apply(&record, self.scopes.backward_elsewhere(tid), &mut self.kept);
         let (key, holds) = match record {
-            Record::Scope(scope) => return self.scopes.apply(scope, &mut self.lives),
+            Record::Scope(scope) => return self.scopes.apply(scope, self.last, &mut self.kept),
             Record::Alloc(ref alloc) if alloc.status == OUT_OF_MEMORY => self.refused(0),
             Record::TensorOom(_) => self.refused(1),
             Record::CallOom(_) => self.refused(2),
             Record::Context(ref context) => {
-                if !context.open {
-                    self.blocks.end_context(context, &mut self.lives, &mut self.accounts);
-                }
                 (Standing::Context(context.dev, context.ctx.0), context.open)
             }
             Record::Graph(ref graph) => {
-                self.work.apply(&record);
-                self.blocks.circumstances.has_graphs = self.work.has_graphs();
+                self.blocks.has_graphs = self.work.has_graphs();
                 (Standing::Graph(graph.exec.0), !graph.destroyed)
             }
             Record::AllocNode(ref node) => (Standing::AllocNode(node.ptr.0), true),
             Record::Capture(ref capture) => {
-                let open = &mut self.blocks.circumstances.open_captures;
-                *open = open.saturating_add_signed(if capture.open { 1 } else { -1 });
                 (Standing::Capture(capture.dev, capture.stream.0), capture.open)
             }
             Record::DriverPool(ref pool) => (Standing::Pool(pool.dev, pool.pool.0), true),
@@ -149,36 +137,36 @@ impl Folder {
                 Ordering::StreamDestroy => (Standing::Stream(order.dev, order.stream.0), false),
                 _ => return,
             },
-            _ => {
-                self.work.apply(&record);
-                let backward = self.scopes.backward_elsewhere(tid);
-                return self.blocks.apply(record, backward, &mut self.lives, &mut self.accounts);
-            }
+            _ => return,
         };
         let replaced = match holds {
-            true => self.standing.insert(key, self.lives.keep(record)),
+            true => self.standing.insert(key, self.kept.keep(record)),
             false => self.standing.remove(&key),
         };
-        replaced.into_iter().for_each(|serial| self.lives.forget(serial));
+        replaced.into_iter().for_each(|serial| self.kept.forget(serial));
     }
 
     fn refused(&mut self, kind: u8) -> (Standing, bool) {
         self.refusals += 1;
-        self.lives.mark(Moment::Refusal(kind));
-        (Standing::Refusal(Moment::Refusal(kind)), true)
+        self.kept.mark(Moment::Refusal(kind));
+        (Standing::Refusal(kind), true)
+    }
+
+    fn row_count(&self) -> usize {
+        self.blocks.row_count() + self.scopes.row_count() + self.work.row_count()
     }
 
     /// At most how many bytes the state has gained since it was last written.
     pub fn growth(&self) -> u64 {
-        let rows = self.accounts.new_rows + self.scopes.new_rows + self.work.new_rows;
-        let vacancies = self.blocks.vacancies.runs().len().saturating_sub(self.written_vacancies);
-        self.lives.growth() + rows * series::LONGEST_ROW + vacancies as u64 * VACANCY_BYTES
+        let rows = self.row_count().saturating_sub(self.written_rows) as u64;
+        let vacancies = self.blocks.memory.vacancies().len().saturating_sub(self.written_vacancies);
+        self.kept.growth() + rows * series::LONGEST_ROW + vacancies as u64 * VACANCY_BYTES
     }
 
     /// What the `count`s of all the calls to `emit` for one state would now add up to.
     pub fn emission_size(&self) -> usize {
-        let rows = self.accounts.stack_count() * series::WINDOWS;
-        self.lives.dead() + self.lives.record_count() + rows
+        let rows = self.blocks.usages.count() * series::WINDOWS;
+        self.kept.dead() + self.kept.record_count() + rows
     }
 
     /// Gives the state's next records with their threads, from about `count` of the kept ones.
@@ -191,24 +179,24 @@ impl Folder {
     ) -> bool {
         let t = self.last;
         at.stage = match at.stage {
-            Stage::Sweep(seen) if seen < self.lives.dead() => {
-                Stage::Sweep(seen + self.lives.sweep(count))
+            Stage::Prune(seen) if seen < self.kept.dead() => {
+                Stage::Prune(seen + self.kept.prune(count))
             }
-            Stage::Sweep(_) => {
+            Stage::Prune(_) => {
                 out(0, Thinned { t: self.first.unwrap_or(t), clock: self.clock.ticks(t) }.into());
                 Stage::Records(Serial::default())
             }
             Stage::Records(from) => {
-                let mut records = self.lives.records_from(from);
+                let mut records = self.kept.records_from(from);
                 for (_, tid, record) in records.by_ref().take(count) {
                     at.packer.pack(tid, record, out);
                 }
                 at.packer.flush(out);
                 records.next().map_or(Stage::Stacks(0), |(next, ..)| Stage::Records(next))
             }
-            Stage::Stacks(from) if from < self.accounts.stack_count() => {
+            Stage::Stacks(from) if from < self.blocks.usages.count() => {
                 let rows = count.div_ceil(series::WINDOWS);
-                self.accounts.stacks(from, t).take(rows).for_each(|row| out(0, row.into()));
+                self.blocks.usages.records(from, t).take(rows).for_each(|row| out(0, row.into()));
                 Stage::Stacks(from + rows)
             }
             Stage::Stacks(_) => {
@@ -222,26 +210,29 @@ impl Folder {
 
     fn emit_totals(&mut self, out: &mut dyn FnMut(u32, Record)) {
         let t = self.last;
-        let vacancies = self.blocks.vacancies.runs();
+        let vacancies = self.blocks.memory.vacancies();
         self.written_vacancies = vacancies.len();
-        vacancies.for_each(|(ptr, size, kind)| out(0, Vacancy { t, kind, ptr, size }.into()));
-        self.accounts.totals(t).for_each(|row| out(0, row.into()));
-        self.blocks.misuses.rows(t).for_each(|row| out(0, row.into()));
+        for (ptr, size, Home { kind, pool }) in vacancies {
+            out(0, Vacancy { t, kind, ptr, size, pool }.into());
+        }
+        self.blocks.account_records(t).for_each(|row| out(0, row.into()));
+        self.blocks.misuses.records(t).for_each(|row| out(0, row.into()));
         self.work.kernels(t).for_each(|row| out(0, row.into()));
         self.scopes.totals(t).for_each(|row| out(0, row.into()));
         let folded = Folded {
             t,
             window: series::window(t),
             refusals: self.refusals,
-            unknown_frees: self.blocks.unknown_frees,
-            missed_frees: self.blocks.missed_frees,
+            unknown_frees: self.blocks.memory.unknown_frees,
+            missed_frees: self.blocks.memory.missed_frees,
             ..self.work.totals.clone()
         };
         out(0, folded.into());
         // There may be more of these frees than a state has room for, and they change no total.
-        let held = self.teardown.iter().filter(|(_, it)| !matches!(it, Record::TensorFree(_)));
+        let held = self.teardown.iter().flat_map(|teardown| &teardown.records);
+        let held = held.filter(|(_, it)| !matches!(it, Record::TensorFree(_)));
         held.for_each(|(tid, record)| out(*tid, record.clone()));
-        (self.accounts.new_rows, self.scopes.new_rows, self.work.new_rows) = (0, 0, 0);
-        self.lives.mark_written();
+        self.written_rows = self.row_count();
+        self.kept.mark_written();
     }
 }

@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lives::{Lives, Serial};
+use super::kept::{KeptRecords, Serial};
 use super::series::Series;
-use crate::{FoldedScope, Handle, Nanos, Scope, ScopeOp, ScopeSource, StackId};
+use crate::{FoldedScope, Handle, Nanos, Scope, ScopeOp, ScopeSource, StackId, is_optimizer_step};
 
 /// A program that never closes its ranges must not fill the state with them.
 const MOST_OPEN: usize = 256;
@@ -31,11 +31,13 @@ pub(super) struct Scopes {
     open: Vec<Open>,
     counted: Vec<(FoldedScope, Series<u64>)>,
     by_key: FxHashMap<Key, usize>,
-    /// Since the state was last written.
-    pub new_rows: u64,
 }
 
 impl Scopes {
+    pub(super) fn row_count(&self) -> usize {
+        self.counted.len()
+    }
+
     pub(super) fn any(&self) -> bool {
         !self.open.is_empty() || !self.counted.is_empty()
     }
@@ -46,19 +48,15 @@ impl Scopes {
         (open.tid != tid).then_some(Backward { life: open.life, stack: open.scope.stack })
     }
 
-    pub(super) fn apply(&mut self, scope: Scope, lives: &mut Lives) {
-        let tid = lives.tid();
+    pub(super) fn apply(&mut self, scope: Scope, now: Nanos, kept: &mut KeptRecords) {
+        let tid = kept.tid();
         let opener = match scope.op {
-            ScopeOp::Mark => return self.count(scope, lives.now()),
+            ScopeOp::Mark => return self.count(scope, now),
             ScopeOp::Push | ScopeOp::Start => {
                 if self.open.len() == MOST_OPEN {
-                    lives.discard(self.open.remove(0).life);
+                    kept.discard(self.open.remove(0).life);
                 }
-                return self.open.push(Open {
-                    life: lives.begin(scope.clone().into()),
-                    tid,
-                    scope,
-                });
+                return self.open.push(Open { life: kept.begin(scope.clone().into()), tid, scope });
             }
             ScopeOp::Pop => ScopeOp::Push,
             ScopeOp::End => ScopeOp::Start,
@@ -69,8 +67,8 @@ impl Scopes {
         };
         if let Some(index) = self.open.iter().rposition(closes) {
             let open = self.open.remove(index);
-            lives.end(open.life, || scope.into());
-            self.count(open.scope, lives.now());
+            kept.end(open.life, || scope.into());
+            self.count(open.scope, now);
         }
     }
 
@@ -80,14 +78,13 @@ impl Scopes {
         let key = (source, op, id, name.replace(|c: char| c.is_ascii_digit(), ""), stack);
         let index = self.by_key.get(&key).copied().unwrap_or(self.counted.len());
         if index == self.counted.len() {
-            let states_steps = source == ScopeSource::User || name.starts_with("Optimizer.step");
+            let states_steps = source == ScopeSource::User || is_optimizer_step(&name);
             if index >= if states_steps { 2 * MOST_COUNTED } else { MOST_COUNTED } {
                 return;
             }
             let row = FoldedScope { stack, op, source, id, name, first, ..Default::default() };
             self.counted.push((row, Series::default()));
             self.by_key.insert(key, index);
-            self.new_rows += 1;
         }
         let (row, counts) = &mut self.counted[index];
         row.last = now;

@@ -43,6 +43,11 @@ impl<T: Copy> Series<T> {
         self.values.resize((t >> self.shift) as usize + 1, idle);
     }
 
+    /// The windows from the one of `t` to the latest.
+    pub(super) fn since(&mut self, t: Nanos) -> &mut [T] {
+        self.values.get_mut((t >> self.shift) as usize..).unwrap_or_default()
+    }
+
     /// Every window up to the one of `t`.
     pub(super) fn until(&self, t: Nanos, idle: T, merge: impl Fn(T, T) -> T) -> Vec<T> {
         let mut whole = self.clone();

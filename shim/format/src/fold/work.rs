@@ -16,8 +16,6 @@ pub(super) struct Work {
     kernels: BTreeMap<KernelId, FoldedKernel>,
     graphs: FxHashMap<Handle, Box<Graph>>,
     timers: BTreeMap<u32, KernelId>,
-    /// Since the state was last written.
-    pub new_rows: u64,
 }
 
 impl Work {
@@ -54,16 +52,20 @@ impl Work {
         }
     }
 
+    pub(super) fn row_count(&self) -> usize {
+        self.kernels.len()
+    }
+
     pub(super) fn has_graphs(&self) -> bool {
         !self.graphs.is_empty()
     }
 
     fn launch(&mut self, kernel: KernelId, stack: StackId, dur: Nanos) {
         self.totals.launches += 1;
-        let row = self.kernels.entry(kernel).or_insert_with(|| {
-            self.new_rows += 1;
-            FoldedKernel { kernel, ..Default::default() }
-        });
+        let row = self
+            .kernels
+            .entry(kernel)
+            .or_insert_with(|| FoldedKernel { kernel, ..Default::default() });
         (row.launches, row.dur, row.stack) = (row.launches + 1, row.dur.saturating_add(dur), stack);
     }
 

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memtrace_format::{Address, Stream, Tensor, TensorFree, TensorOom};
+use memtrace_format::{Address, PoolId, Stream, Tensor, TensorFree, TensorOom};
 
 use super::interpose::interpose;
 use super::{scopes, settings, streams, survey};
@@ -75,7 +75,8 @@ fn log_allocation(gpu: u8, ptr: Address, size: u64, reserved: u64) {
     let t = lane::now();
     lane::with(|lane| {
         let stack = lane.stack();
-        lane.write(&Tensor { t, stack, dev: gpu.into(), stream, ptr, size, requested, reserved });
+        let (dev, pool) = (gpu.into(), PoolId::DEFAULT);
+        lane.write(&Tensor { t, stack, dev, stream, ptr, size, requested, reserved, pool });
         if let Some(reserved) = reserved {
             last.store(reserved, Ordering::Relaxed);
         }
@@ -97,7 +98,8 @@ fn log_failure(gpu: u8, size: u64, allocated: u64, reserved: u64) {
     let t = lane::now();
     lane::with(|lane| {
         let stack = lane.stack();
-        lane.write(&TensorOom { t, stack, dev: gpu.into(), stream, size, allocated, reserved });
+        let (dev, pool) = (gpu.into(), PoolId::DEFAULT);
+        lane.write(&TensorOom { t, stack, dev, stream, size, allocated, reserved, pool });
         lane.flush();
     });
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use memtrace_format::fold::{Emission, Folder};
+use memtrace_format::fold::{Compactor, Emission};
 use memtrace_format::{Fold, Nanos, Role};
 
 use super::output::Output;
@@ -56,7 +56,7 @@ pub(super) enum Progress {
 #[derive(Default)]
 pub(super) struct Cycle {
     pub source: Source,
-    folder: Folder,
+    compactor: Compactor,
     phase: Phase,
     kept: Option<Output>,
     generation: u32,
@@ -68,7 +68,7 @@ pub(super) struct Cycle {
 impl Cycle {
     /// The room that the next state may still need, with one more slice folded into it.
     pub(super) fn reserve(&self, log: &Log) -> u64 {
-        let whole = self.state_bytes + self.state_bytes / 8 + self.folder.growth();
+        let whole = self.state_bytes + self.state_bytes / 8 + self.compactor.growth();
         let written = if let Phase::Writing(at) = &self.phase { at.1.bytes as u64 } else { 0 };
         whole.saturating_sub(written) + least_reserve(log)
     }
@@ -77,7 +77,7 @@ impl Cycle {
     /// quarters of the room that it began with: half while it folds, and a quarter for the state.
     pub(super) fn slices_per_extent(&self, log: &Log) -> usize {
         let (extent, round) = (log.space.largest_extent(), log.space.budget / ROUNDS_PER_BUDGET);
-        let state_slices = self.folder.emission_size().div_ceil(RECORDS_PER_SLICE);
+        let state_slices = self.compactor.emission_size().div_ceil(RECORDS_PER_SLICE);
         let to_write = (4 * state_slices * extent).div_ceil(round as usize);
         to_write.max(2 * extent.div_ceil(slice_bytes(log)))
     }
@@ -98,7 +98,7 @@ impl Cycle {
         let Phase::Writing(at) = &mut self.phase else { return self.fold(log, horizon, is_urgent) };
         let (emission, output) = &mut **at;
         let mut result = Ok(());
-        let is_complete = self.folder.emit(emission, RECORDS_PER_SLICE, &mut |tid, record| {
+        let is_complete = self.compactor.emit(emission, RECORDS_PER_SLICE, &mut |tid, record| {
             if result.is_ok() {
                 result = output.write(log, tid, &record);
             }
@@ -116,9 +116,10 @@ impl Cycle {
         let slice = slice_bytes(log);
         let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record| {
             if record.time().is_none() {
+                self.compactor.define(&record);
                 return kept.write(log, 0, &record);
             }
-            self.folder.add(tid, record);
+            self.compactor.add(tid, record);
             Ok(())
         })?;
         let (spent, target) = (self.source.spent.bytes, log.space.budget / ROUNDS_PER_BUDGET);

@@ -183,7 +183,7 @@ impl Part {
                 duration_ns: until.saturating_sub(from),
                 busy_ns: busy.map(|busy| busy.total_ns()),
                 utilisation: busy.map(|busy| busy.share(trace.start.t, trace.end.t)),
-                peak_bytes: trace.totals.device(dev).map_or(0, |totals| totals.driver.peak),
+                peak_bytes: trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak),
                 card: samples.card(&CardId::of(device)).and_then(|card| card.summary(from, until)),
             });
         }

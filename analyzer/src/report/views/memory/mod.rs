@@ -57,7 +57,7 @@ impl Process {
 }
 
 fn shown_devices<'a>(trace: &'a Trace, study: &'a Study) -> impl Iterator<Item = u32> + 'a {
-    let devices = trace.totals.accounts.keys().filter_map(|account| account.device());
+    let devices = trace.accounts.devices();
     devices.filter(|&dev| study.selection.shows(dev))
 }
 

@@ -107,13 +107,13 @@ impl PeakView {
             for dev in shown_devices(&trace, study) {
                 let at = match step {
                     Some(step) => step_totals::find(&steps.take(dev), step).map(|s| s.peak_at),
-                    None => Some(trace.totals.demand_on(Account::Device(dev)).peak_at),
+                    None => Some(trace.accounts.in_use(Account::Device(dev)).peak_at),
                 };
                 devices.extend(at.map(|at| Peak::at(at, dev, &trace, &highs)).transpose()?);
             }
             let apart = [Account::Pinned, Account::Managed].into_iter();
             let apart =
-                apart.filter(|kind| step.is_none() && trace.totals.demand_on(*kind).peak > 0);
+                apart.filter(|kind| step.is_none() && trace.accounts.in_use(*kind).peak > 0);
             let host: Result<Vec<_>> = apart.map(|kind| HostPeak::of(kind, &trace)).collect();
             Ok((devices, host?, step_totals::range_of(&trace)))
         })?;
@@ -242,7 +242,7 @@ impl Peak {
             scopes: last.map(|block| trace.scopes.path(block.scope())).unwrap_or_default(),
             total_bytes: sum(bytes.values().copied()),
             in_use_bytes,
-            peak_bytes: trace.totals.device(dev).map_or(0, |totals| totals.driver.peak),
+            peak_bytes: trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak),
             capacity_bytes: trace.totals.capacity(dev),
             categories: categories.into(),
             libraries,
@@ -253,7 +253,7 @@ impl Peak {
 
 impl HostPeak {
     fn of(account: Account, trace: &Trace) -> Result<Self> {
-        let (demand, mut held) = (trace.totals.demand_on(account), Held::default());
+        let (demand, mut held) = (trace.accounts.in_use(account), Held::default());
         trace.each_block(|block| {
             if block.account() == Some(account) && block.is_live_at(demand.peak_at.seq) {
                 *held.entry((block.stack(), None)).or_default() += Amount::of(block);

@@ -76,7 +76,7 @@ impl Pools {
         let by_process = study.map(|log| {
             let mut watch = PoolWatch::default();
             let trace = study.replay(log, &mut [&mut watch])?;
-            let devices = trace.totals.accounts.keys().filter_map(|account| account.device());
+            let devices = trace.accounts.devices();
             let shown = devices.filter(|&dev| study.selection.shows(dev));
             shown.map(|dev| Pool::new(&trace, &watch, dev, &config)).collect::<Result<Vec<_>>>()
         })?;

@@ -1,6 +1,6 @@
 //! Reads JSON exactly as the shim writes it. Anything else is `None`, and goes to `serde_json`.
 
-use crate::digits::{eight_decimal, few_decimal, twelve_hexadecimal};
+use super::digits::{eight_decimal, few_decimal, twelve_hexadecimal};
 
 pub struct Cursor<'a> {
     rest: &'a [u8],

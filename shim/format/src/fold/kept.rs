@@ -4,21 +4,18 @@ use std::collections::{BTreeMap, VecDeque};
 
 use smallvec::{SmallVec, smallvec};
 
-use super::accounts::Account;
-use crate::block_map::BlockMap;
-use crate::{Line, Nanos, Record};
+use crate::collections::BlockMap;
+use crate::memory::Peak;
+use crate::{Line, Record};
 
 /// A kept record's place in the log. A life is named by its first record's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Serial(u64);
 
 /// An instant at which everything that was live is kept.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
-    DriverPeak(Account),
-    DemandPeak(Account),
-    TensorPeak(Account),
-    ReservedPeak(Account),
+    Peak(Peak),
     Refusal(u8),
 }
 
@@ -42,10 +39,10 @@ struct Life {
 }
 
 #[derive(Default)]
-pub(super) struct Lives {
+pub(super) struct KeptRecords {
     records: BTreeMap<Serial, Kept>,
     lives: BlockMap<Serial, Life>,
-    /// Lives that ended but were wanted when last looked at, each with its last record.
+    /// KeptRecords that ended but were wanted when last looked at, each with its last record.
     dead: VecDeque<(Serial, Serial)>,
     /// Each with the last record before it.
     moments: Vec<(Moment, Serial)>,
@@ -53,26 +50,16 @@ pub(super) struct Lives {
     written: Serial,
     growth: u64,
     tid: u32,
-    now: Nanos,
-    number: u64,
 }
 
-impl Lives {
-    /// Sets the thread, time and number of the record that is being applied.
-    pub(super) fn advance(&mut self, tid: u32, now: Nanos, number: u64) {
-        (self.tid, self.now, self.number) = (tid, now, number);
-    }
-
-    pub(super) fn number(&self) -> u64 {
-        self.number
+impl KeptRecords {
+    /// Sets the thread of the record that is being applied.
+    pub(super) fn set_thread(&mut self, tid: u32) {
+        self.tid = tid;
     }
 
     pub(super) fn tid(&self) -> u32 {
         self.tid
-    }
-
-    pub(super) fn now(&self) -> Nanos {
-        self.now
     }
 
     /// Moves a moment to the present.
@@ -159,7 +146,7 @@ impl Lives {
             self.extend(life, last(), |_| false);
             self.dead.push_back((life, self.latest));
             // Looking at two for each one added keeps the queue in proportion to what is wanted.
-            self.sweep(2);
+            self.prune(2);
         } else {
             self.discard(life);
         }
@@ -183,7 +170,7 @@ impl Lives {
     }
 
     /// Looks at up to `count` dead lives, and returns how many of them are still wanted.
-    pub(super) fn sweep(&mut self, count: usize) -> usize {
+    pub(super) fn prune(&mut self, count: usize) -> usize {
         let mut wanted = 0;
         for _ in 0..count.min(self.dead.len()) {
             match self.dead.pop_front() {

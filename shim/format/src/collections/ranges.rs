@@ -3,9 +3,8 @@
 //! Every allocation, free and stale kernel argument comes here. Sorted pages under one sorted index
 //! take a third of the time that a `BTreeMap` does.
 
-use memtrace_format::Address;
-
 use super::Slot;
+use crate::Address;
 
 const SMALLEST_PAGE: usize = 32;
 
@@ -17,7 +16,7 @@ struct Range {
 }
 
 /// The ranges are disjoint, unless the log has lost a free.
-pub(super) struct Ranges {
+pub(crate) struct Ranges {
     /// Only a lone page may be empty.
     pages: Vec<Vec<Range>>,
     /// The lowest start that each page but the first may have.
@@ -49,21 +48,15 @@ impl Ranges {
         None
     }
 
-    #[inline]
     pub fn remove(&mut self, start: Address) -> Option<Slot> {
-        self.take(start).map(|(slot, _)| slot)
-    }
-
-    /// As `remove`, with the range's size.
-    pub fn take(&mut self, start: Address) -> Option<(Slot, u64)> {
         let (number, index) = self.after(start);
         let page = &mut self.pages[number];
         page[..index].last().filter(|last| last.start == start)?;
-        let Range { slot, end, .. } = page.remove(index - 1);
+        let slot = page.remove(index - 1).slot;
         if page.len() < SMALLEST_PAGE / 4 && !self.floors.is_empty() {
             self.join_if_sparse(number);
         }
-        Some((slot, end.0 - start.0))
+        Some(slot)
     }
 
     #[inline]
@@ -126,7 +119,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
-    use crate::replay::live::Slab;
+    use crate::collections::Slab;
 
     proptest! {
         #![proptest_config(ProptestConfig {

@@ -6,7 +6,7 @@
 use std::ops::Index;
 
 #[derive(Clone, Debug)]
-pub(crate) struct FewMap<K, V>(Vec<(K, V)>);
+pub struct FewMap<K, V>(Vec<(K, V)>);
 
 impl<K, V> Default for FewMap<K, V> {
     fn default() -> Self {
@@ -36,10 +36,6 @@ impl<K: Copy + Ord, V> FewMap<K, V> {
 
     pub fn remove(&mut self, key: &K) -> Option<V> {
         self.find(*key).ok().map(|index| self.0.remove(index).1)
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&K, &V)> + Clone {

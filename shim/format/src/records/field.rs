@@ -3,7 +3,7 @@
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use crate::cursor::{Cursor, needs_escape};
+use super::cursor::{Cursor, needs_escape};
 
 /// Where a line is written.
 pub trait Sink {

@@ -1,37 +1,18 @@
-//! The blocks that are alive.
+//! Values in reusable slots.
 
-use std::cell::Cell;
 use std::ops::{Index, IndexMut};
 
-use memtrace_format::Address;
-
-use super::Block;
-
-/// Names a block while it lives. The number is used again after that.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Slot(u32);
+/// Names a value until it is vacated. The number is used again after that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Slot(u32);
 
 impl Slot {
-    pub(super) fn index(self) -> usize {
+    pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct LiveBlock {
-    pub block: Block,
-    /// The number of ops up to just after its last use, or the highest number before its first.
-    pub idle_from: u64,
-}
-
-impl LiveBlock {
-    pub fn unused(block: Block) -> Self {
-        Self { block, idle_from: u64::MAX }
-    }
-}
-
-/// Values in reusable slots.
-pub(super) struct Slab<T> {
+pub struct Slab<T> {
     values: Vec<T>,
     vacant: Vec<Slot>,
 }
@@ -79,23 +60,5 @@ impl<T> Index<Slot> for Slab<T> {
 impl<T> IndexMut<Slot> for Slab<T> {
     fn index_mut(&mut self, slot: Slot) -> &mut T {
         &mut self.values[slot.0 as usize]
-    }
-}
-
-/// The slot that each address last led to. A hint: its block may have died since.
-pub(super) struct Hints(Box<[Cell<Slot>]>);
-
-impl Default for Hints {
-    fn default() -> Self {
-        Self(vec![Cell::new(Slot(0)); 1 << Self::BITS].into())
-    }
-}
-
-impl Hints {
-    const BITS: u32 = 14;
-
-    #[inline]
-    pub fn at(&self, address: Address) -> &Cell<Slot> {
-        &self.0[(address.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - Self::BITS)) as usize]
     }
 }

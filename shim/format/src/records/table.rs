@@ -4,10 +4,10 @@
 //! never runs backwards. A lane defines each id before it uses it, and uses no other lane's but the
 //! stack of an earlier `alloc_node`.
 
-use crate::cursor::Cursor;
-use crate::field::{Field, Sink};
-use crate::line::{Line, Malformed, records};
-use crate::values::*;
+use super::cursor::Cursor;
+use super::field::{Field, Sink};
+use super::line::{Line, Malformed, records};
+use super::values::*;
 
 records! {
     /// A kernel launch that the API accepted. `t` is before the call, and `dur` the time in it.
@@ -46,6 +46,7 @@ records! {
         requested: u64,
         /// The pool's own count of reserved bytes, when it differs from the last one logged.
         reserved: Option<u64>,
+        pool: PoolId,
     }
 
     TensorFree = "tensor_free" [t] {
@@ -243,6 +244,7 @@ records! {
         size: u64,
         allocated: u64,
         reserved: u64,
+        pool: PoolId,
     }
 
     /// A call that allocates nothing by name returned out-of-memory.
@@ -341,6 +343,14 @@ records! {
         limits: Vec<(String, u64)>,
     }
 
+    /// A framework's pool, on every device that its tensors name. The default one needs no record.
+    Pool = "pool" [] {
+        id: PoolId,
+        framework: String,
+        /// Where its tensors count, if the memory beneath them does not tell.
+        kind: Option<Memory>,
+    }
+
     /// Something learnt about the process, such as the Python or driver version.
     Fact = "fact" [] {
         key: String,
@@ -392,6 +402,7 @@ records! {
         kind: Memory,
         ptr: Address,
         size: u64,
+        pool: PoolId,
     }
 
     /// In the thinned stretch: from here on, `size` bytes of the tensor at `ptr` have memory.
@@ -416,6 +427,10 @@ records! {
         /// For each window, the least and the most bytes in tensors and blocks that are no
         /// segments.
         demand: Vec<(u64, u64)>,
+        /// For each window, the most bytes that were held from the driver.
+        driver: Vec<u64>,
+        /// A record for a further pool of the device has only that pool's figures.
+        pool: PoolId,
     }
 
     /// What one stack allocated in the thinned stretch, segments aside.

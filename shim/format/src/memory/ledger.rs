@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::block_map::BlockMap;
+use crate::collections::BlockMap;
 use crate::{Address, Alloc, ContextId, Free, Map, Memory, Unmap};
 
 /// Handles and addresses are separate series of numbers, and may collide.
@@ -57,6 +57,15 @@ pub enum Released<T> {
     /// Another reference or a mapping keeps the memory.
     StillHeld,
     Unknown,
+}
+
+#[derive(Debug)]
+pub struct EndedMapping<T> {
+    pub ptr: Address,
+    pub size: u64,
+    pub value: T,
+    /// Nothing keeps the memory now.
+    pub was_last: bool,
 }
 
 #[derive(Debug)]
@@ -153,18 +162,20 @@ impl<T> Ledger<T> {
         Some(&memory.value)
     }
 
-    /// Returns the address of each mapping that ended, with its memory if nothing keeps that now.
-    pub fn unmap(&mut self, unmap: &Unmap) -> Vec<(Address, Option<T>)> {
+    pub fn unmap(&mut self, unmap: &Unmap) -> Vec<EndedMapping<T>>
+    where
+        T: Copy,
+    {
         let range = unmap.ptr..Address(unmap.ptr.0.saturating_add(unmap.size));
-        let ended: Vec<_> = self.mappings.range(range).map(|(&at, &(_, id))| (at, id)).collect();
-        let end = |(address, serial)| {
-            self.mappings.remove(&address);
-            if let Some(memory) = self.physical.get_mut(&serial) {
-                memory.mappings -= 1;
-            }
-            (address, self.take_if_dead(serial))
+        let ended: Vec<_> = self.mappings.range(range).map(|(&at, &it)| (at, it)).collect();
+        let end = |(ptr, (size, serial))| {
+            self.mappings.remove(&ptr);
+            let memory = self.physical.get_mut(&serial)?;
+            memory.mappings -= 1;
+            let value = memory.value;
+            Some(EndedMapping { ptr, size, value, was_last: self.take_if_dead(serial).is_some() })
         };
-        ended.into_iter().map(end).collect()
+        ended.into_iter().filter_map(end).collect()
     }
 
     /// Returns the blocks that went with the context, in address order.
@@ -223,7 +234,8 @@ mod tests {
 
         let ended = ledger.unmap(&Unmap { ptr: Address(0x1000), size: 8192, t: 0, dur: 0 });
 
-        assert_eq!(ended, [(Address(0x1000), None), (Address(0x2000), Some("first"))]);
+        let ended: Vec<_> = ended.iter().map(|it| (it.ptr.0, it.value, it.was_last)).collect();
+        assert_eq!(ended, [(0x1000, "first", false), (0x2000, "first", true)]);
         assert_eq!(ledger.free(&free(Memory::Physical, 7)), Released::Freed("reuses the handle"));
     }
 

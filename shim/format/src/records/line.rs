@@ -4,8 +4,8 @@ use std::fmt;
 
 use serde_json::Value;
 
-use crate::field::Sink;
-use crate::values::Nanos;
+use super::field::Sink;
+use super::values::Nanos;
 
 /// A record that can be written as one JSON object.
 pub trait Line {

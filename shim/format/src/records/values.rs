@@ -3,8 +3,8 @@
 use serde_json::Value;
 use smallvec::SmallVec;
 
-use crate::cursor::Cursor;
-use crate::field::{Field, Sink, hex_digit};
+use super::cursor::Cursor;
+use super::field::{Field, Sink, hex_digit};
 
 /// Nanoseconds on the monotonic clock since the header's `start_us`.
 pub type Nanos = u64;
@@ -102,6 +102,39 @@ id! {
     CodeId;
     /// A context other than the device's primary one.
     ContextId;
+}
+
+/// One of a process's framework pools.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct PoolId(u8);
+
+impl PoolId {
+    /// PyTorch's caching allocator, which a record means where it names no pool.
+    pub const DEFAULT: Self = Self(0);
+    /// An id fits in this many bits, so that a block has room for it.
+    pub const BITS: u32 = 4;
+
+    pub fn new(number: u32) -> Option<Self> {
+        (number >> Self::BITS == 0).then_some(Self(number as u8))
+    }
+
+    pub fn number(self) -> u32 {
+        self.0.into()
+    }
+}
+
+impl Field for PoolId {
+    fn write(&self, out: &mut impl Sink) {
+        self.number().write(out);
+    }
+
+    fn scan(cursor: &mut Cursor) -> Option<Self> {
+        Self::new(u32::scan(cursor)?)
+    }
+
+    fn from_json(value: &Value) -> Option<Self> {
+        Self::new(u32::from_json(value)?)
+    }
 }
 
 /// A closed set of words. The first is the default.

@@ -1,0 +1,59 @@
+//! The least and the most that a level was in each window of time.
+
+use super::series::Series;
+use crate::Nanos;
+
+#[derive(Clone, Copy, Default)]
+struct Window {
+    low: u64,
+    /// At its start and before its falls. A level that has only risen may yet be taken back.
+    high: u64,
+    last: u64,
+}
+
+impl Window {
+    fn flat(level: u64) -> Self {
+        Self { low: level, high: level, last: level }
+    }
+
+    fn join(self, later: Self) -> Self {
+        let high = self.high.max(self.last).max(later.high);
+        Self { low: self.low.min(later.low), high, last: later.last }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct History {
+    windows: Series<Window>,
+    level: u64,
+}
+
+impl History {
+    /// Unless `is_fall`, a lower level only takes back a rise.
+    pub(super) fn set(&mut self, t: Nanos, level: u64, is_fall: bool) {
+        let before = std::mem::replace(&mut self.level, level);
+        let window = self.windows.at(t, Window::flat(before), Window::join);
+        window.last = level;
+        if is_fall {
+            (window.low, window.high) = (window.low.min(level), window.high.max(before));
+        }
+    }
+
+    /// The bytes that `set` has just taken back had counted since `born`.
+    pub(super) fn forget(&mut self, bytes: u64, born: Nanos) {
+        let windows = self.windows.since(born);
+        for next in 1..windows.len() {
+            let [before, after] = &mut windows[next - 1..=next] else { continue };
+            for level in [&mut before.last, &mut after.low, &mut after.high] {
+                *level = level.saturating_sub(bytes);
+            }
+        }
+    }
+
+    /// Up to the window of `t`. The present level is left out, since its blocks are all kept.
+    pub(super) fn until(&self, t: Nanos) -> Vec<(u64, u64)> {
+        let mut windows = self.windows.until(t, Window::flat(self.level), Window::join);
+        windows.last_mut().into_iter().for_each(|open| open.last = 0);
+        windows.iter().map(|window| (window.low, window.high.max(window.last))).collect()
+    }
+}
