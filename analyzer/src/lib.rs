@@ -18,38 +18,37 @@
 //! # anyhow::Ok(())
 //! ```
 
-mod allocator;
+mod base;
 mod commands;
-mod counters;
-mod device;
-mod doctor;
-mod export;
 mod findings;
-mod pools;
-mod read;
+mod frameworks;
+mod input;
+mod measure;
+mod record;
+mod render;
 mod replay;
 mod report;
-mod sample;
-mod shell;
-mod source;
 mod symbols;
-mod top;
-mod units;
 
 use std::path::Path;
 
+pub use base::ProcessId;
 #[doc(hidden)]
 pub use commands::main;
-pub use findings::{Analyzer, Finding, Related, Setting, Settings, Severity, Together};
-pub use findings::{Unmeasured, analyzers};
+pub use findings::{Analyzer, CombinedSaving, Evidence, Finding, Kind, MemoryKind, Related};
+pub use findings::{Setting, Settings, Severity, Subject, Unmeasured, analyzers};
 pub use replay::StepSource;
 pub use report::{Device, Holder, HostMemory, Kernel, NotMeasured, Pool, Process, Recommendation};
 pub use report::{Report, State, Summary, Timeline};
 pub use symbols::{Frame, Language, Origin, Site};
 
-/// Analyses logs, folders of logs or PyTorch snapshots, with the other files of their runs.
+/// Analyses logs, folders of logs or snapshots, with the other files of their runs.
 pub fn analyze(paths: &[impl AsRef<Path>], settings: &Settings) -> anyhow::Result<Report> {
     let paths: Vec<_> = paths.iter().map(|path| path.as_ref().to_owned()).collect();
     let symbols = settings.symbol_options(&[]);
-    Report::build(&replay::Study::open(&paths, replay::Selection::default(), symbols)?, settings)
+    let selection = replay::Selection::default();
+    Report::build(
+        &replay::Session::open(&paths, frameworks::FORMATS, selection, symbols)?,
+        settings,
+    )
 }

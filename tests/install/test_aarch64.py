@@ -4,6 +4,7 @@ Tests that `exec` are left out, since the kernel here cannot start an aarch64 pr
 """
 
 import os
+import shutil
 import signal
 import struct
 import sys
@@ -50,6 +51,7 @@ def gpu(cc):
 
     def build(folder):
         (tools := new_folder()).joinpath("cc").symlink_to(cc)
+        tools.joinpath("objcopy").symlink_to(shutil.which("aarch64-linux-gnu-objcopy"))
         path = f"{tools}:{os.environ['PATH']}"
         call(sys.executable, sources / "build.py", folder, env={"PATH": path})
 

@@ -7,8 +7,9 @@ use anyhow::Result;
 
 use super::input::{Choice, Reading};
 use super::output::{Format, Output, inputs_of};
+use crate::render::html;
+use crate::render::text::page::Page;
 use crate::report::diff::{Diff, Profile};
-use crate::report::html;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -27,15 +28,15 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let Args { old, new, reading, choice, output } = args;
     let profile = |path| {
-        let (study, settings) = reading.open(&[path], output.progress())?;
-        output.spare(inputs_of(&study).chain(reading.tuning.config.as_deref()))?;
-        output.progress().watch(&study, || Profile::of(&study, &settings))
+        let (session, settings) = reading.open(&[path], output.progress())?;
+        output.ensure_not_input(inputs_of(&session).chain(reading.tuning.config.as_deref()))?;
+        output.progress().watch(&session, || Profile::of(&session, &settings))
     };
     let mut diff = Diff::between(profile(old)?, profile(new)?);
     diff.apply(&choice.filter());
     if output.format() != Format::Html {
         return output.print(&diff);
     }
-    let page = html::diff_page(&diff)?;
+    let page = html::diff_page(&diff, &Page::plain(&diff))?;
     output.write(|out| out.write_all(page.as_bytes()))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::output::Output;
 use super::{GATE_FAILED, shim_path};
-use crate::doctor::{self, Plan, workload};
+use crate::record::doctor::{self, Plan, workload};
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -6,11 +6,12 @@ use anyhow::{Context, Result};
 
 use super::progress::Progress;
 use super::tell;
-use crate::findings::Settings;
+use crate::base::units::counted;
 use crate::findings::registry::kinds_named;
-use crate::replay::{Selection, Study, When};
+use crate::findings::{Kind, Settings};
+use crate::frameworks;
+use crate::replay::{Selection, Session, When};
 use crate::report::Filter;
-use crate::units::counted;
 
 #[derive(clap::Args, Clone, Debug)]
 pub(super) struct Input {
@@ -22,7 +23,7 @@ pub(super) struct Input {
 }
 
 impl Input {
-    pub fn open(&self, progress: Progress) -> Result<(Study, Settings)> {
+    pub fn open(&self, progress: Progress) -> Result<(Session, Settings)> {
         self.reading.open(&self.logs, progress)
     }
 }
@@ -50,20 +51,21 @@ pub(super) struct Reading {
 }
 
 impl Reading {
-    pub fn open(&self, logs: &[PathBuf], progress: Progress) -> Result<(Study, Settings)> {
+    pub fn open(&self, logs: &[PathBuf], progress: Progress) -> Result<(Session, Settings)> {
         let settings = self.tuning.settings()?;
         let Self { device, rank, from, until, .. } = *self;
         let symbols = settings.symbol_options(&self.debug_dir);
         let selection = Selection { rank, device, from, until };
-        let study = progress.watch_opening(logs, || Study::open(logs, selection, symbols))?;
-        if let Some(first) = study.run.left_out.first() {
-            let count = counted(study.run.left_out.len() as u64, "log");
+        let session = progress
+            .watch_opening(logs, || Session::open(logs, frameworks::FORMATS, selection, symbols))?;
+        if let Some(first) = session.run.left_out.first() {
+            let count = counted(session.run.left_out.len() as u64, "log");
             tell(&format!(
                 "left out {count} of earlier runs, such as {}; name a log to include it",
                 first.display()
             ));
         }
-        Ok((study, settings))
+        Ok((session, settings))
     }
 }
 
@@ -133,7 +135,7 @@ impl Choice {
 
 /// What one word of `--only` stands for.
 #[derive(Clone, Debug)]
-struct Kinds(Vec<String>);
+struct Kinds(Vec<Kind>);
 
 fn kinds(word: &str) -> Result<Kinds> {
     kinds_named(word).map(Kinds)

@@ -10,8 +10,8 @@ use super::input::Tuning;
 use super::report::Presentation;
 use super::tell;
 use crate::findings::Settings;
+use crate::render::html::Charts;
 use crate::report::Report;
-use crate::report::html::Drawings;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -28,7 +28,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let settings = settings(&args.tuning)?;
     args.presentation
         .output
-        .spare(args.reports.iter().chain(&args.tuning.config).map(PathBuf::as_path))?;
+        .ensure_not_input(args.reports.iter().chain(&args.tuning.config).map(PathBuf::as_path))?;
     let mut reports =
         args.reports.iter().map(|path| Report::load(path)).collect::<Result<Vec<_>>>()?;
     // One report that is only shown keeps the verdict of the settings that it was made with.
@@ -42,14 +42,14 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
             path.display()
         );
         for process in &report.processes {
-            if let Some(other) = seen.insert((&process.host, process.pid, process.start_us), path) {
-                let (pid, first, second) = (process.pid, other.display(), path.display());
+            if let Some(other) = seen.insert((&process.id, process.start_us), path) {
+                let (pid, first, second) = (process.id.pid, other.display(), path.display());
                 bail!("process {pid} is in both {first} and {second}, and would count twice");
             }
         }
     }
     let report = if is_unchanged { reports.remove(0) } else { Report::merge(reports, &settings) };
-    args.presentation.present(report, &Drawings::default())
+    args.presentation.present(report, &Charts::default())
 }
 
 /// A config file may have settings for the logs, so that one file serves the nodes and `merge`.

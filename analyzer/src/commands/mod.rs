@@ -22,7 +22,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use crate::report::page::printable;
+use crate::base::text::printable;
 
 const GATE_FAILED: u8 = 1;
 const BAD_INPUT: u8 = 2;

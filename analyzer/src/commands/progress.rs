@@ -1,4 +1,4 @@
-//! Keeps a long analysis company: a progress bar, and an end when nobody is left to read it.
+//! Keeps a long analysis others: a progress bar, and an end when nobody is left to read it.
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use crate::replay::Study;
+use crate::replay::Session;
 
 const TICK: Duration = Duration::from_millis(50);
 /// A short analysis shows no bar.
@@ -36,10 +36,10 @@ impl Progress {
         self.accompany(template, |_| {}, work)
     }
 
-    pub fn watch<T>(self, study: &Study, work: impl FnOnce() -> T) -> T {
-        let total = study.bytes_to_read();
+    pub fn watch<T>(self, session: &Session, work: impl FnOnce() -> T) -> T {
+        let total = session.bytes_to_read();
         let update = |bar: &ProgressBar| {
-            let read = study.progress.load(Ordering::Relaxed);
+            let read = session.progress.load(Ordering::Relaxed);
             bar.update(|state| {
                 state.set_len(total);
                 state.set_pos(read);

@@ -12,9 +12,9 @@ use anyhow::{Context, Result, ensure};
 use memtrace_format::{Header, launcher, naming, run};
 
 use super::{inherited, shim_path, tell};
-use crate::read;
-use crate::sample::Sampler;
-use crate::units::parse_duration;
+use crate::base::units::parse_duration;
+use crate::input::log;
+use crate::record::sample::Sampler;
 
 /// What a shell returns for a command that it cannot run, and for one that it cannot find.
 const CANNOT_RUN: u8 = 126;
@@ -80,7 +80,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         .env(run::FOLDER_VARIABLE, folder)
         .exec();
     // Beside other logs, the samples stay to show that none of those is the latest run.
-    if !read::has_logs_beside(&file) {
+    if !log::has_logs_beside(&file) {
         _ = std::fs::remove_file(file);
     }
     tell(&format!("cannot run {}: {error}", command[0].display()));
@@ -89,7 +89,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
 
 /// The shim would do this too, but only if the command reaches the GPU.
 fn move_earlier_run(log: &Path, me: &Header) -> Result<()> {
-    let has_ended_here = |other: &Header| other.host == me.host && read::has_ended(other);
+    let has_ended_here = |other: &Header| other.host == me.host && log::has_ended(other);
     let moved = naming::vacate(log, me, has_ended_here)
         .with_context(|| format!("cannot move the earlier {} aside", log.display()))?;
     let is_quiet = std::env::var_os("MEMTRACE_QUIET").is_some_and(|value| value == "1");

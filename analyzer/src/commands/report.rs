@@ -8,11 +8,13 @@ use anyhow::Result;
 use super::input::{Choice, Input};
 use super::output::{Format, Output, inputs_of};
 use super::{GATE_FAILED, tell};
-use crate::counters::Counters;
+use crate::base::units::Bytes;
+use crate::input::ncu::Counters;
+use crate::render::html::{self, Charts};
+use crate::render::text::Shown;
+use crate::render::text::page::Page;
+use crate::report::Report;
 use crate::report::gate::{Condition, Gate};
-use crate::report::html::{self, Drawings};
-use crate::report::{Report, Shown};
-use crate::units::Bytes;
 
 /// A gate that fails on every info finding need not list them all.
 const FAILURES_LISTED: usize = 20;
@@ -56,18 +58,18 @@ pub(super) struct Presentation {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let Args { input, between, start_index, counters, presentation } = args;
     let progress = presentation.output.progress();
-    let (study, mut settings) = input.open(progress)?;
+    let (session, mut settings) = input.open(progress)?;
     between.iter().try_for_each(|mark| settings.set("range_leak.mark", mark))?;
     start_index.iter().try_for_each(|n| settings.set("range_leak.start_index", &n.to_string()))?;
     let named = counters.iter().chain(&input.reading.tuning.config).map(PathBuf::as_path);
-    presentation.output.spare(inputs_of(&study).chain(named))?;
+    presentation.output.ensure_not_input(inputs_of(&session).chain(named))?;
     let counters = Counters::read(&counters)?;
-    let (mut report, drawings) = progress.watch(&study, || match presentation.output.format() {
-        Format::Html => html::build(&study, &settings),
-        _ => Ok((Report::build(&study, &settings)?, Drawings::default())),
+    let (mut report, charts) = progress.watch(&session, || match presentation.output.format() {
+        Format::Html => html::build(&session, &settings),
+        _ => Ok((Report::build(&session, &settings)?, Charts::default())),
     })?;
     report.add_counters(&counters);
-    presentation.present(report, &drawings)
+    presentation.present(report, &charts)
 }
 
 impl Presentation {
@@ -77,16 +79,17 @@ impl Presentation {
     }
 
     /// The gate judges the whole report, whatever is shown of it.
-    pub fn present(self, mut report: Report, drawings: &Drawings) -> Result<ExitCode> {
+    pub fn present(self, mut report: Report, charts: &Charts) -> Result<ExitCode> {
         let failures = self.gate().failures(&report);
         let Self { output, choice, .. } = self;
         let filter = choice.filter();
         filter.apply(&mut report);
+        let shown = Shown { report: &report, filter: &filter };
         if output.format() == Format::Html {
-            let page = html::page(&report, drawings, &filter)?;
+            let page = html::page(&report, charts, &filter, &Page::plain(&shown))?;
             output.write(|out| out.write_all(page.as_bytes()))?;
         } else {
-            output.print(&Shown { report: &report, filter: &filter })?;
+            output.print(&shown)?;
         }
         let listed = failures.iter().take(FAILURES_LISTED);
         listed.for_each(|failure| tell(&format!("gate failed: {}", failure.replace('\n', "\\n"))));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::output::Output;
-use crate::report::page::{Document, Page};
+use crate::render::text::page::{Document, Page};
 
 const SHIM: &str = "libmemtrace.so";
 

@@ -1,21 +1,21 @@
 //! `memtrace-analyze symbolize LOG -o COPY`
 
-use std::fs::Permissions;
-use std::io::{BufWriter, Write};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 
-use super::output::{file_at, inputs_of, spare};
+use super::output::{ensure_not_input, file_at, inputs_of};
 use super::progress::Progress;
 use super::tell;
-use crate::export::draft_in;
-use crate::read::ProcessLog;
-use crate::replay::{Selection, Study};
+use crate::base::destination::Destination;
+use crate::base::units::counted;
+use crate::frameworks;
+use crate::input::log::ProcessLog;
+use crate::replay::{Selection, Session};
 use crate::symbols::{Options, Stacks};
-use crate::units::counted;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -31,11 +31,12 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
-    let options = Options { debug_dirs: debug_dir, ..Options::default() };
+    let options = Options { debug_dirs: debug_dir, ..frameworks::symbol_options() };
     let progress = Progress::towards(&output);
-    let study =
-        progress.watch_opening(&logs, || Study::open(&logs, Selection::default(), options))?;
-    spare(&output, inputs_of(&study))?;
+    let session = progress.watch_opening(&logs, || {
+        Session::open(&logs, frameworks::FORMATS, Selection::default(), options)
+    })?;
+    ensure_not_input(&output, inputs_of(&session))?;
     let is_file =
         output != Path::new("-") && output.metadata().ok().is_none_or(|old| old.is_file());
     ensure!(is_file, "{} is not a file to write the copy to", output.display());
@@ -43,35 +44,33 @@ pub(super) fn run(Args { logs, output, debug_dir }: Args) -> Result<ExitCode> {
     let mut notes = Vec::new();
     let mut symbols = 0;
     let copy_run = |out: &mut dyn Write| {
-        study.run.processes.iter().chain(&study.run.samplers).try_for_each(|log| {
-            let stacks = stacks_of(&study, log)?;
+        session.run.processes.iter().chain(&session.run.samplers).try_for_each(|log| {
+            let stacks = stacks_of(&session, log)?;
             let stored = stacks.symbols_to_store();
             symbols += stored.len() as u64;
             notes.extend(stacks.notes());
             log.copy_to(out, &stored)
         })
     };
-    progress
-        .watch(&study, || write_whole(&output, shared_mode(&study), copy_run))
-        .with_context(|| format!("cannot write {}", output.display()))?;
+    progress.watch(&session, || write_whole(&output, shared_mode(&session), copy_run))?;
 
     notes.sort();
     notes.dedup();
     notes.iter().for_each(|(what, why)| tell(&format!("could not store {what}: {why}")));
-    let logs = counted(study.run.processes.len() as u64, "log");
+    let logs = counted(session.run.processes.len() as u64, "log");
     tell(&format!("wrote {logs} and {} to {}", counted(symbols, "new symbol"), output.display()));
     Ok(ExitCode::SUCCESS)
 }
 
-fn stacks_of(study: &Study, log: &ProcessLog) -> Result<Stacks> {
-    let mut stacks = Stacks::new(study.symbolizer.clone(), &log.header);
-    log.read(&study.progress, |_, record| stacks.define(record))?;
+fn stacks_of(session: &Session, log: &ProcessLog) -> Result<Stacks> {
+    let mut stacks = Stacks::new(session.symbolizer.clone(), &log.header);
+    log.read(&session.progress, |_, record| stacks.define(record))?;
     Ok(stacks)
 }
 
 /// What every file of the run allows. A pipe has no mode to keep.
-fn shared_mode(study: &Study) -> Option<u32> {
-    let files = inputs_of(study).filter_map(file_at);
+fn shared_mode(session: &Session) -> Option<u32> {
+    let files = inputs_of(session).filter_map(file_at);
     files.map(|file| file.permissions().mode() & 0o777).reduce(|a, b| a & b)
 }
 
@@ -81,9 +80,7 @@ fn write_whole(
     mode: Option<u32>,
     fill: impl FnOnce(&mut dyn Write) -> Result<()>,
 ) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    let file = draft_in(folder, mode.map(Permissions::from_mode))?;
-    let mut out = BufWriter::new(file.as_file());
+    let mut out = Destination::with_mode(path, mode)?;
     match path.extension().and_then(|extension| extension.to_str()) {
         Some("gz") => {
             let mut out = flate2::write::GzEncoder::new(&mut out, flate2::Compression::fast());
@@ -98,7 +95,5 @@ fn write_whole(
         }
         _ => fill(&mut out)?,
     }
-    out.into_inner().map_err(|error| error.into_error())?;
-    file.persist(path)?;
-    Ok(())
+    out.finish()
 }

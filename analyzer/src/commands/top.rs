@@ -9,9 +9,10 @@ use anyhow::{Result, ensure};
 
 use super::input::Tuning;
 use super::output::{Format, Output};
+use crate::base::units::parse_duration;
+use crate::render::tui;
 use crate::replay::Selection;
-use crate::top::{self, Watcher};
-use crate::units::parse_duration;
+use crate::report::live::Watcher;
 
 /// The rows of each table in a frame that is printed.
 const PRINTED_ROWS: usize = 10;
@@ -50,16 +51,15 @@ pub(super) struct Args {
 pub(super) fn run(args: Args) -> Result<ExitCode> {
     let Args { logs, interval, once, device, rank, top, debug_dir, tuning, output } = args;
     ensure!(interval >= 10_000_000, "--interval must be at least 10ms");
-    let symbols = tuning.settings()?.symbol_options(&debug_dir);
     let selection = Selection { rank, device, ..Selection::default() };
-    let mut watcher = Watcher::open(&logs, selection, symbols)?;
+    let mut watcher = Watcher::open(&logs, selection, tuning.settings()?, &debug_dir)?;
     let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
     let is_screen = output.path().is_none() && io::stdout().is_terminal() && !is_dumb;
     if is_screen && !once && output.format() == Format::Text {
-        top::follow(watcher, Duration::from_nanos(interval), top.unwrap_or(SCREEN_ROWS))?;
+        tui::follow(watcher, Duration::from_nanos(interval), top.unwrap_or(SCREEN_ROWS))?;
         return Ok(ExitCode::SUCCESS);
     }
     let frame = watcher.frame(top.unwrap_or(PRINTED_ROWS))?;
-    output.spare(watcher.paths().chain(tuning.config.as_deref()))?;
+    output.ensure_not_input(watcher.paths().chain(tuning.config.as_deref()))?;
     output.print(&frame)
 }

@@ -6,10 +6,10 @@ use anyhow::Result;
 
 use super::input::Input;
 use super::output::Output;
-use crate::allocator::Settings;
-use crate::pools::Question;
+use crate::base::units::Bytes;
+use crate::frameworks::forecast::Question;
+use crate::frameworks::pytorch;
 use crate::report::views::pools::WhatIf;
-use crate::units::Bytes;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,11 +26,11 @@ pub(super) struct Args {
 }
 
 fn checked(conf: &str) -> Result<String> {
-    conf.parse::<Settings>().map(|_| conf.into())
+    pytorch::check_alloc_conf(conf).map(|()| conf.into())
 }
 
 pub(super) fn run(Args { alloc_conf, capacity, input, output }: Args) -> Result<ExitCode> {
     let question =
         Question { alloc_conf, capacity: capacity.map(|bytes| bytes.0), is_quick: false };
-    output.show(&input, |study, _| WhatIf::new(study, &question))
+    output.show(&input, |session, _| WhatIf::new(session, &question))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::units::{Bytes, Duration, parse_duration};
+use crate::base::units::{Bytes, Duration, parse_duration};
 
 /// One setting of an analysis.
 #[derive(Clone, Debug, PartialEq, Serialize)]

@@ -6,37 +6,37 @@ use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashSet;
 use serde_json::Value;
 
-use super::{Finding, Related, Severity, Unmeasured};
+use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
+use crate::base::units::Bytes;
 use crate::replay::savings::{Fix, Remedy};
 use crate::replay::{Account, ScopeId, Trace};
-use crate::source::source_line;
-use crate::symbols::{Frame, Site, SiteId};
-use crate::units::Bytes;
+use crate::symbols::{Frame, Site, SiteId, source_line};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Draft {
-    pub kind: &'static str,
+    pub kind: Kind,
     pub severity: Severity,
     pub confidence: f64,
     /// One line with the main figure. The report adds the site.
     pub title: String,
     pub device: Option<u32>,
+    pub subject: Subject,
     pub bytes: Option<u64>,
+    pub grown_bytes: Option<u64>,
+    pub is_peak_holder: bool,
     pub count: u64,
     pub stack: StackId,
     /// With none, the user's frame in `stack` stands for the site.
     pub site: Option<SiteId>,
     pub scope: ScopeId,
     pub related: Vec<(&'static str, StackId)>,
-    /// Sentences. A line that starts with a space is shown as it is, so it can be a table's row.
-    pub evidence: Vec<String>,
-    /// A JSON object. Strings under `memory`, `kernel`, `scope` and `class` tell findings of one
-    /// kind and site apart when ranks are merged and runs compared.
+    pub evidence: Vec<Evidence>,
+    /// A JSON object.
     pub metrics: Value,
     pub suggestions: Vec<String>,
     pub saving: Saving,
     /// Becomes a warning if its saving is worth this much.
-    pub warn_if: Option<Worth>,
+    pub warn_if: Option<WarningThreshold>,
 }
 
 #[derive(Clone, Debug)]
@@ -51,20 +51,23 @@ pub(crate) enum Saving {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Worth {
+pub(crate) struct WarningThreshold {
     pub bytes: Bytes,
     pub share_of_peak: f64,
 }
 
 impl Draft {
-    pub fn new(kind: &'static str, title: String) -> Self {
+    pub fn new(kind: Kind, title: String) -> Self {
         Self {
             kind,
             severity: Severity::Info,
             confidence: 1.0,
             title,
             device: None,
+            subject: Subject::default(),
             bytes: None,
+            grown_bytes: None,
+            is_peak_holder: false,
             count: 0,
             stack: StackId::NONE,
             site: None,
@@ -110,26 +113,28 @@ impl Draft {
             stack: stacks.frames(stack).to_vec(),
         });
         Finding {
-            kind: self.kind.into(),
+            kind: self.kind,
             severity: self.severity,
             confidence: self.confidence,
             title: self.title.clone(),
-            host: header.host.clone(),
-            pid: header.pid,
+            process: trace.process.clone(),
             ranks: header.rank.into_iter().collect(),
             device: self.device,
+            subject: self.subject.clone(),
             bytes: self.bytes,
+            grown_bytes: self.grown_bytes,
+            is_peak_holder: self.is_peak_holder,
             count: self.count,
             peak_saving_bytes: None,
             in_top_fixes: false,
             source: site.as_ref().and_then(|site| source_line(site.frame.as_ref()?, header)),
             site,
             scopes: trace.scopes.path(self.scope),
-            module_class: stacks.traits(self.stack).module_class.as_deref().map(Into::into),
+            module_class: stacks.tags(self.stack).module_class.as_deref().map(Into::into),
             stack: stacks.frames(self.stack).to_vec(),
             related: related.collect(),
             evidence: self.evidence.clone(),
-            metrics: self.metrics.as_object().cloned().unwrap_or_default(),
+            metrics: self.subject.with_figures(&self.metrics),
             suggestions: self.suggestions.clone(),
         }
     }
@@ -158,16 +163,15 @@ pub(crate) struct Findings {
     pub(super) drafts: Vec<Draft>,
     pub(super) not_measured: Vec<(String, String)>,
     /// Kinds that could not be looked for, on one device or on any.
-    pub(super) unmeasured: Vec<(&'static str, Option<u32>, Unmeasured)>,
+    pub(super) unmeasured: Vec<(Kind, Option<u32>, Unmeasured)>,
     pub(super) devices: BTreeMap<u32, DeviceFigures>,
-    piling_up: FxHashSet<(Option<u32>, SiteId)>,
+    piling_sites: FxHashSet<(Option<u32>, SiteId)>,
 }
 
 impl Findings {
     pub fn push(&mut self, draft: Draft) {
-        if let (Some(site), "leak" | "growth_trend" | "collector_delay") = (draft.site, draft.kind)
-        {
-            self.piling_up.insert((draft.device, site));
+        if let Some(site) = draft.site.filter(|_| draft.kind.piles_up()) {
+            self.piling_sites.insert((draft.device, site));
         }
         self.drafts.push(draft);
     }
@@ -178,7 +182,7 @@ impl Findings {
     }
 
     /// Says that the absence of these kinds proves nothing, so that a gate on one of them fails.
-    pub fn cannot_find(&mut self, kinds: &[&'static str], why: &str) {
+    pub fn cannot_find(&mut self, kinds: &[Kind], why: &str) {
         self.unmeasured.extend(kinds.iter().map(|&kind| (kind, None, Unmeasured::because(why))));
     }
 
@@ -186,12 +190,12 @@ impl Findings {
         self.devices.entry(dev).or_default()
     }
 
-    pub fn of_kind(&self, kind: &str) -> impl Iterator<Item = &Draft> {
-        self.drafts.iter().filter(move |draft| draft.kind == kind)
+    pub fn piling_up(&self) -> impl Iterator<Item = &Draft> {
+        self.drafts.iter().filter(|draft| draft.kind.piles_up())
     }
 
-    /// The site has a `leak`, `growth_trend` or `collector_delay`, which explains its long lives.
+    /// The site has a finding whose kind `piles_up`.
     pub fn piles_up(&self, account: Account, site: SiteId) -> bool {
-        self.piling_up.contains(&(account.device(), site))
+        self.piling_sites.contains(&(account.device(), site))
     }
 }

@@ -6,6 +6,10 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use super::evidence::Evidence;
+use super::kind::Kind;
+use crate::base::ProcessId;
+use crate::replay::Account;
 use crate::symbols::{Frame, Site};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -27,23 +31,92 @@ impl fmt::Display for Severity {
     }
 }
 
+/// Which of the accounts that a process can have.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum MemoryKind {
+    Device,
+    Managed,
+    Pinned,
+}
+
+impl MemoryKind {
+    pub(crate) fn of(account: Account) -> Self {
+        match account {
+            Account::Device(_) => Self::Device,
+            Account::Managed => Self::Managed,
+            Account::Pinned => Self::Pinned,
+        }
+    }
+}
+
+impl fmt::Display for MemoryKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Device => "device",
+            Self::Managed => "managed",
+            Self::Pinned => "pinned",
+        })
+    }
+}
+
+/// What tells findings of one kind and site apart, when ranks are merged and runs compared.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct Subject {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub memory: Option<MemoryKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<String>,
+    /// Which of its kind's cases it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub class: Option<String>,
+}
+
+impl Subject {
+    pub(crate) fn memory(account: Account) -> Self {
+        Self { memory: Some(MemoryKind::of(account)), ..Self::default() }
+    }
+
+    pub(crate) fn class(class: &str) -> Self {
+        Self { class: Some(class.into()), ..Self::default() }
+    }
+
+    /// `figures` as a finding's `metrics`, which repeat its subject.
+    pub(crate) fn with_figures(&self, figures: &Value) -> Map<String, Value> {
+        let objects = [serde_json::json!(self), figures.clone()];
+        objects.iter().filter_map(Value::as_object).flat_map(Map::clone).collect()
+    }
+}
+
 /// One cause of trouble or waste. `docs/findings.md` explains each kind.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Finding {
-    pub kind: String,
+    pub kind: Kind,
     pub severity: Severity,
     /// From 0 to 1. Lower when the evidence is inferred.
     pub confidence: f64,
     pub title: String,
     /// Where ranks share a finding, the process in which it is worst.
-    pub host: String,
-    pub pid: u32,
+    #[serde(flatten)]
+    pub process: ProcessId,
     pub ranks: Vec<u32>,
     /// `None` for pinned and managed memory.
     pub device: Option<u32>,
+    pub subject: Subject,
     pub bytes: Option<u64>,
+    /// What its site has gained over the run, if it grows.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub grown_bytes: Option<u64>,
+    /// It says no more than that its site is among the holders of the peak.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_peak_holder: bool,
     pub count: u64,
     /// How far the peak falls when the run is replayed with this one thing fixed.
     pub peak_saving_bytes: Option<u64>,
@@ -54,13 +127,14 @@ pub struct Finding {
     pub source: Option<String>,
     /// The scopes that were open, outermost first.
     pub scopes: Vec<String>,
-    /// The innermost `nn.Module` in the stack.
+    /// The innermost module of a model in the stack.
     pub module_class: Option<String>,
     /// The allocation's, innermost frame first.
     pub stack: Vec<Frame>,
     /// The other stacks that take part, such as the two frees of a double free.
     pub related: Vec<Related>,
-    pub evidence: Vec<String>,
+    pub evidence: Vec<Evidence>,
+    /// Its figures, for other programs. memtrace itself never reads them.
     pub metrics: Map<String, Value>,
     pub suggestions: Vec<String>,
 }
@@ -83,13 +157,16 @@ impl Finding {
     /// Sorts the most urgent first. The rest only makes the order the same on every machine.
     pub(crate) fn urgency(&self) -> impl Ord + use<'_> {
         let weight = Reverse((self.severity, self.peak_saving_bytes.unwrap_or(0), self.bytes));
-        (weight, &self.kind, self.place(), self.ranks.first(), &self.host, self.pid, self.device)
+        (weight, self.kind, self.place(), self.ranks.first(), &self.process, self.device)
     }
 
     /// What it is about, in words that are the same in every rank and run.
-    pub(crate) fn place(&self) -> (&str, [&str; 4]) {
-        let subject = |key| self.metrics.get(key).and_then(Value::as_str).unwrap_or_default();
-        let site = self.site.as_ref().map_or("", |site| site.label.as_str());
-        (site, ["memory", "kernel", "scope", "class"].map(subject))
+    pub(crate) fn place(&self) -> (&str, &Subject) {
+        (self.site.as_ref().map_or("", |site| &site.label), &self.subject)
+    }
+
+    /// Whether this process has it, alone or with other ranks.
+    pub(crate) fn is_in(&self, process: &ProcessId) -> bool {
+        self.process == *process || process.rank.is_some_and(|rank| self.ranks.contains(&rank))
     }
 }

@@ -4,10 +4,11 @@
 pub(crate) mod config;
 pub(crate) mod device;
 mod draft;
+mod evidence;
 mod finding;
 pub(crate) mod fragmentation;
-mod graph_pool;
 mod hotspots;
+mod kind;
 mod leaks;
 mod lifetimes;
 mod needs;
@@ -18,33 +19,34 @@ mod settings;
 #[cfg(test)]
 pub(crate) mod testing;
 
+use self::needs::Need;
+use crate::input::log::ProcessLog;
+use crate::replay::{Observer, Session, Trace};
 pub use config::Setting;
 pub(crate) use config::config;
-pub(crate) use draft::{DeviceFigures, Draft, Findings, Saving, Worth};
-pub use finding::{Finding, Related, Severity};
-pub(crate) use leaks::rising_from;
-use needs::Need;
+pub(crate) use draft::{DeviceFigures, Draft, Findings, Saving, WarningThreshold};
+pub use evidence::Evidence;
+pub use finding::{Finding, MemoryKind, Related, Severity, Subject};
+pub use kind::Kind;
+
 pub use needs::Unmeasured;
-pub use outcome::Together;
+pub use outcome::CombinedSaving;
 pub(crate) use outcome::{Outcome, analyze};
 pub(crate) use registry::Entry;
 pub use registry::{Analyzer, analyzers};
 pub use settings::Settings;
-
-use crate::read::ProcessLog;
-use crate::replay::{Observer, Study, Trace};
 
 /// Watches one process, then hands in its findings. It prints nothing.
 pub(crate) trait Analysis: Observer + Sized + 'static {
     /// What `--set NAME.KEY=VALUE` calls it.
     const NAME: &'static str;
     const ABOUT: &'static str;
-    const KINDS: &'static [&'static str] = &[Self::NAME];
+    const KINDS: &'static [Kind];
     const ALIASES: &'static [&'static str] = &[];
 
     type Config: config::Config;
 
-    fn new(config: Self::Config, study: &Study, log: &ProcessLog) -> Self;
+    fn new(config: Self::Config, session: &Session, log: &ProcessLog) -> Self;
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> anyhow::Result<()>;
 }

@@ -41,13 +41,13 @@ pub(crate) enum Need {
 impl Need {
     /// Why the trace does not meet it.
     pub(super) fn lack(self, trace: &Trace) -> Option<&'static str> {
-        let (totals, is_snapshot) = (&trace.totals, trace.health.is_snapshot());
+        let (totals, is_snapshot) = (&trace.totals, trace.coverage.is_snapshot());
         let mut devices = trace.accounts.devices();
         match self {
             Self::DriverCalls | Self::Ops | Self::Launches | Self::Uses if is_snapshot => {
-                Some("a snapshot holds only PyTorch's pool")
+                Some("a snapshot holds only its framework's pool")
             }
-            Self::Ops | Self::Launches | Self::Uses if !trace.has_ops() => {
+            Self::Ops | Self::Launches | Self::Uses if !trace.coverage.ops => {
                 Some("MEMTRACE_EVENTS=memory leaves out launches and copies")
             }
             Self::Launches | Self::Uses if totals.launches == 0 => {
@@ -72,8 +72,8 @@ impl Need {
 fn is_mostly_in_closed_pools(trace: &Trace) -> bool {
     let sees_tensors = trace.accounts.have_pools();
     let is_closed = |usage: &&Usage| {
-        let traits = trace.stacks.traits(usage.stack);
-        traits.opaque_pool.is_some() || traits.framework_pool && !sees_tensors
+        let tags = trace.stacks.tags(usage.stack);
+        tags.opaque_pool.is_some() || tags.framework_pool && !sees_tensors
     };
     let add = |sum: u64, usage: &Usage| sum.saturating_add(usage.at_peak.bytes);
     let rows = trace.usages.rows().iter();

@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{DeviceFigures, Draft, Entry, Finding, Findings, Saving};
-use super::{Settings, Severity, Unmeasured, Worth};
-use crate::read::ProcessLog;
+use super::{DeviceFigures, Draft, Entry, Finding, Findings, Kind, Saving, Settings, Severity};
+use super::{Unmeasured, WarningThreshold};
+use crate::base::units::share;
+use crate::input::log::ProcessLog;
 use crate::replay::savings::{self, Plan};
-use crate::replay::{Account, Observer, Study, Trace};
-use crate::units::share;
+use crate::replay::{Account, Observer, Session, Trace};
 
 /// How many of a device's best fixes are also replayed together.
 const TOP_FIXES: usize = 5;
@@ -21,32 +21,34 @@ pub(crate) struct Outcome {
     pub findings: Vec<Finding>,
     pub suppressed: u64,
     pub not_measured: Vec<(String, String)>,
-    pub unmeasured_kinds: BTreeMap<String, Unmeasured>,
+    pub unmeasured_kinds: BTreeMap<Kind, Unmeasured>,
     pub devices: BTreeMap<u32, DeviceFigures>,
-    pub together: BTreeMap<u32, Together>,
+    pub together: BTreeMap<u32, CombinedSaving>,
 }
 
 /// What a device's best fixes save when all are made. It is not their sum.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Together {
+pub struct CombinedSaving {
     pub fixes: u64,
     pub peak_saving_bytes: u64,
 }
 
-/// `guests` watch the same two passes, which saves their caller a replay of its own.
+/// `extra_observers` watch the same two passes, which saves their caller a replay of its own.
 pub(crate) fn analyze(
-    study: &Study,
+    session: &Session,
     log: &ProcessLog,
     settings: &Settings,
-    guests: &mut [&mut dyn Observer],
+    extra_observers: &mut [&mut dyn Observer],
 ) -> Result<Outcome> {
-    let start = |entry: &Entry| Some(entry.start?(settings.overrides(entry), study, log));
+    let start = |entry: &Entry| Some(entry.start?(settings.overrides(entry), session, log));
     let mut analyses: Vec<_> = Entry::all().filter_map(start).collect();
     let mut observers: Vec<&mut dyn Observer> = Vec::new();
     observers.extend(analyses.iter_mut().map(|analysis| &mut **analysis as &mut dyn Observer));
-    observers.extend(guests.iter_mut().map(|guest| &mut **guest as &mut dyn Observer));
-    let trace = study.replay(log, &mut observers)?;
+    observers.extend(
+        extra_observers.iter_mut().map(|extra_observer| &mut **extra_observer as &mut dyn Observer),
+    );
+    let trace = session.replay(log, &mut observers)?;
 
     let mut handed_in = Findings::default();
     for (kinds, need) in Entry::all().flat_map(|entry| entry.needs) {
@@ -56,12 +58,12 @@ pub(crate) fn analyze(
     let Findings { drafts, not_measured, unmeasured, devices, .. } = handed_in;
     let mut unmeasured_kinds = BTreeMap::new();
     for (kind, device, reason) in unmeasured {
-        if device.is_none_or(|dev| study.selection.shows(dev)) {
-            unmeasured_kinds.entry(kind.into()).or_insert(reason);
+        if device.is_none_or(|dev| session.selection.shows(dev)) {
+            unmeasured_kinds.entry(kind).or_insert(reason);
         }
     }
     let shown =
-        drafts.iter().filter(|draft| draft.device.is_none_or(|dev| study.selection.shows(dev)));
+        drafts.iter().filter(|draft| draft.device.is_none_or(|dev| session.selection.shows(dev)));
     let (suppressed, mut kept): (Vec<_>, Vec<_>) = shown
         .map(|draft| (draft, draft.describe(&trace)))
         .partition(|(_, finding)| settings.suppresses(finding));
@@ -91,7 +93,9 @@ fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()>
             Saving::NotMeasured => None,
             Saving::Replay(_) | Saving::ReplayAlone(_) => Some(measured),
         };
-        if let (Some(Worth { bytes, share_of_peak }), Some(dev)) = (draft.warn_if, draft.device) {
+        if let (Some(WarningThreshold { bytes, share_of_peak }), Some(dev)) =
+            (draft.warn_if, draft.device)
+        {
             let peak = trace.accounts.in_use(Account::Device(dev)).peak;
             if measured >= bytes.0.max(1) && share(measured, peak) >= share_of_peak {
                 finding.severity = finding.severity.max(Severity::Warning);
@@ -104,7 +108,7 @@ fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()>
 fn measure_together(
     trace: &Trace,
     ranked: &mut [(&Draft, Finding)],
-) -> Result<BTreeMap<u32, Together>> {
+) -> Result<BTreeMap<u32, CombinedSaving>> {
     let mut plans = BTreeMap::<u32, Plan>::new();
     for (draft, finding) in ranked {
         let peak = draft.device.map_or(0, |dev| trace.accounts.in_use(Account::Device(dev)).peak);
@@ -119,7 +123,9 @@ fn measure_together(
     let (devices, plans): (Vec<_>, Vec<_>) =
         plans.into_iter().filter(|(_, plan)| plan.len() > 1).unzip();
     let savings = savings::measure(trace, &plans)?.into_iter().zip(&plans);
-    let together = savings
-        .map(|(peak_saving_bytes, plan)| Together { fixes: plan.len() as u64, peak_saving_bytes });
+    let together = savings.map(|(peak_saving_bytes, plan)| CombinedSaving {
+        fixes: plan.len() as u64,
+        peak_saving_bytes,
+    });
     Ok(devices.into_iter().zip(together).collect())
 }

@@ -2,16 +2,17 @@
 
 use serde_json::json;
 
-use super::{Entry, Finding, Severity, config};
-use crate::units::{Bytes, MIB, percent, share};
+use super::Evidence::Sentence;
+use super::{Entry, Finding, Kind, Severity, Subject, config};
+use crate::base::units::{Bytes, MIB, percent, share};
 
 /// An outlier needs another rank to stand out from.
 pub(crate) const MIN_RANKS: usize = 2;
 
-pub(crate) const KIND: &str = "rank_outlier";
+pub(crate) const KIND: Kind = Kind::RankOutlier;
 
 pub(crate) const ENTRY: Entry = Entry::settings::<Config>(
-    KIND,
+    KIND.word(),
     "Ranks whose peak or growth stands out from the others'.",
     &[KIND],
 );
@@ -65,14 +66,14 @@ pub(crate) fn outliers(ranks: &[Rank], config: &Config) -> Vec<(usize, Finding)>
             continue;
         };
         let metrics = json!({
-            "class": class,
             "peak_bytes": peak,
             "median_peak_bytes": usual_peak,
             "growth_bytes": growth,
             "median_growth_bytes": usual_growth,
         });
         let finding = Finding {
-            kind: KIND.into(),
+            kind: KIND,
+            subject: Subject::class(class),
             severity,
             confidence: if ranks.len() > 2 { 0.9 } else { 0.6 },
             title,
@@ -80,13 +81,13 @@ pub(crate) fn outliers(ranks: &[Rank], config: &Config) -> Vec<(usize, Finding)>
             bytes: Some(excess),
             count: 1,
             peak_saving_bytes: Some(0),
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "Its peak is {}; the median of {} ranks is {}.",
                 Bytes(peak),
                 ranks.len(),
                 Bytes(usual_peak)
-            )],
-            metrics: metrics.as_object().cloned().unwrap_or_default(),
+            ))],
+            metrics: Subject::class(class).with_figures(&metrics),
             suggestions: vec![format!(
                 "The job fails when its fullest rank does. `--rank {rank}` shows what this one holds: look for work that only it does, or for a larger share of the data."
             )],

@@ -4,10 +4,10 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 use super::config::{Config, Setting, config, unknown};
-use super::{Analysis, Findings, Need};
-use super::{device, fragmentation, hotspots, leaks, lifetimes, ranks};
-use crate::read::ProcessLog;
-use crate::replay::{Observer, Study, Trace};
+use super::ranks;
+use super::{Analysis, Findings, Kind, Need, device, fragmentation, hotspots, leaks, lifetimes};
+use crate::input::log::ProcessLog;
+use crate::replay::{Observer, Session, Trace};
 
 const FAMILIES: &[&[Entry]] = &[
     leaks::ANALYSES,
@@ -31,14 +31,14 @@ pub(crate) const SITES: Entry =
 /// Keys and values that have been checked, in the order that they were given.
 pub(crate) type Overrides = [(String, String)];
 /// Kinds of finding, and something that they cannot be found without.
-type Needs = [(&'static [&'static str], Need)];
-type Start = fn(&Overrides, &Study, &ProcessLog) -> Box<dyn Running>;
+type Needs = [(&'static [Kind], Need)];
+type Start = fn(&Overrides, &Session, &ProcessLog) -> Box<dyn Running>;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub name: &'static str,
     about: &'static str,
-    pub kinds: &'static [&'static str],
+    pub kinds: &'static [Kind],
     aliases: &'static [&'static str],
     pub(super) needs: &'static Needs,
     describe: fn() -> Vec<Setting>,
@@ -61,7 +61,7 @@ impl<A: Analysis> Running for A {
 impl Entry {
     pub const fn of<A: Analysis>() -> Self {
         let start: Start =
-            |overrides, study, log| Box::new(A::new(configure(overrides), study, log));
+            |overrides, session, log| Box::new(A::new(configure(overrides), session, log));
         let settings = Self::settings::<A::Config>(A::NAME, A::ABOUT, A::KINDS);
         Self { aliases: A::ALIASES, start: Some(start), ..settings }
     }
@@ -69,7 +69,7 @@ impl Entry {
     pub const fn settings<C: Config>(
         name: &'static str,
         about: &'static str,
-        kinds: &'static [&'static str],
+        kinds: &'static [Kind],
     ) -> Self {
         let check = |key: &str, value: &str| C::default().set(key, value);
         Self {
@@ -94,7 +94,10 @@ impl Entry {
 
     /// By its name, an alias, or a kind that it finds.
     pub fn named(name: &str) -> Result<&'static Self> {
-        let names = |entry: &Self| [&[entry.name], entry.aliases, entry.kinds].concat();
+        let names = |entry: &Self| {
+            let kinds: Vec<_> = entry.kinds.iter().map(|kind| kind.word()).collect();
+            [&[entry.name], entry.aliases, &kinds].concat()
+        };
         let exact = Self::all().find(|entry| entry.name == name);
         exact.or_else(|| Self::all().find(|entry| names(entry).contains(&name))).ok_or_else(|| {
             let mut known: Vec<_> = Self::all().flat_map(names).collect();
@@ -126,19 +129,12 @@ pub(crate) fn configure<C: Config>(overrides: &Overrides) -> C {
     config
 }
 
-/// `others` are words that would do in its place.
-pub(crate) fn check_kind(kind: &str, others: &[&str]) -> Result<()> {
-    let kinds: Vec<_> =
-        others.iter().chain(Entry::all().flat_map(|entry| entry.kinds)).copied().collect();
-    anyhow::ensure!(kinds.contains(&kind), unknown("kind", kind, &kinds));
-    Ok(())
-}
-
 /// The kinds that a word stands for: itself, or else all of the analysis that has this name.
-pub(crate) fn kinds_named(word: &str) -> Result<Vec<String>> {
-    let Err(no_kind) = check_kind(word, &[]) else { return Ok(vec![word.into()]) };
-    let entry = Entry::named(word).ok().filter(|entry| !entry.kinds.is_empty()).ok_or(no_kind)?;
-    Ok(entry.kinds.iter().map(|&kind| kind.into()).collect())
+pub(crate) fn kinds_named(word: &str) -> Result<Vec<Kind>> {
+    Kind::among(Kind::ALL, word, &[]).map(|kind| vec![kind]).or_else(|no_kind| {
+        let entry = Entry::named(word).ok().filter(|entry| !entry.kinds.is_empty());
+        Ok(entry.ok_or_else(|| anyhow!(no_kind))?.kinds.to_vec())
+    })
 }
 
 /// An analysis, as `memtrace-analyze analyzers` lists it.
@@ -148,7 +144,7 @@ pub struct Analyzer {
     pub name: &'static str,
     pub about: &'static str,
     /// The kinds of finding that it makes. Each works as its name too.
-    pub kinds: &'static [&'static str],
+    pub kinds: &'static [Kind],
     pub aliases: &'static [&'static str],
     pub settings: Vec<Setting>,
 }

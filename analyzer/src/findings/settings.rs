@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use serde::Deserialize;
+use anyhow::{Context, Result, anyhow, ensure};
+use serde::{Deserialize, Deserializer, de};
 
 use super::config::Config;
-use super::registry::{Entry, Overrides, SITES, check_kind, configure, sites};
-use super::{Finding, ranks};
-use crate::symbols;
+use super::registry::{Entry, Overrides, SITES, configure, sites};
+use super::{Finding, Kind, leaks, ranks};
+use crate::base::text::decode;
+use crate::measure::growth::GrowthWatch;
+use crate::{frameworks, symbols};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -25,7 +27,8 @@ pub struct Settings {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Suppression {
-    kind: Option<String>,
+    #[serde(default, deserialize_with = "known_kind")]
+    kind: Option<Kind>,
     /// Part of a function, file or module name anywhere in the stack, or `FILE:LINE`.
     frame: Option<String>,
     /// For the people who read the file.
@@ -86,7 +89,16 @@ impl Settings {
 
     pub(crate) fn symbol_options(&self, debug_dirs: &[PathBuf]) -> symbols::Options {
         let sites::Config { skip_prefixes } = self.config(&SITES);
-        symbols::Options { debug_dirs: debug_dirs.to_vec(), skip_prefixes }
+        symbols::Options {
+            debug_dirs: debug_dirs.to_vec(),
+            skip_prefixes,
+            ..frameworks::symbol_options()
+        }
+    }
+
+    /// Judges growth as the `leak` analysis does.
+    pub(crate) fn growth_watch(&self) -> GrowthWatch {
+        GrowthWatch::new(self.config::<leaks::Config>(&leaks::ENTRY).min_steps)
     }
 
     pub(crate) fn suppresses(&self, finding: &Finding) -> bool {
@@ -97,10 +109,11 @@ impl Settings {
 impl Suppression {
     fn check(&self) -> Result<()> {
         ensure!(self.frame.as_deref() != Some(""), "a [[suppress]] has an empty `frame`");
-        match (&self.kind, &self.frame) {
-            (None, None) => bail!("a [[suppress]] needs a `kind`, a `frame` or both"),
-            (kind, _) => kind.as_deref().map_or(Ok(()), |kind| check_kind(kind, &[])),
-        }
+        ensure!(
+            self.kind.is_some() || self.frame.is_some(),
+            "a [[suppress]] needs a `kind`, a `frame` or both"
+        );
+        Ok(())
     }
 
     fn matches(&self, finding: &Finding) -> bool {
@@ -119,7 +132,7 @@ impl Suppression {
                 }
             })
         };
-        self.kind.as_ref().is_none_or(|kind| *kind == finding.kind)
+        self.kind.is_none_or(|kind| kind == finding.kind)
             && self.frame.as_deref().is_none_or(in_stack)
     }
 }
@@ -135,12 +148,13 @@ fn as_text(value: &toml::Value) -> Result<String> {
     }
 }
 
-/// UTF-8, or the UTF-16 with a byte-order mark that Windows tools write.
+fn known_kind<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Kind>, D::Error> {
+    Kind::among(Kind::ALL, &String::deserialize(from)?, &[]).map(Some).map_err(de::Error::custom)
+}
+
 fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
     ensure!(bytes.len() as u64 <= MAX_FILE_BYTES, "it is larger than 1 MiB");
-    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(&bytes);
-    ensure!(!is_malformed, "it is not {} text; save it as UTF-8", encoding.name());
-    Ok(text.into_owned())
+    Ok(decode(&bytes).into_owned())
 }

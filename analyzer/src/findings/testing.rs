@@ -16,8 +16,8 @@ pub(crate) fn findings(program: Program) -> Found {
 pub(crate) fn findings_with(program: Program, set: &[(&str, &str)]) -> Found {
     let mut settings = Settings::default();
     set.iter().for_each(|(name, value)| settings.set(name, value).unwrap());
-    let study = program.study();
-    let outcome = analyze(&study, &study.run.processes[0], &settings, &mut []).unwrap();
+    let session = program.session();
+    let outcome = analyze(&session, &session.run.processes[0], &settings, &mut []).unwrap();
     Found { all: outcome.findings, not_measured: outcome.not_measured }
 }
 

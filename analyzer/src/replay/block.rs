@@ -186,10 +186,16 @@ impl Block {
         self.has(Flag::Slept) && self.has(Flag::Tensor)
     }
 
+    /// The account whose memory it lies in. `None` for another owner's memory.
+    #[inline]
+    pub fn home(&self) -> Option<Account> {
+        Account::of(self.kind(), self.dev)
+    }
+
     /// Where it counts as memory that the user asked for. A segment or an import counts nowhere.
     #[inline]
     pub fn account(&self) -> Option<Account> {
-        Account::of(self.kind(), self.dev).filter(|_| !self.has(Flag::Segment))
+        self.home().filter(|_| !self.has(Flag::Segment))
     }
 
     pub fn first_use(&self) -> Option<Point> {

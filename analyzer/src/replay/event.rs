@@ -1,18 +1,17 @@
 //! What the replay tells its observers.
 
-use std::ops::BitOr;
 use std::sync::Arc;
 
 use memtrace_format::collections::Slot;
 use memtrace_format::{Address, Nanos, Record, StackId, Stream};
 
 use super::kernels::KernelIndex;
+use super::lifetimes::Changes;
 use super::scopes::{ScopeCall, ScopeId};
-use super::sweep::Changes;
 use super::{Block, Replay, Trace};
 
 /// Watches a process in two passes. `observe` sees the log as it is read, when sites and steps are
-/// not yet known. `born` and `died` then see every block again in order, with its whole life.
+/// not yet known. `on_alloc` and `on_free` then see every block again in order, with its whole life.
 ///
 /// An observer keeps totals, never the events.
 pub(crate) trait Observer {
@@ -25,57 +24,44 @@ pub(crate) trait Observer {
     fn prepare(&mut self, _trace: &Trace) {}
 
     /// Blocks that were already live at `trace.start` come first.
-    fn born(&mut self, _block: &Block, _trace: &Trace) {}
+    fn on_alloc(&mut self, _block: &Block, _trace: &Trace) {}
 
-    fn died(&mut self, _block: &Block, _trace: &Trace) {}
+    fn on_free(&mut self, _block: &Block, _trace: &Trace) {}
 
-    /// Calls `born` and `died`. Each observer has its own copy of this, with those two inlined.
+    /// Calls `on_alloc` and `on_free`. Each observer has its own copy of this, with those two inlined.
     fn follow(&mut self, changes: &Changes, trace: &Trace) {
-        changes.tell(self, trace);
+        changes.notify(self, trace);
     }
 }
 
 impl Observer for () {
     fn topics(&self) -> Topics {
-        Topics::NONE
+        Topics::empty()
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Topics(u16);
-
-impl Topics {
-    pub const NONE: Self = Self(0);
-    /// `Allocated` and `Freed`, for memory from the driver.
-    pub const DRIVER_BLOCKS: Self = Self(1);
-    /// `Allocated` and `Freed`, for tensors.
-    pub const TENSORS: Self = Self(2);
-    pub const BLOCKS: Self = Self(3);
-    /// `Op`, where `Op::is_plain_launch`.
-    pub const PLAIN_LAUNCHES: Self = Self(4);
-    /// `Op`, for a copy, a memset, a graph or a marked kernel.
-    pub const OTHER_OPS: Self = Self(8);
-    pub const OPS: Self = Self(4 | 8);
-    pub const TIMES: Self = Self(16);
-    pub const SCOPES: Self = Self(32);
-    pub const RECORDS: Self = Self(64);
-    /// `Observer::born`.
-    pub const BIRTHS: Self = Self(128);
-    /// `Observer::born` and `Observer::died`.
-    pub const SWEEP: Self = Self(128 | 256);
-    /// With either of those: blocks as `Trace::each_allocation` gives them.
-    pub const WHOLE_LIVES: Self = Self(512);
-
-    pub fn includes(self, other: Self) -> bool {
-        self.0 & other.0 == other.0
-    }
-}
-
-impl BitOr for Topics {
-    type Output = Self;
-
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub(crate) struct Topics: u16 {
+        /// `Allocated` and `Freed`, for memory from the driver.
+        const DRIVER_BLOCKS = 1;
+        /// `Allocated` and `Freed`, for tensors.
+        const TENSORS = 1 << 1;
+        const BLOCKS = Self::DRIVER_BLOCKS.bits() | Self::TENSORS.bits();
+        /// `Op`, where `Op::is_plain_launch`.
+        const PLAIN_LAUNCHES = 1 << 2;
+        /// `Op`, for a copy, a memset, a graph or a marked kernel.
+        const OTHER_OPS = 1 << 3;
+        const OPS = Self::PLAIN_LAUNCHES.bits() | Self::OTHER_OPS.bits();
+        const TIMES = 1 << 4;
+        const SCOPES = 1 << 5;
+        const RECORDS = 1 << 6;
+        /// `Observer::on_alloc`.
+        const ALLOCS = 1 << 7;
+        /// `Observer::on_alloc` and `Observer::on_free`.
+        const LIFETIMES = Self::ALLOCS.bits() | 1 << 8;
+        /// With either of those: blocks as `Trace::each_allocation` gives them.
+        const WHOLE_LIVES = 1 << 9;
     }
 }
 
@@ -220,7 +206,9 @@ pub(crate) struct Observers<'a, 'o> {
 impl<'a, 'o> Observers<'a, 'o> {
     pub fn new(observers: &'a mut [&'o mut dyn Observer]) -> Self {
         let by_topic = std::array::from_fn(|bit| {
-            let wants = |&index: &usize| observers[index].topics().includes(Topics(1 << bit));
+            let wants = |&index: &usize| {
+                observers[index].topics().contains(Topics::from_bits_retain(1 << bit))
+            };
             (0..observers.len()).filter(wants).collect()
         });
         Self { observers, by_topic }
@@ -228,7 +216,7 @@ impl<'a, 'o> Observers<'a, 'o> {
 
     #[inline]
     pub(super) fn notify(&mut self, topic: Topics, event: &Event, replay: &Replay) {
-        for &index in &self.by_topic[topic.0.trailing_zeros() as usize] {
+        for &index in &self.by_topic[topic.bits().trailing_zeros() as usize] {
             self.observers[index].observe(event, replay);
         }
     }

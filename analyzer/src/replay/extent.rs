@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use memtrace_format::Nanos;
 
 use super::{Selection, Trace};
-use crate::units::{Duration, counted};
+use crate::base::units::{Duration, counted};
 
 /// What the processes that have been read so far cover.
 #[derive(Default)]

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use memtrace_format::{Ending, Nanos, OUT_OF_MEMORY, Record};
 
-use crate::read::Damage;
+use crate::input::log::Damage;
 
 /// A damaged log cannot fill the report with notes.
 const MAX_NOTES: usize = 64;
@@ -13,7 +13,10 @@ const MAX_NOTES: usize = 64;
 pub(crate) struct Health {
     /// How the process ended, if it said.
     pub ending: Option<Ending>,
+    pub exited_with_error: bool,
     pub running: bool,
+    /// It had loaded the framework whose pool is the default one.
+    pub has_default_framework: bool,
     /// Some request failed, even if a retry then succeeded.
     pub ran_out_of_memory: bool,
     pub damage: Damage,
@@ -32,11 +35,6 @@ pub(crate) struct Health {
 }
 
 impl Health {
-    /// The input is PyTorch's own account of its pool, not a log.
-    pub fn is_snapshot(&self) -> bool {
-        self.facts.get("source").is_some_and(|source| source == "snapshot")
-    }
-
     /// Events are missing from the stretch that the log covers.
     pub fn has_holes(&self) -> bool {
         self.lost.is_some()
@@ -61,7 +59,11 @@ impl Health {
                 self.missed.push(missed.why.clone());
             }
             Record::Note(note) => self.note(&note.what, &note.why),
-            Record::Fact(fact) => _ = self.facts.insert(fact.key.clone(), fact.value.clone()),
+            Record::Fact(fact) => {
+                self.has_default_framework |= fact.shows_default_framework();
+                self.exited_with_error |= fact.key == "exit_status" && fact.value != "0";
+                self.facts.insert(fact.key.clone(), fact.value.clone());
+            }
             Record::Alloc(alloc) => {
                 self.ran_out_of_memory |= alloc.status == OUT_OF_MEMORY;
                 // Work after an `exec` shows that it failed.

@@ -3,6 +3,7 @@
 
 use std::io;
 
+use memtrace_format::is_optimizer_step;
 use memtrace_format::{Handle, Nanos, Record, Scope, ScopeOp, ScopeSource, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,7 +12,7 @@ use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
 use super::{Flag, Fold, Point, Usage};
-use crate::symbols::{Frame, Sites, Stacks};
+use crate::symbols::{Marks, Sites, Stacks};
 
 /// The name of a backward pass's scope.
 const BACKWARD: &str = "backward";
@@ -110,7 +111,7 @@ impl LoopFinder {
     }
 
     pub fn closed(&mut self, call: &ScopeCall, node: &ScopeNode) {
-        if is_optimizer(&node.name) && node.name.starts_with("Optimizer.step") {
+        if is_optimizer_step(&node.name) {
             self.graphs.is_waiting = self.graphs.open_captures > 0;
             if !self.graphs.is_waiting {
                 self.optimizers.stepped((node.name.clone(), call.stack), call.end);
@@ -209,7 +210,7 @@ pub(super) struct Allocations<'a> {
 fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
     let rows = fold.scopes.iter().filter(|row| match source {
         StepSource::Explicit => (row.source, row.op) == (ScopeSource::User, ScopeOp::Mark),
-        StepSource::Optimizer => row.name.starts_with("Optimizer.step"),
+        StepSource::Optimizer => is_optimizer_step(&row.name),
         StepSource::Annotation(name) => without_numbers(&row.name) == *name,
         StepSource::None | StepSource::Allocation(_) => false,
     });
@@ -283,7 +284,7 @@ impl Allocations<'_> {
             }
             let mut index = recurrences.len();
             let is_python = self.stacks.has_python(usage.stack);
-            if is_python && self.stacks.frames(usage.stack).iter().any(Frame::copies_weights) {
+            if is_python && self.stacks.has_mark(usage.stack, Marks::COPIES_WEIGHTS) {
                 continue;
             } else if is_python || merge_native {
                 let mut frames = self.stacks.frames(usage.stack).to_vec();

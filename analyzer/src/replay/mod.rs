@@ -2,14 +2,15 @@
 //!
 //! The replay streams: its memory follows live blocks and distinct stacks, not the log's length.
 
-mod agenda;
 mod block;
+mod deadlines;
 mod event;
 mod extent;
 mod fold_clock;
 mod folded;
 mod health;
 mod kernels;
+mod lifetimes;
 mod loops;
 mod marks;
 mod memory;
@@ -17,13 +18,12 @@ mod ops;
 mod paged;
 pub(crate) mod savings;
 mod scopes;
+mod session;
 mod sleep;
 mod spill;
 mod stale;
 mod steps;
 mod stretch;
-mod study;
-mod sweep;
 #[cfg(test)]
 pub(crate) mod testing;
 #[cfg(test)]
@@ -36,7 +36,9 @@ use std::collections::BTreeMap;
 pub(crate) use memtrace_format::collections::Slot;
 pub(crate) use memtrace_format::memory::{Account, AccountTotals, Accounts, Point};
 use memtrace_format::memory::{State, Teardown};
-use memtrace_format::{Address, Alloc, Ending, Free, Nanos, PoolId, Record, Scope, StackId};
+use memtrace_format::{
+    Address, Alloc, Ending, Free, Header, Nanos, PoolId, Record, Scope, StackId,
+};
 
 pub(crate) use block::{Block, Flag};
 pub(crate) use event::*;
@@ -45,13 +47,14 @@ pub(crate) use health::Health;
 pub(crate) use kernels::*;
 pub(crate) use paged::Paged;
 pub(crate) use scopes::*;
+pub(crate) use session::{Selection, Session};
 pub use steps::StepSource;
 pub(crate) use steps::{StepSpan, Steps};
 pub use stretch::When;
-pub(crate) use study::{Selection, Study};
 pub(crate) use totals::*;
 pub(crate) use trace::{SiteUsage, Trace};
 
+use crate::input::Coverage;
 use crate::symbols::Stacks;
 
 /// One process, as of the record that was applied last.
@@ -64,6 +67,7 @@ pub(crate) struct Replay {
     pub scopes: Scopes,
     pub stacks: Stacks,
     pub health: Health,
+    pub coverage: Coverage,
     pub fold: Option<Fold>,
     memory: State<memory::LiveBlock>,
     /// The framework of each pool that has a definition.
@@ -96,7 +100,7 @@ impl Stretch {
 
 impl Replay {
     /// A replay that keeps only the present, for following a running job.
-    pub fn live(stacks: Stacks) -> Self {
+    pub fn live(stacks: Stacks, header: &Header) -> Self {
         Self {
             tid: 0,
             totals: Totals::default(),
@@ -105,6 +109,7 @@ impl Replay {
             scopes: Scopes::default(),
             stacks,
             health: Health::default(),
+            coverage: Coverage::of(header),
             fold: None,
             memory: State::default(),
             pool_frameworks: BTreeMap::new(),
@@ -119,9 +124,9 @@ impl Replay {
     }
 
     /// A replay that can be finished into a `Trace` of the stretch `from..=until`.
-    fn recording(stacks: Stacks, from: Nanos, until: Nanos) -> Self {
+    fn recording(stacks: Stacks, header: &Header, from: Nanos, until: Nanos) -> Self {
         let (spill, loops) = (Some(spill::Spill::default()), loops::LoopFinder::recording());
-        Self { spill, loops, stretch: Stretch::new(from, until), ..Self::live(stacks) }
+        Self { spill, loops, stretch: Stretch::new(from, until), ..Self::live(stacks, header) }
     }
 
     #[inline]
@@ -226,6 +231,7 @@ impl Replay {
             Record::Fact(fact) if fact.is_snapshot() => {
                 // What a snapshot holds at time 0 is the state from before its history.
                 self.stretch = Stretch::new(self.stretch.from.max(1), self.stretch.until);
+                self.coverage = Coverage::SNAPSHOT;
             }
             Record::Pool(pool) => _ = self.pool_frameworks.insert(pool.id, pool.framework.clone()),
             _ => self.stacks.define(record),

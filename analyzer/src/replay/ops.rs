@@ -206,7 +206,7 @@ impl Replay {
         let Some(block) = slot.map(|slot| self.block(slot)) else {
             return device.map_or(Side::Pageable, Side::Device);
         };
-        match Account::of(block.kind(), block.dev) {
+        match block.home() {
             Some(Account::Pinned) => Side::Pinned,
             Some(Account::Managed) => Side::Managed,
             Some(Account::Device(_)) | None => Side::Device(block.dev),
@@ -246,7 +246,7 @@ impl Replay {
         let mut blocks = self.ops.accesses.iter().filter_map(|access| access.block);
         blocks.any(|slot| {
             let block = self.block(slot);
-            block.has(Flag::Tensor) || !self.stacks.traits(block.stack()).communication
+            block.has(Flag::Tensor) || !self.stacks.tags(block.stack()).communication
         })
     }
 

@@ -7,12 +7,12 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use anyhow::Result;
+use memtrace_format::collections::FewMap;
 use rustc_hash::FxHashMap;
 
-use super::agenda::Agenda;
+use super::deadlines::DeadlineQueue;
 use super::{Account, Block, Flag, Trace};
 use crate::symbols::SiteId;
-use memtrace_format::collections::FewMap;
 
 /// A change to the blocks of one site on one device.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ pub(crate) enum Remedy {
     /// Let no block grow past this size.
     CapSize(u64),
     /// These bytes would not be on the device over these moments.
-    Spare(Vec<Waste>),
+    Remove(Vec<Waste>),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,15 +91,15 @@ pub(crate) type Plan<'a> = Vec<Fix<'a>>;
 
 /// The fall in its device's peak of demand under each plan.
 pub(crate) fn measure(trace: &Trace, plans: &[Plan]) -> Result<Vec<u64>> {
-    let mut sweeps = FewMap::<u32, Sweep>::default();
+    let mut passes = FewMap::<u32, SavingsPass>::default();
     let mut remedies = FxHashMap::<(Account, SiteId), Vec<(u32, &Remedy)>>::default();
     let mut places = Vec::new();
     for plan in plans {
         let place =
-            plan.first().map(|fix| (fix.device, sweeps.get_or_default(fix.device).add_plan()));
+            plan.first().map(|fix| (fix.device, passes.get_or_default(fix.device).add_plan()));
         for (fix, (device, index)) in plan.iter().zip(place.into_iter().cycle()) {
-            if let Remedy::Spare(wastes) = fix.remedy {
-                let listed = &mut sweeps.get_or_default(device).listed;
+            if let Remedy::Remove(wastes) = fix.remedy {
+                let listed = &mut passes.get_or_default(device).listed;
                 listed.extend(wastes.iter().map(|waste| (index, waste)));
             } else {
                 let site = (Account::Device(device), fix.site);
@@ -111,28 +111,28 @@ pub(crate) fn measure(trace: &Trace, plans: &[Plan]) -> Result<Vec<u64>> {
     if places.iter().all(Option::is_none) {
         return Ok(vec![0; plans.len()]);
     }
-    for sweep in sweeps.values_mut() {
-        sweep.listed.sort_unstable_by_key(|(_, waste)| Reverse(waste.moments.start));
-        sweep.moment = trace.start.seq;
+    for pass in passes.values_mut() {
+        pass.listed.sort_unstable_by_key(|(_, waste)| Reverse(waste.moments.start));
+        pass.moment = trace.start.seq;
     }
     let (sites, rows) = trace.site_index();
     let remedies_at = |site| remedies.get(&sites[site]).map_or(&[][..], Vec::as_slice);
     let by_row: Vec<_> = rows.into_iter().map(remedies_at).collect();
     trace.each_block(|block| {
         let Some(Account::Device(device)) = block.account() else { return };
-        let Some(sweep) = sweeps.get_mut(&device) else { return };
-        sweep.add_block(block);
+        let Some(pass) = passes.get_mut(&device) else { return };
+        pass.add_block(block);
         for (plan, remedy) in by_row[trace.usages.row_of(block)] {
             if let Some(waste) = remedy.waste(block, trace) {
-                sweep.schedule(*plan, &waste);
+                pass.schedule(*plan, &waste);
             }
         }
     })?;
-    for sweep in sweeps.values_mut() {
-        sweep.advance(u64::MAX);
-        sweep.end_moment();
+    for pass in passes.values_mut() {
+        pass.advance(u64::MAX);
+        pass.end_moment();
     }
-    let saving = |(device, plan): (u32, u32)| sweeps[&device].saving(plan);
+    let saving = |(device, plan): (u32, u32)| passes[&device].saving(plan);
     Ok(places.into_iter().map(|place| place.map_or(0, saving)).collect())
 }
 
@@ -152,10 +152,10 @@ struct PlanState {
 }
 
 #[derive(Default)]
-struct Sweep<'a> {
+struct SavingsPass<'a> {
     /// Wastes that were given outright and have not begun, with the soonest last.
     listed: Vec<(u32, &'a Waste)>,
-    changes: Agenda<Change>,
+    changes: DeadlineQueue<Change>,
     /// The moment whose changes are being applied. All those up to the trace's start are one.
     moment: u64,
     live: i64,
@@ -165,7 +165,7 @@ struct Sweep<'a> {
     plans: Vec<PlanState>,
 }
 
-impl Sweep<'_> {
+impl SavingsPass<'_> {
     fn add_plan(&mut self) -> u32 {
         self.plans.push(PlanState::default());
         self.plans.len() as u32 - 1

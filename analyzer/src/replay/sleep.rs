@@ -25,6 +25,11 @@ struct Sleeper {
 }
 
 impl Replay {
+    /// Some live tensor has slept.
+    pub fn has_sleepers(&self) -> bool {
+        !self.sleepers.live.is_empty()
+    }
+
     /// The tensor has no memory from now on, and never had if it was born just now.
     pub(super) fn begin_sleep(&mut self, tensor: Slot) {
         self.block_mut(tensor).set(Flag::Slept, true);

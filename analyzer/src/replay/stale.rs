@@ -13,7 +13,7 @@ use super::{Block, Mode};
 pub(super) struct Arguments {
     latest: FxHashMap<KernelId, Words>,
     /// Kept for its capacity.
-    spare: Vec<Word>,
+    scratch: Vec<Word>,
 }
 
 /// Those of one launch, in its order: two runs that each rise by address.
@@ -54,7 +54,7 @@ impl Arguments {
             Words::default()
         });
         let changed = launch.ptrs.len().saturating_sub(launch.unchanged as usize);
-        self.spare.clear();
+        self.scratch.clear();
         for (index, &ptr) in launch.ptrs.iter().enumerate() {
             let fresh = Word { ptr, is_stale: false, owner: None };
             // A folded log may lack the launch before its first.
@@ -78,10 +78,10 @@ impl Arguments {
             } else {
                 word.is_stale = true;
             }
-            self.spare.push(word);
+            self.scratch.push(word);
         }
         if !launch.blind {
-            std::mem::swap(&mut latest.all, &mut self.spare);
+            std::mem::swap(&mut latest.all, &mut self.scratch);
             latest.changed = changed;
         }
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, anyhow};
 use memtrace_format::Nanos;
 
 use super::Trace;
-use crate::units::{Duration, parse_duration};
+use crate::base::units::{Duration, parse_duration};
 
 /// A moment of a run: `step:1200`, `90m` after its start, or `-10m` before its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

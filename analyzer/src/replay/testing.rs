@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use memtrace_format::fold::{Compactor, Emission, Repeats};
 use memtrace_format::*;
 
-use super::{Selection, Study};
-use crate::read::{ProcessLog, Run};
+use super::{Selection, Session};
+use crate::input::log::{ProcessLog, Run};
 
 /// A one-threaded program, `train.py`, whose calls are named by their line. Each record takes 1 ms.
 pub(crate) struct Program {
@@ -16,6 +16,7 @@ pub(crate) struct Program {
     pub dev: u32,
     pub stream: Stream,
     pub tid: u32,
+    pub pool: PoolId,
     lines: HashMap<u32, StackId>,
     next_address: u64,
     t: Nanos,
@@ -25,11 +26,12 @@ impl Program {
     /// On a device of 8 GiB.
     pub fn new() -> Self {
         let header = Header { pid: 7, program: "python train.py".into(), ..Header::default() };
-        let (records, dev, stream, lines, t) = Default::default();
+        let (records, dev, stream, pool, lines, t) = Default::default();
         let mut program =
-            Self { header, records, dev, stream, tid: 7, lines, next_address: 1 << 40, t };
+            Self { header, records, dev, stream, tid: 7, pool, lines, next_address: 1 << 40, t };
         let (function, file) = ("main".into(), "train.py".into());
         program.push(Code { id: CodeId(1), function, file, ..Code::default() });
+        program.push(Fact { key: "torch_version".into(), value: "2.11.0".into() });
         program.push(Kernel { id: KernelId(1), name: "work".into(), ..Kernel::default() });
         program.push(Device { total: Some(8 << 30), api: "cuda".into(), ..Device::default() });
         program
@@ -73,7 +75,16 @@ impl Program {
     /// A tensor at `ptr`, inside a block from `alloc`, which so becomes a segment.
     pub fn tensor_at(&mut self, line: u32, ptr: Address, size: u64) -> Address {
         let (stack, t, dev, stream) = (self.stack(line), self.tick(), self.dev, self.stream);
-        self.push(Tensor { t, stack, dev, stream, ptr, size, ..Tensor::default() });
+        self.push(Tensor {
+            t,
+            stack,
+            dev,
+            stream,
+            ptr,
+            size,
+            pool: self.pool,
+            ..Tensor::default()
+        });
         ptr
     }
 
@@ -149,11 +160,15 @@ impl Program {
         ProcessLog::from_records(self.header, self.records)
     }
 
-    pub fn study(self) -> Study {
-        study_of(vec![self.exit()], Selection::default())
+    pub fn session(self) -> Session {
+        session_of(vec![self.exit()], Selection::default())
     }
 }
 
-pub(crate) fn study_of(processes: Vec<ProcessLog>, selection: Selection) -> Study {
-    Study::new(Run { processes, ..Run::default() }, selection, Default::default())
+pub(crate) fn session_of(processes: Vec<ProcessLog>, selection: Selection) -> Session {
+    Session::new(
+        Run { processes, ..Run::default() },
+        selection,
+        crate::frameworks::symbol_options(),
+    )
 }

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::savings::{Fix, Remedy, measure};
-use super::testing::{Program, study_of};
+use super::testing::{Program, session_of};
 use super::{Account, Flag, Selection, Trace, When};
 
 const SITES: u32 = 4;
@@ -115,8 +115,8 @@ fn replay(program: Program) -> Trace {
 }
 
 fn replay_part(program: Program, selection: Selection) -> Trace {
-    let study = study_of(vec![program.exit()], selection);
-    study.replay(&study.run.processes[0], &mut []).unwrap()
+    let session = session_of(vec![program.exit()], selection);
+    session.replay(&session.run.processes[0], &mut []).unwrap()
 }
 
 proptest! {

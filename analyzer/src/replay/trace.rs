@@ -7,16 +7,20 @@ use memtrace_format::{Header, PoolId, StackId};
 
 use super::loops::Allocations;
 use super::spill::Spill;
-use super::{Account, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes, Steps};
-use super::{Accounts, Totals, Usages};
+use super::{Account, Accounts, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes};
+use super::{Steps, Totals, Usages};
+use crate::base::ProcessId;
+use crate::base::units::Duration;
+use crate::input::Coverage;
 use crate::symbols::{SiteId, Sites, Stacks};
-use crate::units::Duration;
 
 const SPILL_TROUBLE: &str = "cannot keep block lifetimes in a temporary file; set TMPDIR to a \
                              folder with more room";
 
 pub(crate) struct Trace {
     pub header: Header,
+    pub process: ProcessId,
+    pub coverage: Coverage,
     /// The stretch that is covered. `end` is before the interpreter's teardown.
     pub start: Point,
     pub end: Point,
@@ -87,8 +91,11 @@ impl Replay {
         let run =
             Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end, fold };
         let steps = self.loops.finish(&run).context(SPILL_TROUBLE)?;
+        let fold = self.fold.filter(|_| self.stretch.from == 0);
         Ok(Trace {
             header: header.clone(),
+            process: ProcessId::of(header),
+            coverage: Coverage { detail_from: fold.as_ref().map(|it| it.end().t), ..self.coverage },
             start,
             end,
             last_work: last,
@@ -103,7 +110,7 @@ impl Replay {
             sites,
             steps,
             health: self.health,
-            fold: self.fold.filter(|_| self.stretch.from == 0),
+            fold,
             is_cut: self.stretch.until != u64::MAX,
             blocks,
             has_slept: self.sleepers.any_ever,
@@ -140,19 +147,21 @@ impl Trace {
         (sites, rows)
     }
 
-    /// The value of a variable or setting that the header lists.
-    pub fn env(&self, name: &str) -> Option<&str> {
-        self.header.variable(name)
+    /// The step that a record is in, counting one that never finished. `None` before any loop.
+    pub fn step_at(&self, seq: u64) -> Option<u64> {
+        Some(self.steps.of(seq)).filter(|&step| step > 0)
+    }
+
+    /// The step that a record is in. `None` outside the loop, and in a folded part, whose steps are
+    /// only spread evenly over it.
+    pub fn exact_step(&self, seq: u64) -> Option<u64> {
+        let is_folded = self.fold.as_ref().is_some_and(|fold| seq < fold.end().seq);
+        Some(self.steps.of(seq)).filter(|step| !is_folded && (1..=self.steps.last).contains(step))
     }
 
     /// Where the totals begin: `start`, or the process's own start if a fold precedes it.
     pub fn origin(&self) -> Point {
         if self.fold.is_some() { Point::default() } else { self.start }
-    }
-
-    /// Launches and copies were recorded, if there were any.
-    pub fn has_ops(&self) -> bool {
-        !self.health.is_snapshot() && self.env("MEMTRACE_EVENTS") != Some("memory")
     }
 
     pub fn by_site(&self) -> BTreeMap<(Account, SiteId), SiteUsage> {

@@ -2,36 +2,42 @@
 
 use anyhow::Result;
 use memtrace_format::launcher;
+use memtrace_format::memory::PoolTotals;
 
-use super::gaps::gaps;
 use super::model::*;
-use super::timeline::Timelines;
-use crate::counters::Counters;
-use crate::findings::{self, DeviceFigures, Outcome, Settings};
-use crate::replay::{Account, AccountTotals, Observer, Study, Trace};
-use crate::source::source_line;
-use crate::symbols::{Frame, Language, Origin, demangle};
+use super::not_measured;
+use crate::findings::{self, DeviceFigures, MemoryKind, Outcome, Settings};
+use crate::frameworks;
+use crate::input::ncu::Counters;
+use crate::measure::series::{Highs, Timelines};
+use crate::measure::{counters, holders};
+use crate::replay::{Account, AccountTotals, Observer, Session, Trace};
+use crate::symbols::{Frame, Language, Origin, demangle, source_line};
 
 const HOLDERS: usize = 10;
 
 impl Report {
-    pub(crate) fn build(study: &Study, settings: &Settings) -> Result<Self> {
-        Ok(Self::build_with(study, settings, || (), |(), _| Ok(()))?.0)
+    pub(crate) fn build(session: &Session, settings: &Settings) -> Result<Self> {
+        Ok(Self::build_with(session, settings, || (), |(), _| Ok(()))?.0)
     }
 
-    /// A guest watches each process's replay too, and `take` makes a result of it.
+    /// An extra observer watches each process's replay too, and `take` makes a result of it.
     pub(crate) fn build_with<G: Observer, T: Send>(
-        study: &Study,
+        session: &Session,
         settings: &Settings,
-        guest: impl Fn() -> G + Sync,
+        extra_observer: impl Fn() -> G + Sync,
         take: impl Fn(G, &Trace) -> Result<T> + Sync,
     ) -> Result<(Self, Vec<T>)> {
-        let processes = study.map(|log| {
-            let (mut timelines, mut guest) = (Timelines::default(), guest());
-            let outcome =
-                findings::analyze(study, log, settings, &mut [&mut timelines, &mut guest])?;
-            let taken = take(guest, &outcome.trace)?;
-            Ok((Self::of_process(outcome, timelines, study), taken))
+        let processes = session.map(|log| {
+            let (mut timelines, mut extra_observer) = (Timelines::default(), extra_observer());
+            let outcome = findings::analyze(
+                session,
+                log,
+                settings,
+                &mut [&mut timelines, &mut extra_observer],
+            )?;
+            let taken = take(extra_observer, &outcome.trace)?;
+            Ok((Self::of_process(outcome, timelines, session), taken))
         })?;
         let (reports, taken): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         Ok((Self::merge(reports, settings), taken))
@@ -39,12 +45,13 @@ impl Report {
 
     pub(crate) fn add_counters(&mut self, counters: &Counters) {
         let names: Vec<_> = self.kernels.iter().map(|kernel| kernel.name.as_str()).collect();
-        for (figures, kernel) in counters.join(&names).into_iter().zip(&mut self.kernels) {
+        for (figures, kernel) in counters::join(counters, &names).into_iter().zip(&mut self.kernels)
+        {
             kernel.counters = figures.map(|figures| serde_json::json!(figures));
         }
     }
 
-    fn of_process(outcome: Outcome, mut timelines: Timelines, study: &Study) -> Self {
+    fn of_process(outcome: Outcome, mut timelines: Timelines, session: &Session) -> Self {
         let Outcome {
             trace,
             findings,
@@ -55,10 +62,11 @@ impl Report {
             together,
         } = outcome;
         let shown = trace.accounts.iter().filter_map(|(account, totals)| {
-            Some((account.device().filter(|&dev| study.selection.shows(dev))?, totals))
+            Some((account.device().filter(|&dev| session.selection.shows(dev))?, totals))
         });
         let rows = shown.map(|(dev, totals)| {
-            let (top_fixes, timeline) = (together.get(&dev).copied(), timelines.take(dev, &trace));
+            let (top_fixes, timeline) =
+                (together.get(&dev).copied(), timeline(timelines.take(dev, &trace), &trace));
             let DeviceFigures { growth_bytes, busy_ns, utilisation, peak_device_bytes } =
                 devices.get(&dev).copied().unwrap_or_default();
             let row = device(&trace, dev, totals);
@@ -85,8 +93,8 @@ impl Report {
             devices,
             findings,
             kernels: kernels.collect(),
-            not_measured: notes(gaps(&trace).into_iter().chain(not_measured)),
-            chosen_rank: study.selection.rank,
+            not_measured: notes(not_measured::of(&trace).into_iter().chain(not_measured)),
+            chosen_rank: session.selection.rank,
             ..Self::default()
         }
     }
@@ -104,19 +112,13 @@ fn process(trace: &Trace) -> Process {
         Some(HostMemory { allocations, frees, peak_bytes: driver.peak, live_bytes: driver.live })
     };
     Process {
-        host: header.host.clone(),
-        pid: header.pid,
-        rank: header.rank,
+        id: trace.process.clone(),
         world_size: launcher::world_size(header),
         run: header.run.clone(),
         program: header.program.clone(),
         script: script(trace),
         start_us: header.start_us,
-        state: match health.ending {
-            Some(_) => State::Finished,
-            None if health.running => State::Running,
-            None => State::Unfinished,
-        },
+        state: State::of(health.ending.is_some(), health.running),
         whole: !health.has_holes(),
         skipped_lines: health.damage.skipped_lines,
         from_ns: trace.origin().t,
@@ -125,8 +127,8 @@ fn process(trace: &Trace) -> Process {
         steps: (steps.last > 0).then(|| steps.count()),
         first_step: steps.spans().next().map(|span| span.first),
         step_source: steps.source.clone(),
-        launches: trace.has_ops().then_some(totals.launches),
-        copies: trace.has_ops().then_some(totals.copies),
+        launches: trace.coverage.ops.then_some(totals.launches),
+        copies: trace.coverage.ops.then_some(totals.copies),
         pinned: apart(Account::Pinned),
         managed: apart(Account::Managed),
         ..Process::default()
@@ -143,54 +145,48 @@ fn script(trace: &Trace) -> Option<String> {
 }
 
 fn device(trace: &Trace, dev: u32, totals: &AccountTotals) -> Device {
-    let AccountTotals { driver, in_use: demand, .. } = totals;
-    let pool = totals.main_pool().map(|(_, pool)| pool);
-    let sites = trace.by_site().into_iter();
-    let mut holders: Vec<_> = sites
-        .filter(|((account, _), usage)| {
-            *account == Account::Device(dev) && usage.at_peak.blocks > 0
-        })
-        .map(|((_, site), usage)| (trace.sites.get(site), usage.at_peak))
-        .collect();
-    holders.sort_by_key(|(site, held)| (!held.bytes, &site.label));
-    let largest = holders.iter().take(HOLDERS).map(|&(site, held)| Holder {
-        site: site.clone(),
-        source: site.frame.as_ref().and_then(|frame| source_line(frame, &trace.header)),
-        bytes: held.bytes,
-        blocks: held.blocks,
+    let AccountTotals { driver, in_use, pools } = totals;
+    let holders = holders::at_peak(trace, Account::Device(dev));
+    let largest = holders.iter().take(HOLDERS).map(|holder| {
+        let site = trace.sites.get(holder.site).clone();
+        let source = site.frame.as_ref().and_then(|frame| source_line(frame, &trace.header));
+        Holder { site, source, bytes: holder.amount.bytes, blocks: holder.amount.blocks }
     });
-    // The steps of a folded part are only spread evenly over it.
-    let peak_step =
-        if demand.peak_at < trace.start { 0 } else { trace.steps.of(demand.peak_at.seq) };
+    let pool = |id, pool: &PoolTotals| Pool {
+        framework: frameworks::key_of(trace, id).into(),
+        memory: Account::of(pool.kind, dev).map(MemoryKind::of),
+        allocations: pool.tensors.allocations,
+        frees: pool.tensors.frees,
+        allocated_bytes: pool.tensors.live,
+        reserved_bytes: pool.reserved,
+        peak_allocated_bytes: pool.tensors.peak,
+        peak_reserved_bytes: pool.peak_reserved,
+    };
     Device {
-        host: trace.header.host.clone(),
-        pid: trace.header.pid,
-        rank: trace.header.rank,
+        process: trace.process.clone(),
         device: dev,
-        name: trace
-            .totals
-            .devices
-            .get(&dev)
-            .map(|d| d.name.clone())
-            .filter(|name| !name.is_empty()),
+        name: trace.totals.device_name(dev),
         capacity_bytes: trace.totals.capacity(dev),
         allocations: driver.allocations,
         frees: driver.frees,
         peak_bytes: driver.peak,
         live_bytes: driver.live,
-        pool: pool.map(|pool| Pool {
-            allocations: pool.tensors.allocations,
-            frees: pool.tensors.frees,
-            allocated_bytes: pool.tensors.live,
-            reserved_bytes: pool.reserved,
-            peak_allocated_bytes: pool.tensors.peak,
-            peak_reserved_bytes: pool.peak_reserved,
-        }),
-        peak_in_use_bytes: demand.peak,
-        peak_ns: demand.peak_at.t,
-        peak_step: (1..=trace.steps.last).contains(&peak_step).then_some(peak_step),
+        pool: totals.main_pool().map(|(id, totals)| pool(id, totals)),
+        pools: pools.iter().map(|(&id, totals)| pool(id, totals)).collect(),
+        peak_in_use_bytes: in_use.peak,
+        peak_ns: in_use.peak_at.t,
+        peak_step: trace.exact_step(in_use.peak_at.seq),
         holders: largest.collect(),
         holder_count: holders.len() as u64,
         ..Device::default()
+    }
+}
+
+fn timeline([in_use, driver]: [Highs; 2], trace: &Trace) -> Timeline {
+    Timeline {
+        start_ns: in_use.start,
+        interval_ns: in_use.interval,
+        in_use_bytes: in_use.up_to(trace.end.t),
+        driver_bytes: driver.up_to(trace.end.t),
     }
 }

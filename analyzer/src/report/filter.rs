@@ -2,13 +2,13 @@
 
 use super::Report;
 use super::merge::recommend;
-use crate::findings::Finding;
+use crate::findings::{Finding, Kind};
 use crate::symbols::{Frame, Origin};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Filter {
     /// Empty for all.
-    pub kinds: Vec<String>,
+    pub kinds: Vec<Kind>,
     pub top: Option<usize>,
     pub max_stack_depth: Option<usize>,
 }

@@ -1,13 +1,9 @@
 //! `--fail-on` and `--max-peak`.
 
-use anyhow::Result;
-
-use super::coverage::MissingRanks;
-use super::page::process_name;
+use super::unproved::MissingRanks;
 use super::{Report, Summary};
-use crate::findings::registry::check_kind;
-use crate::findings::{Finding, Severity};
-use crate::units::Bytes;
+use crate::base::units::Bytes;
+use crate::findings::{Finding, Kind, Severity};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Gate {
@@ -19,17 +15,17 @@ pub(crate) struct Gate {
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
     AtLeast(Severity),
-    Kind(String),
+    Kind(Kind),
 }
 
 impl Condition {
-    pub fn parse(word: &str) -> Result<Self> {
+    pub fn parse(word: &str) -> Result<Self, String> {
         let severities = [Severity::Info, Severity::Warning, Severity::Critical];
         if let Some(severity) = severities.into_iter().find(|severity| severity.to_string() == word)
         {
             return Ok(Self::AtLeast(severity));
         }
-        check_kind(word, &["info", "warning", "critical"]).map(|()| Self::Kind(word.into()))
+        Kind::among(Kind::ALL, word, &["info", "warning", "critical"]).map(Self::Kind)
     }
 
     fn catches(&self, finding: &Finding) -> bool {
@@ -60,7 +56,7 @@ impl Gate {
         });
         let peaks = report.devices.iter().filter_map(|row| {
             let limit = self.max_peak.filter(|limit| row.peak_bytes > limit.0)?;
-            let (process, peak) = (process_name(row.rank, row.pid), Bytes(row.peak_bytes));
+            let (process, peak) = (&row.process, Bytes(row.peak_bytes));
             Some(format!(
                 "{process} took {peak} ({} bytes) on device {}, over --max-peak {limit}",
                 peak.0, row.device
@@ -73,7 +69,7 @@ impl Gate {
     /// Why the report cannot show that the run is free of what the gate looks for.
     fn doubts(&self, report: &Report) -> Vec<String> {
         let Summary { score, complete, .. } = report.summary;
-        let is_named = |kind: &String| {
+        let is_named = |kind: &Kind| {
             self.conditions.iter().any(|it| matches!(it, Condition::Kind(named) if named == kind))
         };
         let needed =

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::coverage::{MissingRanks, OTHER_RANKS, unmeasured_kinds};
-use super::gaps::NO_EVENTS;
 use super::model::*;
+use super::not_measured::NO_EVENTS;
+use super::unproved::{MissingRanks, OTHER_RANKS, unmeasured_kinds};
 use crate::findings::ranks::{self, Rank};
 use crate::findings::{Finding, Settings, Severity};
 
@@ -32,13 +32,13 @@ impl Report {
             all.kernels.extend(report.kernels);
             all.not_measured.extend(report.not_measured);
         }
-        all.processes
-            .sort_by_cached_key(|p| (p.rank.is_none(), p.rank, p.host.clone(), p.start_us, p.pid));
-        all.devices
-            .sort_by_cached_key(|d| (d.rank.is_none(), d.rank, d.host.clone(), d.pid, d.device));
+        let start =
+            |it: &Process| (it.id.rank.is_none(), it.id.rank, it.id.host.clone(), it.start_us);
+        all.processes.sort_by_cached_key(|process| (start(process), process.id.pid));
+        all.devices.sort_by(|a, b| (&a.process, a.device).cmp(&(&b.process, b.device)));
         all.kernels = merge_kernels(all.kernels);
 
-        all.findings.retain(|finding| !ranks::ENTRY.kinds.contains(&finding.kind.as_str()));
+        all.findings.retain(|finding| finding.kind != ranks::KIND);
         all.findings = merge_ranks(all.findings);
         let outliers = rank_outliers(&all.devices, &all.findings, settings);
         all.findings.extend(outliers.into_iter().filter(|finding| !settings.suppresses(finding)));
@@ -52,7 +52,7 @@ impl Report {
         all.not_measured.dedup_by(|a, b| (&a.what, &a.why) == (&b.what, &b.why));
         let missing = MissingRanks::of(&all);
         // First, since the text lists only so many.
-        all.not_measured.splice(..0, missing.gap());
+        all.not_measured.splice(..0, missing.note());
         all.unmeasured_kinds = unmeasured_kinds(&all);
         all.summary = all.summarise(missing.count());
         all.recommendations = recommend(&all.findings);
@@ -64,16 +64,12 @@ impl Report {
         // An outlier is found again, and hidden then.
         let is_hidden = |it: &mut Finding| it.kind != ranks::KIND && settings.suppresses(it);
         for hidden in self.findings.extract_if(.., is_hidden).collect::<Vec<_>>() {
-            let is_own = |host: &str, pid| (host, pid) == (&hidden.host, hidden.pid);
-            let has_it = |host: &str, pid, rank: Option<u32>| {
-                is_own(host, pid) || rank.is_some_and(|rank| hidden.ranks.contains(&rank))
-            };
-            if let Some(process) = self.processes.iter_mut().find(|it| is_own(&it.host, it.pid)) {
+            if let Some(process) = self.processes.iter_mut().find(|it| it.id == hidden.process) {
                 let count = hidden.ranks.len().max(1) as u64;
                 process.suppressed = process.suppressed.saturating_add(count);
             }
             // What the other fixes save together cannot be measured without the log.
-            let rows = self.devices.iter_mut().filter(|it| has_it(&it.host, it.pid, it.rank));
+            let rows = self.devices.iter_mut().filter(|it| hidden.is_in(&it.process));
             rows.filter(|_| hidden.in_top_fixes).for_each(|device| device.top_fixes = None);
         }
     }
@@ -154,7 +150,7 @@ pub(super) fn recommend(findings: &[Finding]) -> Vec<Recommendation> {
     let recommendation = |(finding, priority): (&Finding, u32)| Recommendation {
         priority,
         severity: finding.severity,
-        kind: finding.kind.clone(),
+        kind: finding.kind,
         site: finding.site.as_ref().map(|site| site.label.clone()),
         title: finding.title.clone(),
         suggestion: finding.suggestions[0].clone(),
@@ -212,7 +208,7 @@ fn merge_ranks(mut findings: Vec<Finding>) -> Vec<Finding> {
 
 fn rank_outliers(devices: &[Device], findings: &[Finding], settings: &Settings) -> Vec<Finding> {
     let mut fullest = BTreeMap::<u32, &Device>::new();
-    for (rank, device) in devices.iter().filter_map(|device| Some((device.rank?, device))) {
+    for (rank, device) in devices.iter().filter_map(|device| Some((device.process.rank?, device))) {
         let known = fullest.entry(rank).or_insert(device);
         if device.peak_in_use_bytes > known.peak_in_use_bytes {
             *known = device;
@@ -234,8 +230,7 @@ fn rank_outliers(devices: &[Device], findings: &[Finding], settings: &Settings) 
             other.site.as_ref().map(|s| &s.label) == site.as_ref().map(|s| &s.label)
         };
         Finding {
-            host: device.host.clone(),
-            pid: device.pid,
+            process: device.process.clone(),
             device: Some(device.device),
             source: holder.and_then(|holder| holder.source.clone()),
             stack: findings

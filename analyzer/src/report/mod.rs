@@ -1,23 +1,21 @@
-//! The report's model, and all drawing.
+//! The models that `render` draws: the report, a diff, each view, and what `top` shows.
 
-mod analyzers;
 mod build;
-mod coverage;
 pub(crate) mod diff;
 mod filter;
-mod finding_text;
-mod gaps;
+pub(crate) mod flame;
 pub(crate) mod gate;
-pub(crate) mod html;
+pub(crate) mod live;
 mod load;
 mod merge;
 mod model;
-pub(crate) mod page;
-mod text;
-mod timeline;
+mod not_measured;
+#[cfg(test)]
+mod tests;
+mod unproved;
 mod upgrade;
 pub(crate) mod views;
+pub(crate) mod wording;
 
 pub(crate) use filter::Filter;
 pub use model::*;
-pub(crate) use text::Shown;

@@ -6,7 +6,8 @@ use memtrace_format::Nanos;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::findings::{Finding, Severity, Together, Unmeasured};
+use crate::base::ProcessId;
+use crate::findings::{CombinedSaving, Finding, Kind, MemoryKind, Severity, Unmeasured};
 use crate::replay::StepSource;
 use crate::symbols::Site;
 
@@ -40,7 +41,7 @@ parts! {
         kernels: Vec<Kernel>,
         not_measured: Vec<NotMeasured>,
         /// The kinds of finding whose absence from `findings` proves nothing.
-        unmeasured_kinds: BTreeMap<String, Unmeasured>,
+        unmeasured_kinds: BTreeMap<Kind, Unmeasured>,
         /// From `--rank`. The other ranks are then not missed.
         chosen_rank: Option<u32>,
         /// `--only` or `--top` left findings out, which `summary` still counts.
@@ -72,15 +73,14 @@ parts! {
         /// The mean over the devices.
         utilisation: Option<f64>,
         /// On the fullest device that has several fixes.
-        top_fixes: Option<Together>,
+        top_fixes: Option<CombinedSaving>,
         /// Findings that the config file hid.
         suppressed: u64,
     }
 
     Process {
-        host: String,
-        pid: u32,
-        rank: Option<u32>,
+        #[serde(flatten)]
+        id: ProcessId,
         /// How many ranks its launcher started.
         world_size: Option<u32>,
         run: String,
@@ -104,7 +104,7 @@ parts! {
         pinned: Option<HostMemory>,
         managed: Option<HostMemory>,
         suppressed: u64,
-        unmeasured_kinds: BTreeMap<String, Unmeasured>,
+        unmeasured_kinds: BTreeMap<Kind, Unmeasured>,
     }
 
     /// Memory that is totalled apart from the devices'.
@@ -116,9 +116,8 @@ parts! {
     }
 
     Device {
-        host: String,
-        pid: u32,
-        rank: Option<u32>,
+        #[serde(flatten)]
+        process: ProcessId,
         device: u32,
         name: Option<String>,
         capacity_bytes: Option<u64>,
@@ -127,7 +126,9 @@ parts! {
         frees: u64,
         peak_bytes: u64,
         live_bytes: u64,
+        /// Of `pools`, the one whose tensors peak highest.
         pool: Option<Pool>,
+        pools: Vec<Pool>,
         /// The peak of tensors and of driver blocks outside the pool. Savings lower this one.
         peak_in_use_bytes: u64,
         peak_ns: Nanos,
@@ -135,7 +136,7 @@ parts! {
         /// The largest holders at that peak.
         holders: Vec<Holder>,
         holder_count: u64,
-        top_fixes: Option<Together>,
+        top_fixes: Option<CombinedSaving>,
         growth_bytes: Option<u64>,
         busy_ns: Option<Nanos>,
         utilisation: Option<f64>,
@@ -146,6 +147,10 @@ parts! {
 
     /// A framework allocator's blocks.
     Pool {
+        /// Such as `pytorch`.
+        framework: String,
+        /// What it is carved from. `None` for another process's memory, or if a report does not say.
+        memory: Option<MemoryKind>,
         allocations: u64,
         frees: u64,
         allocated_bytes: u64,
@@ -173,7 +178,7 @@ parts! {
         /// From 1.
         priority: u32,
         severity: Severity,
-        kind: String,
+        kind: Kind,
         site: Option<String>,
         title: String,
         suggestion: String,
@@ -210,8 +215,8 @@ impl Report {
 
     /// The one with the fullest device, else the first.
     pub(crate) fn main_process(&self) -> Option<&Process> {
-        let fullest = self.fullest_device().map(|device| (&device.host, device.pid));
-        self.processes.iter().find(|p| fullest.is_none_or(|owner| owner == (&p.host, p.pid)))
+        let fullest = self.fullest_device().map(|device| &device.process);
+        self.processes.iter().find(|p| fullest.is_none_or(|owner| *owner == p.id))
     }
 }
 
@@ -224,4 +229,14 @@ pub enum State {
     /// Its log just stops: it was killed or it crashed, or the file was cut.
     #[default]
     Unfinished,
+}
+
+impl State {
+    pub(super) fn of(has_ended: bool, is_running: bool) -> Self {
+        match (has_ended, is_running) {
+            (true, _) => Self::Finished,
+            (false, true) => Self::Running,
+            (false, false) => Self::Unfinished,
+        }
+    }
 }

@@ -46,13 +46,6 @@ pub(super) fn file_name(path: &str) -> &str {
 }
 
 impl Frame {
-    /// One of PyTorch's own loops over a model's parameters.
-    pub(crate) fn copies_weights(&self) -> bool {
-        let functions = ["_apply", "load_state_dict", "__deepcopy__"];
-        self.origin == Origin::Library
-            && self.function.as_deref().is_some_and(|function| functions.contains(&function))
-    }
-
     /// `app+0x11c9`, or the bare address of code that is in no binary.
     pub(super) fn address(&self) -> Option<String> {
         Some(match (&self.module, self.offset?) {

@@ -7,17 +7,22 @@ mod frame;
 mod names;
 mod origin;
 mod purpose;
+mod rules;
 mod sites;
+mod source;
 mod stacks;
 mod stored;
 mod symbolizer;
+mod tags;
 #[cfg(test)]
 mod tests;
-mod traits;
 mod wrappers;
 
 pub use frame::{Frame, Language, Origin};
 pub use names::{demangle, short_name};
+pub(crate) use origin::package;
+pub(crate) use rules::{FrameRules, Marks};
 pub use sites::{Site, SiteId, Sites};
+pub(crate) use source::source_line;
 pub use stacks::Stacks;
-pub use symbolizer::{Options, Symbolizer};
+pub(crate) use symbolizer::{Options, Symbolizer};

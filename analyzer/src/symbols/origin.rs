@@ -1,6 +1,8 @@
 //! Whose code a frame is, by its path and its name.
 
 use super::frame::{Frame, Language, Origin, file_name};
+use super::rules::FrameRules;
+use super::symbolizer::Options;
 
 /// What a binary is to a GPU program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +13,7 @@ pub(super) enum Role {
     System,
     /// The driver and the runtime, which allocate for whoever calls them.
     Api,
-    Torch,
+    Framework(&'static str),
     /// A library that takes GPU memory for its own use.
     Compute(&'static str),
     Communication(&'static str),
@@ -30,26 +32,17 @@ const COMPUTE: &[&str] = &[
 const COMMUNICATION: &[&str] =
     &["nccl", "rccl", "nvshmem", "rocshmem", "mpi", "ucp", "uct", "ucm", "ucc", "fabric"];
 
-/// Python packages that stand between a program and the GPU.
+/// Python packages that stand between a program and the GPU, besides the frameworks.
 #[rustfmt::skip]
-const FRAMEWORKS: &[&str] = &[
-    "torch", "functorch", "triton", "cuda", "nvidia", "cupy", "cupyx", "cupy_backends", "jax",
-    "jaxlib", "jax_plugins", "tensorflow", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm",
-    "hip", "memtrace",
-];
-
-/// PyTorch's own folders, which tell it where it is not installed but built in place.
-#[rustfmt::skip]
-const TORCH_FOLDERS: &[&str] = &[
-    "nn/", "optim/", "autograd/", "cuda/", "utils/", "amp/", "distributed/", "fx/", "lib/", "_",
-    "functional.py", "serialization.py", "storage.py",
+const GPU_PACKAGES: &[&str] = &[
+    "triton", "cuda", "nvidia", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm", "hip",
+    "memtrace",
 ];
 
 /// Starts of the names of library code that is compiled or linked into a program.
 #[rustfmt::skip]
 const LIBRARY_FUNCTIONS: &[&str] = &[
-    "std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rocprim::", "hipcub::", "rmm::", "at::",
-    "c10::", "c10d::", "torch::", "pybind11::", "cudarc::", "cust::", "cudart::", "__cudart",
+    "std::", "__gnu_cxx::", "thrust::", "cub::", "cuda::", "rocprim::", "hipcub::", "rmm::", "pybind11::", "cudarc::", "cust::", "cudart::", "__cudart",
     "libcudart_static_", "__cuda", "__hip", "__device_stub__", "__wrapper__device_stub_", "__libc_",
     "__pthread_", "pthread_once", "__rust_",
 ];
@@ -77,14 +70,16 @@ const LIBRARY_SOURCES: &[&str] = &[
     "/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c", "/rustc/", "/rustlib/",
 ];
 
-const GENERATED_PYTHON: &[&str] = &["<frozen ", "<eval_with_key>", "/torchinductor_", "/.triton/"];
+const GENERATED_PYTHON: &[&str] = &["<frozen ", "/.triton/"];
 
 impl Role {
+    pub fn among(frameworks: &[&dyn FrameRules], module: &str) -> Self {
+        let owner = frameworks.iter().find(|it| it.owns_binary(stem(module)));
+        owner.map_or_else(|| Self::of(module), |it| Self::Framework(it.name()))
+    }
+
     pub fn of(module: &str) -> Self {
-        let name = file_name(module);
-        // `libcudart-9335f6a2.so.12` is `cudart`.
-        let stem = name.strip_prefix("lib").and_then(|name| name.split(['.', '-']).next());
-        let stem = stem.unwrap_or_default();
+        let (name, stem) = (file_name(module), stem(module));
         let family =
             |names: &[&'static str]| names.iter().copied().find(|&name| stem.starts_with(name));
         let is_interpreter = is_python(name) || is_python(stem) || module.contains("/lib-dynload/");
@@ -98,14 +93,20 @@ impl Role {
             Self::Compute(library)
         } else if let Some(library) = family(COMMUNICATION) {
             Self::Communication(library)
-        } else if stem == "torch"
-            || family(&["torch_c", "torch_hip", "torch_python", "c10"]).is_some()
-        {
-            Self::Torch
         } else {
             Self::Other
         }
     }
+}
+
+/// `libcudart-9335f6a2.so.12` is `cudart`.
+fn stem(module: &str) -> &str {
+    let name = file_name(module).strip_prefix("lib");
+    name.and_then(|name| name.split(['.', '-']).next()).unwrap_or_default()
+}
+
+fn has_binary(framework: &dyn FrameRules, frame: &Frame) -> bool {
+    frame.module.as_deref().is_some_and(|module| framework.owns_binary(stem(module)))
 }
 
 /// `python`, `python3` or `python3.13t`.
@@ -122,20 +123,21 @@ fn within_packages(path: &str) -> Option<&str> {
 }
 
 /// The installed package that a frame's code is in.
-pub(super) fn package(frame: &Frame) -> Option<&str> {
+pub(crate) fn package(frame: &Frame) -> Option<&str> {
     let path = frame.module.as_ref().or(frame.file.as_ref())?;
     within_packages(path)?.split(['/', '\\']).next()
 }
 
 impl Frame {
     /// Sets `origin` from the other fields.
-    pub fn classified(self, skip_prefixes: &[String]) -> Self {
+    pub(super) fn classified(self, options: &Options) -> Self {
         let is_library = match self.language {
             Language::Python => is_python_library(&self),
             Language::Native => is_native_library(&self),
         };
-        let in_framework = package(&self).is_some_and(|package| FRAMEWORKS.contains(&package));
-        let origin = if is_library || in_framework || is_skipped(&self, skip_prefixes) {
+        let in_framework = package(&self).is_some_and(|package| GPU_PACKAGES.contains(&package))
+            || options.frameworks.iter().any(|it| it.owns(&self) || has_binary(*it, &self));
+        let origin = if is_library || in_framework || is_skipped(&self, &options.skip_prefixes) {
             Origin::Library
         } else if package(&self).is_some() || is_native_package(&self) {
             Origin::Package
@@ -158,7 +160,6 @@ fn is_skipped(frame: &Frame, prefixes: &[String]) -> bool {
 
 fn is_python_library(frame: &Frame) -> bool {
     let file = frame.file.as_deref().unwrap_or_default().replace('\\', "/");
-    let in_torch = |(_, rest): (_, &str)| TORCH_FOLDERS.iter().any(|name| rest.starts_with(name));
     let in_python =
         |folder| file.split_once(folder).is_some_and(|(_, rest): (_, &str)| rest.starts_with('3'));
     // A snapshot may come from Windows.
@@ -166,11 +167,7 @@ fn is_python_library(frame: &Frame) -> bool {
     let is_standard = in_python("/lib/python") || in_python("/lib64/python") || in_windows_python;
     match within_packages(&file) {
         Some(_) => false,
-        None => {
-            is_standard
-                || file.rsplit_once("/torch/").is_some_and(in_torch)
-                || GENERATED_PYTHON.iter().any(|part| file.contains(part))
-        }
+        None => is_standard || GENERATED_PYTHON.iter().any(|part| file.contains(part)),
     }
 }
 

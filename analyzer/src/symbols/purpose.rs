@@ -1,5 +1,7 @@
 //! What a native function's name suggests about its part in an allocation.
 
+use heck::ToSnakeCase;
+
 use super::names::short_name;
 
 const MAKING_WORDS: &[&str] = &["make", "create", "new", "upload", "zeros", "buffer"];
@@ -28,7 +30,7 @@ impl Purpose {
         let path = short_name(function);
         let mut parts = path.rsplit("::");
         let (name, class) = (parts.next().unwrap_or_default(), parts.next());
-        let snake = snake_case(name);
+        let snake = name.to_snake_case();
         let words = || snake.split('_').filter(|word| !word.is_empty());
         let is_plain = |word| is_allocating(word) || GENERIC_WORDS.contains(&word);
         let allocates = words().any(is_allocating);
@@ -47,15 +49,4 @@ impl Purpose {
 /// `alloc`, `xmalloc`, `dalloc`...
 fn is_allocating(word: &str) -> bool {
     word.ends_with("alloc") || matches!(word, "allocate" | "allocator")
-}
-
-fn snake_case(name: &str) -> String {
-    let mut snake = String::new();
-    for (before, letter) in std::iter::once(' ').chain(name.chars()).zip(name.chars()) {
-        if letter.is_uppercase() && before.is_lowercase() {
-            snake.push('_');
-        }
-        snake.push(letter.to_ascii_lowercase());
-    }
-    snake
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::frame::{Frame, Language, Origin, file_name};
 use super::origin::Role;
+use super::rules::Marks;
 use super::stacks::Stacks;
 use super::wrappers::{self, Spot};
 
@@ -39,9 +40,6 @@ pub struct Sites {
     by_stack: FxHashMap<StackId, SiteId>,
 }
 
-/// The engine itself allocates when it sums two gradients of one tensor.
-const ENGINE: &str = "autograd engine";
-
 impl Sites {
     /// Sites are numbered in the order in which `allocating` first reaches them.
     pub fn build(stacks: &Stacks, allocating: &[StackId]) -> Self {
@@ -55,7 +53,7 @@ impl Sites {
         let mut by_stack = FxHashMap::default();
         for stack in allocating {
             let frame = unwrapped.get(stack).copied().or_else(|| innermost(stack));
-            let (node, library) = (node(stacks, *stack), stacks.traits(*stack).library);
+            let (node, library) = (node(stacks, *stack), stacks.tags(*stack).library);
             let frame = frame.or_else(|| library_frame(stacks, *stack).filter(|_| node.is_none()));
             let in_package = frame.is_some_and(|frame| frame.origin == Origin::Package);
             let called_from = in_package.then(|| stacks.called_from(*stack)).flatten();
@@ -89,19 +87,17 @@ impl Sites {
 /// The backward node that asked, unless it ran the user's own code to do so.
 fn node(stacks: &Stacks, stack: StackId) -> Option<&str> {
     let mut inner = stacks.calls(stack).take_while(|call| call.frame.origin == Origin::Library);
-    inner.find_map(|call| call.node().or(call.is_autograd_engine().then_some(ENGINE)))
+    inner.find_map(|call| call.node.as_deref())
 }
 
 /// The most telling frame of a stack that has only libraries', as a worker thread's does.
 fn library_frame(stacks: &Stacks, stack: StackId) -> Option<&Frame> {
     let frames = stacks.calls(stack).map(|call| &call.frame);
-    let is_operator = |name: &str| name.starts_with("at::_ops::");
     let is_telling = |path: &str| !matches!(Role::of(path), Role::System | Role::Api);
     let python = frames.clone().find(|frame| frame.language == Language::Python);
-    let operators =
-        frames.clone().filter(|frame| frame.function.as_deref().is_some_and(is_operator));
+    let operators = stacks.calls(stack).filter(|call| call.marks.contains(Marks::OPERATOR));
     python
-        .or_else(|| operators.last())
+        .or_else(|| operators.last().map(|call| &call.frame))
         .or_else(|| frames.clone().find(|frame| frame.module.as_deref().is_some_and(is_telling)))
 }
 

@@ -15,9 +15,10 @@ use super::dwarf::Source;
 use super::frame::{Frame, Language, Origin, file_name};
 use super::names::short_name;
 use super::origin::Role;
+use super::rules::Marks;
 use super::stored::{self, Stored};
 use super::symbolizer::Symbolizer;
-use super::traits::{Call, Traits};
+use super::tags::{Call, StackTags};
 
 enum Code {
     Python {
@@ -65,7 +66,7 @@ fn pair(inner: StackId, caller: StackId) -> u64 {
 }
 
 impl Stacks {
-    pub fn new(symbolizer: Arc<Symbolizer>, header: &Header) -> Self {
+    pub(crate) fn new(symbolizer: Arc<Symbolizer>, header: &Header) -> Self {
         Self {
             symbolizer,
             cwd: header.cwd.clone(),
@@ -86,7 +87,10 @@ impl Stacks {
             Record::Module(module) => {
                 let build =
                     Build { path: self.absolute(&module.path), id: module.build_id.clone() };
-                let (role, problem) = (Role::of(&build.path), OnceLock::new());
+                let (role, problem) = (
+                    Role::among(&self.symbolizer.options.frameworks, &build.path),
+                    OnceLock::new(),
+                );
                 self.codes.insert(module.id, Code::Native { build, role, problem });
             }
             Record::Code(code) if code.file.is_empty() => {
@@ -225,8 +229,13 @@ impl Stacks {
         frames.find(|frame| frame.origin == Origin::User).cloned()
     }
 
-    pub fn traits(&self, id: StackId) -> Traits {
-        Traits::of(self.calls(id))
+    pub fn tags(&self, id: StackId) -> StackTags {
+        StackTags::of(self.calls(id))
+    }
+
+    /// Whether any frame has this mark, even outside the site.
+    pub(crate) fn has_mark(&self, id: StackId, mark: Marks) -> bool {
+        self.calls(id).any(|call| call.marks.contains(mark))
     }
 
     fn calls_at(&self, location: u32) -> &[Call] {
@@ -235,8 +244,10 @@ impl Stacks {
     }
 
     fn resolve(&self, location: &Location) -> Box<[Call]> {
-        let skip = &self.symbolizer.options.skip_prefixes;
-        let call = |frame: Frame, role, class| Call::new(frame.classified(skip), role, class);
+        let options = &self.symbolizer.options;
+        let call = |frame: Frame, role, class| {
+            Call::new(frame.classified(options), role, class, &options.frameworks)
+        };
         let offset = location.place.0;
         let native = Frame { offset: Some(offset), ..Frame::default() };
         match self.codes.get(&location.code) {
@@ -315,7 +326,7 @@ impl Stacks {
             let Some(problem) = problem.get() else { continue };
             let what = match role {
                 Role::Other => format!("functions and lines in {}", file_name(&build.path)),
-                Role::Torch => "PyTorch's backward nodes and library workspaces".to_owned(),
+                Role::Framework(name) => format!("{name}'s backward nodes and library workspaces"),
                 _ => continue,
             };
             let cause = match problem {

@@ -8,9 +8,11 @@ use rustc_hash::FxHashMap;
 
 use super::binary::{Binary, Build, Problem, Search};
 use super::dwarf::Source;
+use super::rules::FrameRules;
 
-#[derive(Clone, Debug, Default)]
-pub struct Options {
+#[derive(Clone, Default)]
+pub(crate) struct Options {
+    pub frameworks: Vec<&'static dyn FrameRules>,
     /// Folders with copies of binaries, or with their separate debug files.
     pub debug_dirs: Vec<PathBuf>,
     /// Code that is never a site: prefixes of paths, of packages or of function names.
@@ -20,7 +22,7 @@ pub struct Options {
 type Slot = Arc<OnceLock<Result<Mutex<Binary>, Problem>>>;
 
 #[derive(Default)]
-pub struct Symbolizer {
+pub(crate) struct Symbolizer {
     pub(super) options: Options,
     binaries: Mutex<FxHashMap<Build, Slot>>,
 }

@@ -1,10 +1,10 @@
-//! Sites and traits of stacks that are written out by hand. `tests/inputs/` has real programs.
+//! Sites and tags of stacks that are written out by hand. `tests/inputs/` has real programs.
 
 use std::sync::Arc;
 
 use memtrace_format::{Code, CodeId, Header, Module, Place, Stack, StackId, Symbol};
 
-use super::traits::Traits;
+use super::tags::StackTags;
 use super::*;
 
 const TORCH: &str = "/env/lib/python3.11/site-packages/torch";
@@ -53,7 +53,7 @@ fn define_frame(stacks: &mut Stacks, text: &str, id: CodeId) -> (CodeId, Place) 
 }
 
 fn labels(written: &[&[&str]]) -> Vec<String> {
-    let (stacks, ids) = define(Options::default(), written);
+    let (stacks, ids) = define(crate::frameworks::symbol_options(), written);
     labels_of(&stacks, &ids)
 }
 
@@ -77,7 +77,7 @@ fn a_site_is_the_first_frame_outside_torch_generated_code_and_the_standard_libra
 #[test]
 fn two_lines_of_a_package_are_two_sites_called_from_the_users_line() {
     let (stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["/env/site-packages/kit/cache.py:4 keep", "train.py:9 main"],
             &["/env/site-packages/kit/cache.py:8 keep", "train.py:9 main"],
@@ -102,7 +102,8 @@ fn a_setting_skips_packages_paths_and_functions() {
         &["/job/app+7 pool::take", "/job/app+3 main"],
     ];
     let skip_prefixes = ["kit", "/job/helpers", "pool::"].map(String::from).into();
-    let (stacks, ids) = define(Options { skip_prefixes, ..Options::default() }, written);
+    let (stacks, ids) =
+        define(Options { skip_prefixes, ..crate::frameworks::symbol_options() }, written);
     assert_eq!(
         labels_of(&stacks, &ids),
         ["train.py:1 in main", "train.py:2 in main", "app.c:3 in main"]
@@ -114,7 +115,7 @@ fn in_backward_the_site_is_the_node_under_the_line_that_called_backward() {
     let node = "$TORCH/lib/libtorch_cpu.so+1 torch::autograd::generated::AddmmBackward0::apply";
     let engine = "$TORCH/lib/libtorch_cpu.so+2 torch::autograd::Engine::evaluate_function";
     let (mut stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["$TORCH/_tensor.py:6 backward", "train.py:20 main"],
             &[node, engine, "/lib/libc.so.6+1"],
@@ -143,7 +144,7 @@ fn a_library_that_allocates_for_itself_has_a_site_apart_from_the_users_line() {
     let line = "train.py:9 forward Block";
     let linear = "$TORCH/nn/linear.py:5 forward Linear";
     let (stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["$TORCH/lib/libtorch_cuda.so+1 at::cuda::getCurrentCUDABlasHandle", linear, line],
             &["/lib/libnccl.so.2+1", line],
@@ -155,18 +156,21 @@ fn a_library_that_allocates_for_itself_has_a_site_apart_from_the_users_line() {
             &["/env/site-packages/cupy/cuda/memory.so+1", "train.py:4 main"],
         ],
     );
-    let traits: Vec<_> = ids.iter().map(|&id| stacks.traits(id)).collect();
+    let tags: Vec<_> = ids.iter().map(|&id| stacks.tags(id)).collect();
 
     assert_eq!(
         labels_of(&stacks, &ids[..2]),
         ["cublas for train.py:9 in forward", "nccl for train.py:9 in forward"]
     );
-    assert!(traits[0].workspace && traits[1].communication && !traits[1].workspace);
-    assert_eq!(traits[0].module_class.as_deref(), Some("Block"));
-    let segment =
-        Traits { framework_pool: true, module_class: Some("Linear".into()), ..Traits::default() };
-    assert_eq!(traits[2], segment);
-    assert_eq!(traits[3].opaque_pool, Some("CuPy"));
+    assert!(tags[0].workspace && tags[1].communication && !tags[1].workspace);
+    assert_eq!(tags[0].module_class.as_deref(), Some("Block"));
+    let segment = StackTags {
+        framework_pool: true,
+        module_class: Some("Linear".into()),
+        ..StackTags::default()
+    };
+    assert_eq!(tags[2], segment);
+    assert_eq!(tags[3].opaque_pool, Some("CuPy"));
 }
 
 #[test]
@@ -195,7 +199,7 @@ fn a_function_with_one_caller_is_a_wrapper_only_if_its_name_says_nothing_else() 
 #[test]
 fn a_function_that_does_more_is_no_wrapper_though_it_is_called_twice() {
     let (stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["/job/app+1 step", "/job/app+10 main"],
             &["/job/app+1 step", "/job/app+20 main"],
@@ -208,7 +212,7 @@ fn a_function_that_does_more_is_no_wrapper_though_it_is_called_twice() {
 #[test]
 fn a_constructor_that_also_clears_its_block_is_a_wrapper() {
     let (stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["/job/app+1 core::Grid<float>::Grid", "/job/app+10 core::solve"],
             &["/job/app+1 core::Grid<float>::Grid", "/job/app+20 core::solve"],
@@ -235,7 +239,7 @@ fn with_no_symbols_the_site_is_where_the_stacks_part() {
 #[test]
 fn with_no_symbols_a_function_that_does_much_more_is_no_wrapper() {
     let (stacks, ids) = define(
-        Options::default(),
+        crate::frameworks::symbol_options(),
         &[
             &["/job/app+1", "/job/app+90"],
             &["/job/app+1", "/job/app+97"],
@@ -279,7 +283,7 @@ fn a_launch_belongs_to_the_line_with_the_chevrons() {
         "/job/app+3 scale",
         "/job/app+4 main",
     ];
-    let (stacks, ids) = define(Options::default(), &[&stack]);
+    let (stacks, ids) = define(crate::frameworks::symbol_options(), &[&stack]);
     assert_eq!(stacks.user_frame(ids[0]).unwrap().to_string(), "app.c:4 in main");
 }
 
@@ -312,7 +316,7 @@ fn frames_leave_out_the_shim_the_interpreter_and_the_start_up_code() {
         "train.py:2 main",
         "/lib/libc.so.6+1",
     ];
-    let (stacks, ids) = define(Options::default(), &[&stack]);
+    let (stacks, ids) = define(crate::frameworks::symbol_options(), &[&stack]);
     let frames: Vec<_> = stacks.frames(ids[0]).iter().map(Frame::to_string).collect();
 
     assert_eq!(frames, ["ext.so+0x10", "train.py:2 in main"]);

@@ -8,7 +8,7 @@ use anyhow::Result;
 
 use crate::commands::input::{Input, Limits, Reading};
 use crate::commands::output::{Output, inputs_of};
-use crate::counters::Counters;
+use crate::input::ncu::Counters;
 use crate::report::views::device::{Hotspots, Profiled, Transfers, Which};
 
 #[derive(clap::Subcommand)]
@@ -60,12 +60,12 @@ pub(in crate::commands) struct CounterArgs {
 pub(super) fn run(view: View) -> Result<ExitCode> {
     match view {
         View::Hotspots { run: RunArgs { input, limits, output }, counters } => {
-            output.spare(counters.iter().map(PathBuf::as_path))?;
+            output.ensure_not_input(counters.iter().map(PathBuf::as_path))?;
             let counters = Counters::read(&counters)?;
-            output.show(&input, |study, _| Hotspots::build(study, &counters, &limits.filter()))
+            output.show(&input, |session, _| Hotspots::build(session, &counters, &limits.filter()))
         }
         View::Transfers(RunArgs { input, limits, output }) => {
-            output.show(&input, |study, _| Transfers::build(study, &limits.filter()))
+            output.show(&input, |session, _| Transfers::build(session, &limits.filter()))
         }
         View::Stalls(args) => profiled(Which::Stalls, args),
         View::Samples(args) => profiled(Which::Samples, args),
@@ -77,17 +77,17 @@ fn profiled(which: Which, args: CounterArgs) -> Result<ExitCode> {
     let CounterArgs { files, counters, reading, limits, output } = args;
     let (mut exports, logs): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| is_export(file));
     exports.extend(counters);
-    output.spare(exports.iter().map(PathBuf::as_path))?;
+    output.ensure_not_input(exports.iter().map(PathBuf::as_path))?;
     let (counters, filter) = (Counters::read(&exports)?, limits.filter());
     if logs.is_empty() {
         return output.print(&Profiled::build(which, &counters, None, &filter)?);
     }
-    let (study, _) = reading.open(&logs, output.progress())?;
-    output.spare(inputs_of(&study))?;
+    let (session, _) = reading.open(&logs, output.progress())?;
+    output.ensure_not_input(inputs_of(&session))?;
     output.print(
         &output
             .progress()
-            .watch(&study, || Profiled::build(which, &counters, Some(&study), &filter))?,
+            .watch(&session, || Profiled::build(which, &counters, Some(&session), &filter))?,
     )
 }
 

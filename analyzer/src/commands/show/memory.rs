@@ -49,13 +49,13 @@ fn two_steps(text: &str) -> Result<[u64; 2], String> {
 pub(super) fn run(view: View) -> Result<ExitCode> {
     match view {
         View::Peak { step, common: Common { input, top, output } } => {
-            output.show(&input, |study, _| PeakView::build(study, step, top))
+            output.show(&input, |session, _| PeakView::build(session, step, top))
         }
         View::Steps { compare, common: Common { input, top, output } } => {
-            output.show(&input, |study, _| StepsView::build(study, compare, top))
+            output.show(&input, |session, _| StepsView::build(session, compare, top))
         }
         View::Scopes(Common { input, top, output }) => {
-            output.show(&input, |study, _| ScopesView::build(study, top))
+            output.show(&input, |session, _| ScopesView::build(session, top))
         }
     }
 }

@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 
-use crate::device::Activity;
-use crate::findings::{Analysis, Findings};
-use crate::read::ProcessLog;
-use crate::replay::{Event, Observer, Replay, Study, Topics, Trace};
+use crate::findings::{Analysis, Findings, Kind};
+use crate::input::log::ProcessLog;
+use crate::measure::timing::Activity;
+use crate::replay::{Event, Observer, Replay, Session, Topics, Trace};
 
 pub(super) struct DeviceTime(Activity);
 
@@ -22,11 +22,11 @@ impl Observer for DeviceTime {
 impl Analysis for DeviceTime {
     const NAME: &'static str = "device_time";
     const ABOUT: &'static str = "How long each device was busy, for the summary.";
-    const KINDS: &'static [&'static str] = &[];
+    const KINDS: &'static [Kind] = &[];
 
     type Config = ();
 
-    fn new((): (), _: &Study, _: &ProcessLog) -> Self {
+    fn new((): (), _: &Session, _: &ProcessLog) -> Self {
         Self(Activity::default())
     }
 

@@ -3,12 +3,14 @@
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use crate::device::gap::{self, Drift, Rules, Shape, Spikes};
-use crate::device::{Footprint, Footprints, Gaps, Owner, Samples};
-use crate::findings::{Analysis, Draft, Findings, Saving, Severity, Unmeasured, config};
-use crate::read::ProcessLog;
-use crate::replay::{Event, Observer, Replay, Study, Topics, Trace};
-use crate::units::{Bytes, Duration, GIB, MIB, counted, share};
+use crate::base::units::{Bytes, Duration, GIB, MIB, counted, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::config;
+use crate::findings::{Analysis, Draft, Findings, Kind, Saving, Severity, Subject, Unmeasured};
+use crate::input::log::ProcessLog;
+use crate::measure::card::gap::{self, Drift, Rules, Shape, Spikes};
+use crate::measure::card::{Footprint, Footprints, Gaps, Owner, Samples};
+use crate::replay::{Event, Observer, Replay, Session, Topics, Trace};
 
 config! {
     /// A steady gap is reported from this size. A context alone takes a few hundred MiB.
@@ -49,18 +51,18 @@ impl Observer for HiddenMemory {
 
 impl Analysis for HiddenMemory {
     const NAME: &'static str = "hidden_memory";
+    const KINDS: &'static [Kind] = &[Kind::HiddenMemory];
     const ABOUT: &'static str =
         "Device memory that no recorded allocation explains: constant, in spikes, or drifting.";
-    const ALIASES: &'static [&'static str] = &["gap"];
 
     type Config = Config;
 
-    fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
+    fn new(config: Config, session: &Session, log: &ProcessLog) -> Self {
         let own = &log.header;
-        let headers = study.run.processes.iter().map(|other| &other.header);
+        let headers = session.run.processes.iter().map(|other| &other.header);
         let siblings = headers.filter(|other| other.host == own.host && other.pid != own.pid);
         let (siblings, samples) =
-            (siblings.map(|other| other.pid).collect(), Samples::read(&study.run, &own.host));
+            (siblings.map(|other| other.pid).collect(), Samples::read(&session.run, &own.host));
         Self { config, samples, siblings, footprints: Footprints::default() }
     }
 
@@ -102,7 +104,7 @@ impl Analysis for HiddenMemory {
                 None => "the samples show no card that holds this process's memory".into(),
             };
             findings.not_measured("hidden memory", &why);
-            findings.unmeasured.push((Self::NAME, Some(dev), Unmeasured::because(why)));
+            findings.unmeasured.push((Kind::HiddenMemory, Some(dev), Unmeasured::because(why)));
         }
         Ok(())
     }
@@ -218,7 +220,6 @@ impl Case<'_> {
             ),
         };
         let is_ours = self.owner != Owner::Unknown;
-        metrics["class"] = class.into();
         metrics["owner"] = owner.into();
         metrics["usual_gap_bytes"] = bytes(self.shape.usual).0.into();
         metrics["highest_gap_bytes"] = bytes(self.shape.highest).0.into();
@@ -228,7 +229,8 @@ impl Case<'_> {
             device: Some(self.dev),
             bytes: Some(size.0),
             count: 1,
-            evidence: vec![evidence, source.into()],
+            subject: Subject::class(class),
+            evidence: vec![Sentence(evidence), Sentence(source.into())],
             metrics,
             suggestions: vec![if is_ours {
                 fix
@@ -238,7 +240,7 @@ impl Case<'_> {
                 )
             }],
             saving: Saving::NotMeasured,
-            ..Draft::new(HiddenMemory::NAME, title)
+            ..Draft::new(Kind::HiddenMemory, title)
         }
     }
 }

@@ -3,15 +3,16 @@
 use std::ops::Range;
 
 use anyhow::Result;
+use memtrace_format::collections::FewMap;
 use memtrace_format::{Nanos, OUT_OF_MEMORY, Record};
 use serde_json::json;
 
-use crate::device::{CardId, Samples, instant};
-use crate::findings::{Analysis, Draft, Findings, Severity, config};
-use crate::read::ProcessLog;
-use crate::replay::{Account, Event, Observer, Replay, Study, Topics, Trace};
-use crate::units::{Bytes, Duration, counted, percent, share};
-use memtrace_format::collections::FewMap;
+use crate::base::units::{Bytes, Duration, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
+use crate::input::log::ProcessLog;
+use crate::measure::card::{CardId, Samples, instant};
+use crate::replay::{Account, Event, Observer, Replay, Session, Topics, Trace};
 
 config! {
     /// Pressure is medium above this share of the device.
@@ -168,12 +169,13 @@ impl Observer for MemoryPressure {
 
 impl Analysis for MemoryPressure {
     const NAME: &'static str = "memory_pressure";
+    const KINDS: &'static [Kind] = &[Kind::MemoryPressure];
     const ABOUT: &'static str = "Time spent with a device nearly full.";
 
     type Config = Config;
 
-    fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
-        let samples = Samples::read(&study.run, &log.header.host);
+    fn new(config: Config, session: &Session, log: &ProcessLog) -> Self {
+        let samples = Samples::read(&session.run, &log.header.host);
         Self { config, samples, devices: FewMap::default(), started: false }
     }
 
@@ -220,17 +222,20 @@ fn draft(
     let times = (1..4).map(|level| {
         format!("{} above {}", Duration(fullness.time_from(level)), percent(limits[level - 1]))
     });
-    let mut evidence =
-        vec![format!("Of {}: {}.", Duration(length), times.collect::<Vec<_>>().join(", "))];
+    let mut evidence = vec![Sentence(format!(
+        "Of {}: {}.",
+        Duration(length),
+        times.collect::<Vec<_>>().join(", ")
+    ))];
     if is_whole {
         let own = Bytes(driver.peak);
-        evidence.push(format!("This process allocated at most {own}. The rest is contexts, the driver and any other process on the card."));
+        evidence.push(Sentence(format!("This process allocated at most {own}. The rest is contexts, the driver and any other process on the card.")));
     }
     if refused > 0 {
-        evidence.push(format!(
+        evidence.push(Sentence(format!(
             "The driver refused {} for want of memory.",
             counted(refused, "request")
-        ));
+        )));
     }
     let fix = if driver.peak < peak / 2 {
         "Most of it is not this process's. Give the job a card of its own, or leave room for what shares it."
@@ -262,6 +267,6 @@ fn draft(
             "frees_per_second": per_second(driver.frees),
         }),
         suggestions: vec![fix.into()],
-        ..Draft::new(MemoryPressure::NAME, title)
+        ..Draft::new(Kind::MemoryPressure, title)
     }
 }

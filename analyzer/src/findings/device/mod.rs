@@ -7,14 +7,15 @@ mod slow_transfer;
 mod stray_context;
 mod stream_race;
 
-use super::{Entry, Need};
+use super::{Entry, Kind, Need};
 
 pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<device_time::DeviceTime>(),
-    Entry::of::<hidden_memory::HiddenMemory>().needing(&[(&["hidden_memory"], Need::DriverCalls)]),
+    Entry::of::<hidden_memory::HiddenMemory>()
+        .needing(&[(&[Kind::HiddenMemory], Need::DriverCalls)]),
     Entry::of::<memory_pressure::MemoryPressure>()
-        .needing(&[(&["memory_pressure"], Need::Capacity)]),
-    Entry::of::<stray_context::StrayContext>().needing(&[(&["stray_context"], Need::Launches)]),
-    Entry::of::<slow_transfer::SlowTransfer>().needing(&[(&["slow_transfer"], Need::Ops)]),
-    Entry::of::<stream_race::StreamRace>().needing(&[(&["stream_race"], Need::Ops)]),
+        .needing(&[(&[Kind::MemoryPressure], Need::Capacity)]),
+    Entry::of::<stray_context::StrayContext>().needing(&[(&[Kind::StrayContext], Need::Launches)]),
+    Entry::of::<slow_transfer::SlowTransfer>().needing(&[(&[Kind::SlowTransfer], Need::Ops)]),
+    Entry::of::<stream_race::StreamRace>().needing(&[(&[Kind::StreamRace], Need::Ops)]),
 ];

@@ -6,11 +6,13 @@ use anyhow::Result;
 use memtrace_format::StackId;
 use serde_json::json;
 
-use crate::device::{Copies, Flow, FlowKey, SizeClass};
-use crate::findings::{Analysis, Draft, Findings, Severity, config};
-use crate::read::ProcessLog;
-use crate::replay::{Event, Observer, Replay, Side, StepSource, Study, Topics, Trace};
-use crate::units::{Bytes, Duration, MIB, SECOND, counted, percent, share};
+use crate::base::units::{Bytes, Duration, MIB, SECOND, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject, config};
+use crate::frameworks::{self, Situation};
+use crate::input::log::ProcessLog;
+use crate::measure::transfers::{Copies, Flow, FlowKey, SizeClass};
+use crate::replay::{Event, Observer, Replay, Session, Side, StepSource, Topics, Trace};
 
 config! {
     /// A copy of this size or more is large.
@@ -107,14 +109,14 @@ impl SlowTransfer {
             bytes: Some(flow.bytes),
             count: flow.times.calls,
             stack: heaviest.1,
-            evidence: vec![cost],
+            subject: Subject::class(class),
+            evidence: vec![Sentence(cost)],
             metrics: json!({
-                "class": class,
                 "gpu_time_ns": time,
                 "api_time_ns": flow.times.api_ns,
                 "bytes_per_second": flow.rate(),
             }),
-            ..Draft::new(Self::NAME, title)
+            ..Draft::new(Kind::SlowTransfer, title)
         }
     }
 
@@ -139,7 +141,7 @@ impl SlowTransfer {
                 continue;
             }
             let way = if to_host { "to the host" } else { "to the device" };
-            let in_python = trace.stacks.has_python(group.heaviest.1);
+            let framework = frameworks::of_line(trace, group.heaviest.1);
             if size == SizeClass::Large && bytes >= config.min_pageable_bytes.0 {
                 let title = format!(
                     "Copies {} {way} through pageable memory, in {}",
@@ -148,14 +150,10 @@ impl SlowTransfer {
                 );
                 let mut draft = self.draft(trace, "pageable", dev, &group, title);
                 let pinned = self.pinned_rate().map(per_second);
-                draft
-                    .evidence
-                    .extend(pinned.map(|rate| format!("Pinned copies in this run reach {rate}.")));
-                draft.suggestions.push(match (in_python, to_host) {
-                    (true, false) => "If this runs every step, pin the source (`pin_memory=True` on the DataLoader) and pass `non_blocking=True`.",
-                    (true, true) => "If this runs every step, copy into a reused `torch.empty(..., pin_memory=True)`.",
-                    (false, _) => "If the host buffer is reused, pin it (`cudaMallocHost`, `hipHostMalloc`): the copy is then direct, and can overlap kernels.",
-                }.into());
+                draft.evidence.extend(
+                    pinned.map(|rate| Sentence(format!("Pinned copies in this run reach {rate}."))),
+                );
+                draft.suggestions.push(framework.fix(Situation::PageableCopies { to_host }));
                 findings.push(draft);
             }
             let is_dense = steps
@@ -167,11 +165,7 @@ impl SlowTransfer {
                     Bytes(bytes / times.calls.max(1))
                 );
                 let mut draft = self.draft(trace, "tiny", dev, &group, title);
-                draft.suggestions.push(match (in_python, to_host) {
-                    (true, true) => "Each `.item()` or `.cpu()` waits for the device. Stack the values there, and fetch them once.",
-                    (true, false) => "Build one tensor on the host and move it once, or create constants on the device before the loop.",
-                    (false, _) => "Each copy has a fixed cost of microseconds. Gather the pieces in one buffer and copy it once.",
-                }.into());
+                draft.suggestions.push(framework.fix(Situation::TinyCopies { to_host }));
                 findings.push(draft);
             }
         }
@@ -208,12 +202,13 @@ impl SlowTransfer {
 
 impl Analysis for SlowTransfer {
     const NAME: &'static str = "slow_transfer";
+    const KINDS: &'static [Kind] = &[Kind::SlowTransfer];
     const ABOUT: &'static str =
         "Large pageable copies, many tiny copies, and slow pairs of devices.";
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         Self { copies: Copies::new(config.tiny_bytes.0, config.large_bytes.0), config }
     }
 

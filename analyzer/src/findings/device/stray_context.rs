@@ -1,14 +1,16 @@
 //! `stray_context`: a process works on one device and holds a context or memory on another.
 
 use anyhow::Result;
+use memtrace_format::collections::FewMap;
 use memtrace_format::{Record, StackId};
 use serde_json::json;
 
-use crate::findings::{Analysis, Draft, Findings, Severity, config};
-use crate::read::ProcessLog;
-use crate::replay::{Account, Event, Observer, Replay, Side, Study, Topics, Trace, WorkKind};
-use crate::units::{Bytes, counted, share};
-use memtrace_format::collections::FewMap;
+use crate::base::units::{Bytes, counted, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
+use crate::frameworks::{self, Situation};
+use crate::input::log::ProcessLog;
+use crate::replay::{Account, Event, Observer, Replay, Session, Side, Topics, Trace, WorkKind};
 
 config! {
     /// A stray device has at most this share of the launches of the busiest one.
@@ -99,12 +101,13 @@ impl Observer for StrayContext {
 
 impl Analysis for StrayContext {
     const NAME: &'static str = "stray_context";
+    const KINDS: &'static [Kind] = &[Kind::StrayContext];
     const ABOUT: &'static str = "Devices that a process holds while it works on another.";
 
     type Config = Config;
 
-    fn new(config: Config, study: &Study, log: &ProcessLog) -> Self {
-        let is_one_of_several = log.header.rank.is_some() || study.run.processes.len() > 1;
+    fn new(config: Config, session: &Session, log: &ProcessLog) -> Self {
+        let is_one_of_several = log.header.rank.is_some() || session.run.processes.len() > 1;
         Self { config, is_one_of_several, devices: FewMap::default(), launches: 0 }
     }
 
@@ -128,15 +131,8 @@ impl Analysis for StrayContext {
             } else {
                 format!("a context and {}", Bytes(bytes))
             };
-            let fix = if trace.stacks.has_python(device.stack) {
-                format!(
-                    "Call `torch.cuda.set_device({home})` before this line, and give `torch.load` a `map_location`. Or show each rank only its own card, with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES."
-                )
-            } else {
-                format!(
-                    "Make device {home} current before this call, in every thread: a new thread starts on device 0."
-                )
-            };
+            let fix =
+                frameworks::of_line(trace, device.stack).fix(Situation::StrayContext { home });
             findings.push(Draft {
                 // A lone process takes the memory from no other rank.
                 severity: if self.is_one_of_several { Severity::Warning } else { Severity::Info },
@@ -145,14 +141,14 @@ impl Analysis for StrayContext {
                 bytes: Some(bytes),
                 count: 1,
                 stack: device.stack,
-                evidence: vec![format!(
+                evidence: vec![Sentence(format!(
                     "It makes {} on device {dev} and {} on device {home}. A context alone takes a few hundred MiB from whatever runs there.",
                     counted(device.launches, "launch"),
                     counted(work.launches, "launch"),
-                )],
+                ))],
                 metrics: json!({ "launches": device.launches, "working_device": home, "working_launches": work.launches }),
                 suggestions: vec![fix],
-                ..Draft::new(Self::NAME, format!("Holds {held} on device {dev} while it works on device {home}"))
+                ..Draft::new(Kind::StrayContext, format!("Holds {held} on device {dev} while it works on device {home}"))
             });
         }
         Ok(())

@@ -8,13 +8,15 @@ use anyhow::Result;
 use memtrace_format::{Free, Memory, Order, Ordering, Record, StackId, Stream};
 use serde_json::json;
 
-use crate::device::race::{Checker, Queue, Race, Touch};
-use crate::findings::{Analysis, Draft, Findings, Severity, config};
-use crate::read::ProcessLog;
-use crate::replay::{
-    Access, Event, Mode, Observer, Op, Replay, Side, Study, Topics, Trace, WorkKind,
-};
-use crate::units::{Bytes, counted};
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject, config};
+use crate::frameworks::{self, Situation};
+use crate::input::log::ProcessLog;
+use crate::measure::pools::DevicePool;
+use crate::measure::races::{Checker, Queue, Race, Touch};
+use crate::replay::WorkKind;
+use crate::replay::{Access, Event, Mode, Observer, Op, Replay, Session, Side, Topics, Trace};
 
 config! {
     /// Rows of a 2D or 3D copy or memset that are checked, from its first.
@@ -232,13 +234,13 @@ impl Observer for StreamRace {
 
 impl Analysis for StreamRace {
     const NAME: &'static str = "stream_race";
+    const KINDS: &'static [Kind] = &[Kind::StreamRace];
     const ABOUT: &'static str =
         "Copies, memsets and marked kernels on two streams that nothing orders.";
-    const ALIASES: &'static [&'static str] = &["sanitizer"];
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         let (checker, conflicts, touches, orders_unseen, skipped_rows) = Default::default();
         Self { config, checker, conflicts, touches, orders_unseen, skipped_rows }
     }
@@ -274,13 +276,13 @@ impl Analysis for StreamRace {
                 .and_modify(|first| first.count += conflict.count)
                 .or_insert(conflict);
         }
-        by_lines.into_values().for_each(|conflict| findings.push(conflict.draft(doubt)));
+        by_lines.into_values().for_each(|conflict| findings.push(conflict.draft(doubt, trace)));
         Ok(())
     }
 }
 
 impl Conflict {
-    fn draft(&self, doubt: Option<&str>) -> Draft {
+    fn draft(&self, doubt: Option<&str>, trace: &Trace) -> Draft {
         let [(earlier, earlier_writes), (later, later_writes)] = &self.parties;
         let (class, verbs) = match (earlier_writes, later_writes) {
             (true, true) => ("write_after_write", ["writes", "writing"]),
@@ -296,27 +298,25 @@ impl Conflict {
             earlier.name(),
             verbs[1]
         );
-        let mut evidence = vec![format!(
+        let mut evidence = vec![Sentence(format!(
             "At {:#x}, {}, and then {}. No event or wait orders the two. Seen {}.",
             self.bytes.start,
             earlier.does(*earlier_writes),
             later.does(*later_writes),
             counted(self.count, "time"),
-        )];
+        ))];
         let reused = earlier.block.zip(later.block).is_some_and(|(old, new)| old != new);
         let fix = if reused {
-            evidence.push(
-                "In between, the block was freed and its pool handed the bytes out again.".into(),
-            );
-            "Call `tensor.record_stream(stream)` on a tensor that a stream other than its own uses, and `stream.wait_stream(...)` before a side stream first uses a new one.".into()
+            let reuse = "In between, the block was freed and its pool handed the bytes out again.";
+            evidence.push(Sentence(reuse.into()));
+            frameworks::of_pool(trace, DevicePool::main(trace, self.dev).id)
+                .fix(Situation::RaceOnReuse)
         } else {
-            format!(
-                "Record an event on {} after the earlier access, and make {} wait for it (`wait_stream` in PyTorch). Or put both on one stream.",
-                earlier.stream_name(),
-                later.stream_name()
-            )
+            let (first, second) = (earlier.stream_name(), later.stream_name());
+            frameworks::of_line(trace, later.stack)
+                .fix(Situation::Race { earlier: &first, later: &second })
         };
-        evidence.extend(doubt.map(String::from));
+        evidence.extend(doubt.map(|doubt| Sentence(doubt.into())));
         let side = |party: &Party, writes: bool| {
             let (op, stream) =
                 (party.label.as_deref().unwrap_or(party.kind), format!("{:#x}", party.stream.0));
@@ -334,15 +334,18 @@ impl Conflict {
                 ("allocated at", later.block.map_or(StackId::NONE, |(_, stack)| stack)),
             ],
             evidence,
+            subject: Subject {
+                kernel: later.label.as_deref().map(Into::into),
+                ..Subject::class(class)
+            },
             metrics: json!({
-                "class": class,
                 "kernel": later.label,
                 "address": format!("{:#x}", self.bytes.start),
                 "earlier": side(earlier, *earlier_writes),
                 "later": side(later, *later_writes),
             }),
             suggestions: vec![fix],
-            ..Draft::new(StreamRace::NAME, title)
+            ..Draft::new(Kind::StreamRace, title)
         }
     }
 }

@@ -5,16 +5,18 @@ use std::collections::btree_map::Entry;
 
 use anyhow::Result;
 
-use crate::pools::{Forecast, PoolWatch, Question};
+use crate::base::shell::quoted;
+use crate::base::units::{Bytes, counted};
+use crate::frameworks;
+use crate::frameworks::forecast::{Forecast, Question};
+use crate::measure::pools::{DevicePool, PoolWatch};
 use crate::replay::Trace;
-use crate::shell::quoted;
-use crate::units::{Bytes, counted};
 
-/// Replays a device's requests at most once, and only if a finding asks.
+/// Replays a pool's requests at most once, and only if a finding asks.
 pub(crate) struct Adviser<'a> {
     pub trace: &'a Trace,
     pub watch: &'a PoolWatch,
-    forecasts: BTreeMap<u32, Option<Forecast>>,
+    forecasts: BTreeMap<DevicePool, Option<Forecast>>,
 }
 
 pub(super) struct Advice {
@@ -30,17 +32,14 @@ impl<'a> Adviser<'a> {
         Self { trace, watch, forecasts: BTreeMap::new() }
     }
 
-    pub(super) fn advise(&mut self, dev: u32) -> Result<Advice> {
-        let forecast = match self.forecasts.entry(dev) {
+    pub(super) fn advise(&mut self, pool: DevicePool) -> Result<Advice> {
+        let framework = frameworks::of_pool(self.trace, pool.id);
+        let forecast = match self.forecasts.entry(pool) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
                 let ask = |is_quick| {
-                    Forecast::new(
-                        self.trace,
-                        self.watch,
-                        dev,
-                        &Question { is_quick, ..Question::default() },
-                    )
+                    let question = Question { is_quick, ..Question::default() };
+                    framework.forecast(self.trace, self.watch, pool, &question)
                 };
                 new.insert(match ask(true)? {
                     Some(quick) if quick.trusted && quick.recommended.is_none() => ask(false)?,
@@ -50,11 +49,15 @@ impl<'a> Adviser<'a> {
         };
         let none =
             |sentence: &str| Advice { sentence: sentence.into(), alloc_conf: None, saving: None };
-        let Some(forecast) = forecast.as_ref().filter(|forecast| forecast.trusted) else {
-            return Ok(none(
-                "No allocator setting is recommended: the model of PyTorch's allocator cannot reproduce this run. `memtrace-analyze what-if` says why.",
-            ));
+        let (lead, name) = ("No allocator setting is recommended", framework.name());
+        let Some(forecast) = forecast else {
+            return Ok(none(&format!("{lead}: there is no model of {name}'s allocator.")));
         };
+        if !forecast.trusted {
+            return Ok(none(&format!(
+                "{lead}: the model of {name}'s allocator cannot reproduce this run. `memtrace-analyze what-if` says why."
+            )));
+        }
         let Some(best) = forecast.recommended.as_deref().and_then(|conf| forecast.scenario(conf))
         else {
             return Ok(none(
@@ -62,8 +65,8 @@ impl<'a> Adviser<'a> {
             ));
         };
         let change = match best.alloc_conf.as_str() {
-            "" => "Unset PYTORCH_CUDA_ALLOC_CONF".into(),
-            conf => format!("Set PYTORCH_CUDA_ALLOC_CONF={}", quoted(conf)),
+            "" => format!("Unset {}", forecast.variable),
+            conf => format!("Set {}={}", forecast.variable, quoted(conf)),
         };
         let (peak, recorded) = (best.peak_reserved_bytes, forecast.recorded_peak_reserved_bytes);
         let effect = match forecast.answer.retries {

@@ -6,11 +6,14 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::Config;
-use crate::findings::{Draft, Findings};
-use crate::pools::{Failure, Holder, Moment, PoolWatch, Split};
+use crate::base::units::GIB;
+use crate::findings::{Draft, Findings, Kind, Subject};
+use crate::frameworks;
+use crate::measure::growth::left_by_every_step;
+use crate::measure::holders::Holder;
+use crate::measure::pools::{DevicePool, Failure, Pinner, PoolLayout, PoolWatch, Split};
 use crate::replay::{Account, Block, Trace};
 use crate::symbols::SiteId;
-use crate::units::GIB;
 
 /// More unexplained memory than a context and its loaded kernels ever take.
 const BEYOND_A_CONTEXT: u64 = 2 * GIB;
@@ -33,6 +36,8 @@ pub(super) struct Diagnosis {
     /// The last failure at its site, with the count of all.
     pub failure: Failure,
     pub cause: Cause,
+    /// The one that gave up, else its device's main one.
+    pub pool: Option<DevicePool>,
     pub capacity: Option<u64>,
     pub split: Split,
     /// Taken from the driver by other means than the pool.
@@ -40,17 +45,17 @@ pub(super) struct Diagnosis {
     /// What the driver had left, if a reading tells.
     pub free: Option<u64>,
     pub holders: Vec<Holder>,
-    pub pinners: Vec<Holder>,
+    pub pinners: Vec<Pinner>,
     pub largest: Vec<Block>,
     pub newest: Vec<Block>,
-    pub pile: Option<Pile>,
+    pub accumulation: Option<Accumulation>,
 }
 
 /// Memory that kept growing up to the failure.
-pub(super) struct Pile {
+pub(super) struct Accumulation {
     /// The site that gained the most, and the kind of its finding if it has one.
     pub site: SiteId,
-    pub kind: Option<&'static str>,
+    pub kind: Option<Kind>,
     /// Over all sites.
     pub bytes: u64,
 }
@@ -61,7 +66,7 @@ pub(super) fn diagnose(
     config: &Config,
     findings: &Findings,
 ) -> Result<Vec<Diagnosis>> {
-    let mut in_order: Vec<_> = watch.incidents.failures.iter().collect();
+    let mut in_order: Vec<_> = watch.events.failures.iter().collect();
     in_order.sort_by_key(|failure| failure.at);
     let mut by_account = BTreeMap::<Account, Vec<Failure>>::new();
     for failure in in_order {
@@ -74,14 +79,16 @@ pub(super) fn diagnose(
     let mut diagnoses = Vec::new();
     for (account, failures) in by_account {
         let points: Vec<_> = failures.iter().map(|failure| failure.at).collect();
-        let capacity = account.device().and_then(|dev| watch.incidents.of(dev).capacity);
-        let at_a_limit = account.device().is_some_and(|dev| watch.incidents.of(dev).hit_own_limit);
+        let capacity = account.device().and_then(|dev| watch.events.of(dev).capacity);
+        let at_a_limit = account.device().is_some_and(|dev| watch.events.of(dev).hit_own_limit);
         let mut failures = failures.into_iter();
-        Moment::visit(trace, account, &points, |moment| {
+        PoolLayout::visit(trace, frameworks::pool_rules, account, None, &points, |layout| {
             let Some(failure) = failures.next() else { return };
-            let mut diagnosis = Diagnosis::new(failure, &moment, capacity, config.top, trace);
-            diagnosis.pile =
-                found_pile(&diagnosis, findings).or_else(|| early_pile(&moment, trace));
+            let mut diagnosis = Diagnosis::new(failure, &layout, capacity, config.top, trace);
+            diagnosis.accumulation = found_by_findings(&diagnosis, findings).or_else(|| {
+                let (site, bytes) = left_by_every_step(trace, &layout.blocks, layout.at)?;
+                Some(Accumulation { site, kind: None, bytes })
+            });
             diagnosis.cause = diagnosis.blame(config, at_a_limit);
             diagnoses.push(diagnosis);
         })?;
@@ -92,12 +99,12 @@ pub(super) fn diagnose(
 impl Diagnosis {
     fn new(
         failure: Failure,
-        moment: &Moment,
+        layout: &PoolLayout,
         capacity: Option<u64>,
         top: usize,
         trace: &Trace,
     ) -> Self {
-        let (split, outside) = (moment.split(), moment.outside_bytes());
+        let (split, outside) = (layout.split(), layout.outside_bytes());
         let rest = capacity
             .map(|total| total.saturating_sub(split.reserved_bytes.saturating_add(outside)));
         let free =
@@ -107,21 +114,25 @@ impl Diagnosis {
         let free = free.filter(|&free| {
             refused.is_none_or(|refused| free < refused.saturating_add(refused / 8))
         });
-        let mut largest = moment.blocks.clone();
+        let mut largest = layout.blocks.clone();
         largest.sort_by_key(|block| std::cmp::Reverse(block.size));
         largest.truncate(top);
+        let pool = failure.account.device().map(|dev| {
+            failure.pool.map_or_else(|| DevicePool::main(trace, dev), |id| DevicePool { dev, id })
+        });
         Self {
             failure,
+            pool,
             cause: Cause::Demand,
             capacity,
             split,
             outside,
             free,
-            holders: moment.holders(trace),
-            pinners: moment.pinners(trace),
+            holders: layout.holders(trace),
+            pinners: layout.pinners(trace),
             largest,
-            newest: moment.blocks.iter().rev().take(top).copied().collect(),
-            pile: None,
+            newest: layout.blocks.iter().rev().take(top).copied().collect(),
+            accumulation: None,
         }
     }
 
@@ -150,8 +161,8 @@ impl Diagnosis {
         });
         let strangers =
             strangers.saturating_sub(BEYOND_A_CONTEXT.min(self.capacity.unwrap_or(0) / 4));
-        let is_limited = at_a_limit && failure.in_pool && failure.refused.is_none();
-        let grown = self.pile.as_ref().map_or(0, |pile| pile.bytes);
+        let is_limited = at_a_limit && failure.pool.is_some() && failure.refused.is_none();
+        let grown = self.accumulation.as_ref().map_or(0, |accumulation| accumulation.bytes);
         let suspects = [
             (Cause::Leak, grown, matters(grown)),
             (Cause::Fragmentation, split.fragment_bytes, is_fragmented),
@@ -172,12 +183,11 @@ impl Diagnosis {
     }
 }
 
-fn found_pile(diagnosis: &Diagnosis, findings: &Findings) -> Option<Pile> {
+fn found_by_findings(diagnosis: &Diagnosis, findings: &Findings) -> Option<Accumulation> {
     let account = diagnosis.failure.account;
-    let kinds = ["leak", "growth_trend", "collector_delay"].into_iter();
-    let drafts = kinds.flat_map(|kind| findings.of_kind(kind));
+    let own = findings.piling_up();
     let own =
-        drafts.filter(|it| it.device == account.device() && it.metrics["memory"] == account.word());
+        own.filter(|it| it.device == account.device() && it.subject == Subject::memory(account));
     // A site cannot be blamed for more than it held at the failure.
     let grown = |draft: &Draft| {
         let holder = diagnosis.holders.iter().find(|holder| Some(holder.site) == draft.site);
@@ -186,31 +196,5 @@ fn found_pile(diagnosis: &Diagnosis, findings: &Findings) -> Option<Pile> {
     let leaks: Vec<_> = own.map(|draft| (draft, grown(draft))).collect();
     let total = leaks.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
     let (worst, _) = leaks.into_iter().max_by_key(|(_, bytes)| *bytes)?;
-    Some(Pile { site: worst.site?, kind: Some(worst.kind), bytes: total })
-}
-
-/// A large leak ends the run before `leak` has steps enough to judge. It shows as blocks that are
-/// still held from every step after the first, each step's about as many bytes.
-fn early_pile(moment: &Moment, trace: &Trace) -> Option<Pile> {
-    let whole_steps = 2..trace.steps.of(moment.at.seq);
-    let (mut by_step, mut by_site) = (BTreeMap::<u64, u64>::new(), BTreeMap::<SiteId, u64>::new());
-    for block in &moment.blocks {
-        let step = trace.steps.of(block.born.seq);
-        if whole_steps.contains(&step) {
-            for sum in
-                [by_step.entry(step).or_default(), by_site.entry(trace.site_of(block)).or_default()]
-            {
-                *sum = sum.saturating_add(block.size);
-            }
-        }
-    }
-    let (least, most) = (*by_step.values().min()?, *by_step.values().max()?);
-    let count = by_step.len() as u64;
-    let (site, _) = by_site.into_iter().max_by_key(|(_, bytes)| *bytes)?;
-    let is_steady = count >= 2 && count == whole_steps.end - whole_steps.start && least >= most / 2;
-    is_steady.then(|| Pile {
-        site,
-        kind: None,
-        bytes: by_step.into_values().fold(0, u64::saturating_add),
-    })
+    Some(Accumulation { site: worst.site?, kind: Some(worst.kind), bytes: total })
 }

@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::Config;
 use super::fragments::KIND;
-use crate::findings::{Draft, Findings, Saving};
+use crate::base::units::{Bytes, MIB, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Findings, Saving, Subject};
 use crate::replay::{Account, Amount, Block, Flag, Trace};
 use crate::symbols::SiteId;
-use crate::units::{Bytes, MIB, counted, percent, share};
 
 /// The driver packs blocks of up to half a page together, and gives larger ones whole pages.
 const PAGE: u64 = 2 * MIB;
@@ -31,7 +32,7 @@ struct Loss {
 
 impl Granularity {
     #[inline]
-    pub fn born(&mut self, block: &Block, trace: &Trace) {
+    pub fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         if block.has(Flag::Tensor) || block.kind() != Memory::Device || block.size <= PAGE / 2 {
             return;
         }
@@ -55,13 +56,14 @@ impl Granularity {
                 confidence: 0.6,
                 bytes: Some(lost),
                 count: amount.blocks,
-                evidence: vec![format!(
+                evidence: vec![Sentence(format!(
                     "At the peak, {} of {} in all leave {} of their pages unused. This is an estimate: the driver does not say what it maps.",
                     counted(amount.blocks, "block"),
                     Bytes(amount.bytes),
                     percent(ratio),
-                )],
-                metrics: json!({ "class": "granularity", "ratio": ratio, "requested_bytes": amount.bytes }),
+                ))],
+                subject: Subject::class("granularity"),
+ metrics: json!({ "ratio": ratio, "requested_bytes": amount.bytes }),
                 suggestions: vec!["Carve these blocks out of one allocation, or use stream-ordered allocation, whose pool packs them.".into()],
                 saving: Saving::NotMeasured,
                 ..Draft::new(KIND, title)

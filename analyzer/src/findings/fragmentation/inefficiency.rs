@@ -4,29 +4,34 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::Config;
-pub(crate) use super::advice::Adviser;
-use crate::findings::{Draft, Saving};
-use crate::pools::{DeviceIncidents, Figures, Moment, Symptom};
+use super::fragments::NEW_SEGMENTS;
+use crate::base::units::{Bytes, Duration, counted, percent, share};
+use crate::findings::Evidence::{self, Sentence};
+use crate::findings::{Draft, Kind, Saving, Subject};
+use crate::frameworks::{self, Situation};
+use crate::measure::pools::{DeviceEvents, DevicePool, Figures, Symptom};
 use crate::replay::{Account, Flag};
-use crate::units::{Bytes, Duration, counted, percent, share};
 
-pub(super) const KIND: &str = "pool_inefficiency";
+pub(crate) use super::advice::Adviser;
+
+pub(super) const KIND: Kind = Kind::PoolInefficiency;
 
 /// Leaves out what a `fragmentation` finding has explained.
 pub(super) fn drafts(
-    dev: u32,
+    pool: DevicePool,
     is_explained: bool,
     config: &Config,
     adviser: &mut Adviser,
 ) -> Result<Vec<Draft>> {
     let (trace, watch) = (adviser.trace, adviser.watch);
-    let Some(survey) = watch.survey.of(dev) else { return Ok(Vec::new()) };
+    let Some(stats) = watch.stats.of(pool) else { return Ok(Vec::new()) };
     // Measuring the ratio takes a pass over the blocks, and free bytes bound it from above.
     let may_be_fragmented =
-        1.0 - share(survey.peak.allocated, survey.peak.reserved) > config.max_fragmentation;
-    let moment = may_be_fragmented.then(|| Moment::at(trace, dev, survey.peak.at)).transpose()?;
-    let ratio = moment.map(|moment| moment.split().ratio());
-    let figures = Figures::new(trace, dev, Some(survey), watch.incidents.of(dev), ratio);
+        1.0 - share(stats.peak.allocated, stats.peak.reserved) > config.max_fragmentation;
+    let layout =
+        may_be_fragmented.then(|| adviser.watch.layout(trace, pool, stats.peak.at)).transpose()?;
+    let ratio = layout.map(|layout| layout.split().ratio());
+    let figures = Figures::new(trace, pool, Some(stats), watch.events.of(pool.dev), ratio);
     let mut symptoms = figures.symptoms(&config.thresholds());
     let misses_anyway = symptoms.contains(&Symptom::LowHitRate);
     symptoms.retain(|symptom| match symptom {
@@ -34,27 +39,27 @@ pub(super) fn drafts(
         Symptom::AvoidableMisses => !is_explained && !misses_anyway,
         _ => !is_explained,
     });
-    symptoms.into_iter().map(|symptom| describe(symptom, dev, &figures, adviser)).collect()
+    symptoms.into_iter().map(|symptom| describe(symptom, pool, &figures, adviser)).collect()
 }
 
 /// A symptom with the site behind it and a fix that fits.
 pub(crate) fn describe(
     symptom: Symptom,
-    dev: u32,
+    pool: DevicePool,
     figures: &Figures,
     adviser: &mut Adviser,
 ) -> Result<Draft> {
     let draft = match symptom {
-        Symptom::LowHitRate | Symptom::AvoidableMisses => missing(symptom, dev, figures, adviser)?,
-        Symptom::Fragmented => fragmented(dev, adviser)?,
-        Symptom::Rounding => rounding(dev, figures, adviser)?,
+        Symptom::LowHitRate | Symptom::AvoidableMisses => missing(symptom, pool, figures, adviser)?,
+        Symptom::Fragmented => fragmented(pool, adviser)?,
+        Symptom::Rounding => rounding(pool, figures, adviser)?,
         Symptom::Pressure => Draft {
             count: figures.pressure_events,
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "The driver refused {}, and the pool spent {} releasing its cache.",
-                counted(adviser.watch.incidents.of(dev).refusals, "request"),
+                counted(adviser.watch.events.of(pool.dev).refusals, "request"),
                 Duration(figures.flush_time_ns.unwrap_or(0)),
-            )],
+            ))],
             suggestions: vec![
                 "Lower the peak: `memtrace-analyze show peak` lists who holds it.".into(),
             ],
@@ -67,12 +72,16 @@ pub(crate) fn describe(
             )
         },
     };
-    let mut metrics = json!(figures);
-    metrics["class"] = json!(symptom);
-    Ok(Draft { device: Some(dev), metrics, ..draft })
+    let (subject, metrics) = (Subject::class(symptom.word()), json!(figures));
+    Ok(Draft { device: Some(pool.dev), subject, metrics, ..draft })
 }
 
-fn missing(symptom: Symptom, dev: u32, figures: &Figures, adviser: &mut Adviser) -> Result<Draft> {
+fn missing(
+    symptom: Symptom,
+    pool: DevicePool,
+    figures: &Figures,
+    adviser: &mut Adviser,
+) -> Result<Draft> {
     let (trace, watch) = (adviser.trace, adviser.watch);
     let bad = |rate: Option<f64>| percent(1.0 - rate.unwrap_or(100.0) / 100.0);
     let title = match symptom {
@@ -85,23 +94,15 @@ fn missing(symptom: Symptom, dev: u32, figures: &Figures, adviser: &mut Adviser)
             bad(figures.cache_efficiency)
         ),
     };
-    let sites = watch.survey.of(dev).map(|survey| survey.misses()).unwrap_or_default();
+    let sites = watch.stats.of(pool).map(|stats| stats.misses()).unwrap_or_default();
     let count = sites.iter().map(|(_, misses)| misses.count).sum();
     let rows = sites.iter().take(3).map(|(site, misses)| {
-        format!(
-            "  {:>9}  {}, {}",
-            Bytes(misses.segment_bytes),
-            trace.sites.get(*site).label,
-            counted(misses.count, "request")
-        )
+        let (label, count) = (&trace.sites.get(*site).label, counted(misses.count, "request"));
+        Evidence::row(misses.segment_bytes, None, &format!("{label}, {count}"))
     });
-    let heading = "New segments after the first step, by the line that forced them:".to_owned();
-    let mut draft = Draft {
-        count,
-        evidence: [heading].into_iter().chain(rows).collect(),
-        ..Draft::new(KIND, title)
-    };
-    match watch.incidents.of(dev).flushes.as_slice() {
+    let mut draft =
+        Draft { count, evidence: Evidence::table(NEW_SEGMENTS, rows), ..Draft::new(KIND, title) };
+    match watch.events.of(pool.dev).flushes.as_slice() {
         flushes @ [_, _, .., (_, stack)] => {
             let place = trace
                 .stacks
@@ -109,28 +110,29 @@ fn missing(symptom: Symptom, dev: u32, figures: &Figures, adviser: &mut Adviser)
                 .map_or(String::new(), |frame| format!(" at {frame}"));
             draft.related.push(("cache emptied at", *stack));
             draft.suggestions.push(format!(
-                "The cache was emptied {}{place}. Remove that `empty_cache()`: it gives no memory to this process's tensors.",
-                counted(flushes.len() as u64, "time")
+                "The cache was emptied {}{place}. {}",
+                counted(flushes.len() as u64, "time"),
+                frameworks::of_pool(trace, pool.id).fix(Situation::NeedlessFlush)
             ));
         }
         _ if symptom == Symptom::LowHitRate && figures.cache_efficiency >= Some(50.0) => {
             draft.suggestions.push("The pool had nothing free to reuse: these tensors are kept. If that is intended, allocate one tensor and slice it.".into());
         }
-        _ => draft.suggestions.push(adviser.advise(dev)?.sentence),
+        _ => draft.suggestions.push(adviser.advise(pool)?.sentence),
     }
     Ok(match sites.first() {
-        Some((_, misses)) => draft.at(trace, Account::Device(dev), misses.stack),
+        Some((_, misses)) => draft.at(trace, Account::Device(pool.dev), misses.stack),
         None => draft,
     })
 }
 
-fn fragmented(dev: u32, adviser: &mut Adviser) -> Result<Draft> {
+fn fragmented(pool: DevicePool, adviser: &mut Adviser) -> Result<Draft> {
     let trace = adviser.trace;
-    let Some(at) = adviser.watch.worst_point(dev) else {
+    let Some(at) = adviser.watch.worst_point(pool) else {
         return Ok(Draft::new(KIND, String::new()));
     };
-    let moment = Moment::at(trace, dev, at)?;
-    let (split, advice) = (moment.split(), adviser.advise(dev)?);
+    let layout = adviser.watch.layout(trace, pool, at)?;
+    let (split, advice) = (layout.split(), adviser.advise(pool)?);
     let draft = Draft {
         bytes: Some(split.fragment_bytes),
         count: split.free_blocks,
@@ -141,16 +143,16 @@ fn fragmented(dev: u32, adviser: &mut Adviser) -> Result<Draft> {
             format!("{} of the pool lies free between tensors", percent(split.ratio())),
         )
     };
-    Ok(match moment.pinners(trace).first() {
-        Some(pinner) => draft.at(trace, Account::Device(dev), pinner.stack),
+    Ok(match layout.pinners(trace).first() {
+        Some(pinner) => draft.at(trace, Account::Device(pool.dev), pinner.stack),
         None => draft,
     })
 }
 
-fn rounding(dev: u32, figures: &Figures, adviser: &mut Adviser) -> Result<Draft> {
+fn rounding(pool: DevicePool, figures: &Figures, adviser: &mut Adviser) -> Result<Draft> {
     let trace = adviser.trace;
-    let peak = adviser.watch.survey.of(dev).map(|survey| survey.peak.at).unwrap_or_default();
-    let (moment, advice) = (Moment::at(trace, dev, peak)?, adviser.advise(dev)?);
+    let peak = adviser.watch.stats.of(pool).map(|stats| stats.peak.at).unwrap_or_default();
+    let (layout, advice) = (adviser.watch.layout(trace, pool, peak)?, adviser.advise(pool)?);
     let bytes = figures.rounding_bytes.unwrap_or(0);
     let part = percent(share(bytes, figures.peak_allocated_bytes));
     let draft = Draft {
@@ -162,15 +164,15 @@ fn rounding(dev: u32, figures: &Figures, adviser: &mut Adviser) -> Result<Draft>
             format!("Rounding requests up adds {} to the peak, {part} of it", Bytes(bytes)),
         )
     };
-    let tensors = moment.blocks.iter().filter(|block| block.has(Flag::Tensor));
+    let tensors = layout.blocks.iter().filter(|block| block.has(Flag::Tensor));
     Ok(match tensors.max_by_key(|block| block.size.saturating_sub(block.requested)) {
         Some(worst) => Draft {
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "Here a request for {} takes a block of {}.",
                 Bytes(worst.requested),
                 Bytes(worst.size)
-            )],
-            ..draft.at(trace, Account::Device(dev), worst.stack())
+            ))],
+            ..draft.at(trace, Account::Device(pool.dev), worst.stack())
         },
         None => draft,
     })
@@ -179,10 +181,10 @@ fn rounding(dev: u32, figures: &Figures, adviser: &mut Adviser) -> Result<Draft>
 /// The driver's stream-ordered pools.
 pub(crate) fn of_driver_pools(
     dev: u32,
-    incidents: &DeviceIncidents,
+    events: &DeviceEvents,
     config: &Config,
 ) -> impl Iterator<Item = Draft> {
-    incidents.driver_pools.values().filter_map(move |pool| {
+    events.driver_pools.values().filter_map(move |pool| {
         let (reserved, used) = (pool.peak_reserved_bytes?, pool.peak_used_bytes?);
         let idle = reserved.saturating_sub(used);
         let (class, bytes, title, fix) = if pool.refills > config.max_refills {
@@ -203,8 +205,6 @@ pub(crate) fn of_driver_pools(
         } else {
             return None;
         };
-        let mut metrics = json!(pool);
-        metrics["class"] = json!(class);
-        Some(Draft { device: Some(dev), bytes: Some(bytes), count: pool.refills, stack: pool.stack, metrics, suggestions: vec![fix], ..Draft::new(KIND, title) })
+        Some(Draft { device: Some(dev), bytes: Some(bytes), count: pool.refills, stack: pool.stack, subject: Subject::class(class), metrics: json!(pool), suggestions: vec![fix], ..Draft::new(KIND, title) })
     })
 }

@@ -11,13 +11,14 @@ mod tests;
 
 use anyhow::Result;
 
-use super::{Analysis, Entry, Findings, Need, config};
-use crate::pools::{PoolWatch, Thresholds};
-use crate::read::ProcessLog;
-use crate::replay::{Block, Event, Observer, Replay, Study, Topics, Trace};
-use crate::units::{Bytes, MIB};
-use advice::Adviser;
-use granularity::Granularity;
+use self::advice::Adviser;
+use self::granularity::Granularity;
+use super::{Analysis, Entry, Findings, Kind, Need, config};
+use crate::base::units::{Bytes, MIB};
+use crate::frameworks;
+use crate::input::log::ProcessLog;
+use crate::measure::pools::{PoolWatch, Thresholds};
+use crate::replay::{Block, Event, Observer, Replay, Session, Topics, Trace};
 
 pub(crate) const ENTRY: Entry =
     Entry::of::<Pools>().needing(&[(&[fragments::KIND, inefficiency::KIND], Need::PoolContents)]);
@@ -91,14 +92,14 @@ impl Observer for Pools {
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
-        self.watch.born(block, trace);
-        self.granularity.born(block, trace);
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
+        self.watch.on_alloc(block, trace);
+        self.granularity.on_alloc(block, trace);
     }
 
     #[inline]
-    fn died(&mut self, block: &Block, trace: &Trace) {
-        self.watch.died(block, trace);
+    fn on_free(&mut self, block: &Block, trace: &Trace) {
+        self.watch.on_free(block, trace);
     }
 }
 
@@ -106,14 +107,12 @@ impl Analysis for Pools {
     const NAME: &'static str = "fragmentation";
     const ABOUT: &'static str =
         "Why memory ran out, free bytes that serve no request, and how well a pool's cache works.";
-    const KINDS: &'static [&'static str] =
-        &[fragments::KIND, out_of_memory::KIND, inefficiency::KIND];
-    const ALIASES: &'static [&'static str] = &["pools"];
+    const KINDS: &'static [Kind] = &[fragments::KIND, out_of_memory::KIND, inefficiency::KIND];
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
-        Self { config, watch: PoolWatch::default(), granularity: Granularity::default() }
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
+        Self { config, watch: frameworks::pool_watch(), granularity: Granularity::default() }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
@@ -123,14 +122,14 @@ impl Analysis for Pools {
         for diagnosis in &diagnoses {
             findings.push(out_of_memory::draft(diagnosis, &config, &mut adviser)?);
         }
-        for (dev, _) in watch.survey.devices() {
-            let fragmentation = fragments::draft(dev, &diagnoses, &config, &mut adviser)?;
+        for pool in watch.stats.pools() {
+            let fragmentation = fragments::draft(pool, &diagnoses, &config, &mut adviser)?;
             let is_explained = fragmentation.is_some();
-            let others = inefficiency::drafts(dev, is_explained, &config, &mut adviser)?;
+            let others = inefficiency::drafts(pool, is_explained, &config, &mut adviser)?;
             fragmentation.into_iter().chain(others).for_each(|draft| findings.push(draft));
         }
-        for (dev, incidents) in watch.incidents.devices() {
-            inefficiency::of_driver_pools(dev, incidents, &config)
+        for (dev, events) in watch.events.devices() {
+            inefficiency::of_driver_pools(dev, events, &config)
                 .for_each(|draft| findings.push(draft));
         }
         granularity.finish(trace, &config, findings);

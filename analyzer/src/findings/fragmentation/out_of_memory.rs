@@ -6,12 +6,14 @@ use serde_json::{Map, Value, json};
 use super::Config;
 use super::advice::Adviser;
 use super::diagnosis::{Cause, Diagnosis};
-use crate::findings::{Draft, Saving, Severity};
-use crate::pools::{Holder, step_at};
+use crate::base::units::{Bytes, counted, share};
+use crate::findings::Evidence::{self, Sentence};
+use crate::findings::{Draft, Kind, Saving, Severity, Subject};
+use crate::frameworks::{self, Situation};
+use crate::measure::holders::Holder;
 use crate::replay::{Account, Block, Trace};
-use crate::units::{Bytes, counted, percent, share};
 
-pub(super) const KIND: &str = "out_of_memory";
+pub(super) const KIND: Kind = Kind::OutOfMemory;
 
 /// The text names this many holders; `metrics` has `top`.
 const HOLDERS_SHOWN: usize = 5;
@@ -39,11 +41,11 @@ pub(super) fn draft(
         scope: failure.scope,
         related: related.into_iter().collect(),
         evidence: evidence(diagnosis, &parts, trace),
+        subject: Subject::memory(failure.account),
         metrics: json!({
-            "memory": failure.account.word(),
             "requested_bytes": failure.size,
             "call": failure.call,
-            "step": step_at(trace, failure.at.seq),
+            "step": trace.step_at(failure.at.seq),
             "survived": failure.survived,
             "cause": diagnosis.cause,
             "capacity_bytes": diagnosis.capacity,
@@ -61,7 +63,7 @@ pub(super) fn draft(
 }
 
 fn has_pool(diagnosis: &Diagnosis) -> bool {
-    diagnosis.split.reserved_bytes > 0 || diagnosis.failure.in_pool
+    diagnosis.split.reserved_bytes > 0 || diagnosis.failure.pool.is_some()
 }
 
 fn title(diagnosis: &Diagnosis, trace: &Trace) -> String {
@@ -74,7 +76,7 @@ fn title(diagnosis: &Diagnosis, trace: &Trace) -> String {
         (None, call, _) => call.clone().unwrap_or_else(|| "a call".into()),
     };
     let when =
-        step_at(trace, failure.at.seq).map_or(String::new(), |step| format!(" in step {step}"));
+        trace.step_at(failure.at.seq).map_or(String::new(), |step| format!(" in step {step}"));
     let cause = match diagnosis.cause {
         Cause::Leak => "because of a leak",
         Cause::Fragmentation => "because of fragmentation",
@@ -125,33 +127,26 @@ fn parts(diagnosis: &Diagnosis) -> Vec<Part> {
     parts.into_iter().map(|(key, words, bytes)| Part { key, words, bytes }).collect()
 }
 
-fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<String> {
+fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidence> {
     let whole = parts.iter().filter_map(|part| part.bytes).fold(0, u64::saturating_add);
-    let row = |bytes, words: &str| {
-        format!("  {:>9} {:>4}  {words}", Bytes(bytes), percent(share(bytes, whole)))
-    };
+    let row = |bytes, words: &str| Evidence::row(bytes, Some(share(bytes, whole)), words);
     let mut lines = Vec::new();
     if diagnosis.capacity.is_some() {
-        lines.push(format!("The device's {} at that moment:", Bytes(whole)));
-        let shown = parts
-            .iter()
-            .filter_map(|part| Some((part.bytes.filter(|&bytes| bytes > 0)?, part.words)));
-        lines.extend(shown.map(|(bytes, words)| row(bytes, words)));
+        let shown = parts.iter().filter_map(|it| Some(row(it.bytes.filter(|&n| n > 0)?, it.words)));
+        let heading = format!("The device's {} at that moment:", Bytes(whole));
+        lines.extend(Evidence::table(&heading, shown));
     }
     if diagnosis.cause == Cause::Fragmentation {
         let largest = Bytes(diagnosis.split.largest_free_block_bytes);
-        lines.push(format!("The largest free block in the pool was {largest}."));
+        lines.push(Sentence(format!("The largest free block in the pool was {largest}.")));
     }
-    if !diagnosis.holders.is_empty() {
-        lines.push("Held by:".into());
-    }
-    for holder in diagnosis.holders.iter().take(HOLDERS_SHOWN) {
-        let (label, blocks) =
-            (&trace.sites.get(holder.site).label, counted(holder.amount.blocks, "block"));
-        lines.push(row(holder.amount.bytes, &format!("{label}, {blocks}")));
-    }
+    let holders = diagnosis.holders.iter().take(HOLDERS_SHOWN).map(|holder| {
+        let (label, blocks) = (&trace.sites.get(holder.site).label, holder.amount.blocks);
+        row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))
+    });
+    lines.extend(Evidence::table("Held by:", holders));
     if diagnosis.failure.survived {
-        lines.push("The program went on working afterwards.".into());
+        lines.push(Sentence("The program went on working afterwards.".into()));
     }
     lines
 }
@@ -159,26 +154,22 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<String>
 fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<String>> {
     let Diagnosis { failure, split, .. } = diagnosis;
     let trace = adviser.trace;
+    let pool = diagnosis.pool.map(|pool| pool.id).unwrap_or_default();
+    let pools_fix = |situation| frameworks::of_pool(trace, pool).fix(situation);
     let fix = match diagnosis.cause {
         Cause::Leak => {
-            let Some(pile) = &diagnosis.pile else { return Ok(Vec::new()) };
-            let (site, bytes) = (&trace.sites.get(pile.site).label, Bytes(pile.bytes));
-            match pile.kind {
+            let Some(accumulation) = &diagnosis.accumulation else { return Ok(Vec::new()) };
+            let (site, bytes) = (&trace.sites.get(accumulation.site).label, Bytes(accumulation.bytes));
+            match accumulation.kind {
                 Some(kind) => format!("Fix the `{kind}` at {site}. Memory that piled up held {bytes} by then."),
                 None => format!("Every step left memory behind, {bytes} in all and most of it from {site}. Find what keeps it, such as a list of outputs or a loss that is not detached."),
             }
         }
         Cause::Fragmentation => "Change the lines that the `fragmentation` finding names.".into(),
-        Cause::Cache if failure.in_capture => "The pool cannot release its cache during a graph capture. Call `torch.cuda.empty_cache()` just before the capture.".into(),
-        Cause::Cache => format!(
-            "The pool releases its cache only for its own requests. Call `torch.cuda.empty_cache()` before this line, or make this call earlier: {} lay idle.",
-            Bytes(split.cache_bytes)
-        ),
-        Cause::GraphPools => "Let graphs that never run at once share a pool (`torch.cuda.graph(g, pool=first.pool())`), capture the largest first, or delete those that are no longer replayed.".into(),
-        Cause::Limit => format!(
-            "The driver was never asked: the pool stopped at {} reserved. Raise or remove `set_per_process_memory_fraction` or `per_process_memory_fraction`.",
-            Bytes(split.reserved_bytes)
-        ),
+        Cause::Cache if failure.in_capture => pools_fix(Situation::CacheInCapture),
+        Cause::Cache => pools_fix(Situation::IdleCache(Bytes(split.cache_bytes))),
+        Cause::GraphPools => pools_fix(Situation::GraphPools),
+        Cause::Limit => pools_fix(Situation::PoolLimit(Bytes(split.reserved_bytes))),
         Cause::OtherProcesses => "Look for other processes on this device. `memtrace-analyze record` samples them during the run.".into(),
         Cause::Demand => reduce_demand(diagnosis, trace),
     };
@@ -186,10 +177,8 @@ fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<Strin
     let may_be_the_pools_doing = matches!(diagnosis.cause, Cause::Fragmentation | Cause::Demand);
     let is_worth_a_replay =
         !failure.survived && has_pool(diagnosis) && !diagnosis.exceeds_the_device();
-    if let Some(dev) =
-        failure.account.device().filter(|_| may_be_the_pools_doing && is_worth_a_replay)
-    {
-        let advice = adviser.advise(dev)?;
+    if let Some(pool) = diagnosis.pool.filter(|_| may_be_the_pools_doing && is_worth_a_replay) {
+        let advice = adviser.advise(pool)?;
         match (advice.alloc_conf.is_some(), diagnosis.cause) {
             (true, Cause::Fragmentation) => suggestions.insert(0, advice.sentence),
             (true, _) => suggestions.push(advice.sentence),

@@ -2,11 +2,11 @@
 
 use memtrace_format::{Address, Alloc, CallOom, DriverPool, Fact, Memory, OUT_OF_MEMORY};
 
+use crate::base::units::{GIB, MIB};
 use crate::findings::Severity;
 use crate::findings::testing::{brief, findings, findings_with};
-use crate::pools::PoolWatch;
+use crate::frameworks;
 use crate::replay::testing::Program;
-use crate::units::{GIB, MIB};
 
 fn refuse(program: &mut Program, kind: Memory, size: u64) {
     let (stack, t, dev) = (program.stack(9), program.tick(), program.dev);
@@ -89,7 +89,7 @@ fn an_outgrown_cache_is_one_finding_with_a_setting_that_the_replay_proves() {
 
 #[test]
 fn misses_with_enough_free_are_an_inefficiency() {
-    let set = [("pools.min_avoidable_misses", "100"), ("pools.min_hit_rate", "0")];
+    let set = [("fragmentation.min_avoidable_misses", "100"), ("fragmentation.min_hit_rate", "0")];
     let found = findings_with(outgrowing(), &set);
     assert_eq!(found.one("pool_inefficiency").metrics["class"], "avoidable_misses");
 }
@@ -113,8 +113,8 @@ fn a_mostly_empty_pool_is_an_inefficiency_and_no_more() {
 
 #[test]
 fn the_map_joins_tensors_that_are_too_small_to_draw() {
-    let (study, mut watch) = (mostly_empty().study(), PoolWatch::default());
-    let trace = study.replay(&study.run.processes[0], &mut [&mut watch]).unwrap();
+    let (session, mut watch) = (mostly_empty().session(), frameworks::pool_watch());
+    let trace = session.replay(&session.run.processes[0], &mut [&mut watch]).unwrap();
     let map = watch.map(&trace, 0).unwrap().unwrap();
     let site = |index: usize| map.sites[index].as_str();
     let blocks = map.segments[0].blocks.iter().map(|it| (it.offset, it.bytes, it.site.map(site)));

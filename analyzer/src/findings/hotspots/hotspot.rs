@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::findings::{Analysis, Draft, Findings, config};
-use crate::read::ProcessLog;
-use crate::replay::{Account, KernelTotals, Observer, SiteUsage, Study, Topics, Trace};
+use crate::base::units::{Bytes, Duration, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Subject, config};
+use crate::input::log::ProcessLog;
+use crate::replay::{Account, KernelTotals, Observer, Session, SiteUsage, Topics, Trace};
 use crate::symbols::{demangle, short_name};
-use crate::units::{Bytes, Duration, counted, percent, share};
 
 config! {
     /// How many sites and kernels each measure may name.
@@ -30,7 +31,7 @@ struct Measure<T> {
     advice: &'static str,
 }
 
-const SITE_MEASURES: &[Measure<SiteUsage>] = &[
+static SITE_MEASURES: &[Measure<SiteUsage>] = &[
     Measure {
         name: "bytes_at_peak",
         of: |site| site.at_peak.bytes,
@@ -112,14 +113,15 @@ impl Hotspots {
                 if account.device().is_none() {
                     draft.title += &format!(", in {} memory", account.word());
                 }
-                draft.metrics["memory"] = json!(account.word());
+                draft.subject = Subject::memory(account);
                 draft.metrics["bytes_at_peak"] = json!(site.at_peak.bytes);
                 draft.metrics["bytes_allocated"] = json!(site.allocated.bytes);
                 draft.metrics["allocations"] = json!(site.allocated.blocks);
                 draft.metrics["api_time_ns"] = json!((site.api_ns > 0).then_some(site.api_ns));
-                let by_peak = leads[0].0.name == SITE_MEASURES[0].name;
+                let by_peak = std::ptr::eq(leads[0].0, &SITE_MEASURES[0]);
                 let bytes = Some(if by_peak { site.at_peak.bytes } else { site.allocated.bytes });
-                let draft = Draft { bytes, count: site.allocated.blocks, ..draft };
+                let draft =
+                    Draft { bytes, count: site.allocated.blocks, is_peak_holder: by_peak, ..draft };
                 findings.push(draft.at(trace, account, site.stack));
             }
         }
@@ -134,7 +136,7 @@ impl Hotspots {
                 continue;
             }
             let mut draft = draft(&leads, &format!(": kernel {}", short_name(&name)));
-            draft.metrics["kernel"] = json!(name);
+            draft.subject.kernel = Some(name);
             draft.metrics["launches"] = json!(kernel.launches);
             draft.metrics["api_time_ns"] = json!(kernel.api_ns);
             draft.metrics["gpu_time_ns"] = json!(kernel.gpu_ns);
@@ -151,26 +153,30 @@ impl Hotspots {
 fn draft<T>(leads: &Leads<T>, subject: &str) -> Draft {
     let names: Vec<_> = leads.iter().map(|(measure, _)| measure.name).collect();
     Draft {
-        evidence: leads[1..].iter().map(|(_, words)| format!("{words}{subject}.")).collect(),
+        evidence: leads[1..]
+            .iter()
+            .map(|(_, words)| Sentence(format!("{words}{subject}.")))
+            .collect(),
         metrics: json!({ "leads_by": names }),
         suggestions: vec![leads[0].0.advice.into()],
-        ..Draft::new(Hotspots::NAME, format!("{}{subject}", leads[0].1))
+        ..Draft::new(Kind::Hotspot, format!("{}{subject}", leads[0].1))
     }
 }
 
 impl Observer for Hotspots {
     fn topics(&self) -> Topics {
-        Topics::NONE
+        Topics::empty()
     }
 }
 
 impl Analysis for Hotspots {
     const NAME: &'static str = "hotspot";
+    const KINDS: &'static [Kind] = &[Kind::Hotspot];
     const ABOUT: &'static str = "The sites and kernels with the most bytes, calls or time.";
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         Self { config }
     }
 

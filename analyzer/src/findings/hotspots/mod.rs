@@ -8,7 +8,7 @@ mod spike;
 mod tests;
 
 use super::Entry;
-use crate::units::counted;
+use crate::base::units::counted;
 
 pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<hotspot::Hotspots>(),

@@ -6,11 +6,13 @@ use rustc_hash::FxHashMap;
 use serde_json::json;
 
 use super::too_few_steps;
-use crate::findings::{Analysis, Draft, Findings, Severity, config};
-use crate::read::ProcessLog;
-use crate::replay::{Amount, Block, Event, Flag, Observer, Replay, Study, Topics, Trace};
+use crate::base::units::{Bytes, Duration, SECOND, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
+use crate::frameworks::{self, Situation};
+use crate::input::log::ProcessLog;
+use crate::replay::{Amount, Block, Event, Flag, Observer, Replay, Session, Topics, Trace};
 use crate::symbols::{Frame, SiteId};
-use crate::units::{Bytes, Duration, SECOND, counted, percent, share};
 
 config! {
     /// A site must allocate and free in at least this many steps.
@@ -58,7 +60,7 @@ fn reaches_the_allocator(block: &Block) -> bool {
 
 impl Observer for RepeatedAllocation {
     fn topics(&self) -> Topics {
-        Topics::DRIVER_BLOCKS | Topics::BIRTHS
+        Topics::DRIVER_BLOCKS | Topics::ALLOCS
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -75,7 +77,7 @@ impl Observer for RepeatedAllocation {
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         if !reaches_the_allocator(block) || !block.is_freed() || block.has(Flag::Abandoned) {
             return;
         }
@@ -115,12 +117,13 @@ impl Observer for RepeatedAllocation {
 
 impl Analysis for RepeatedAllocation {
     const NAME: &'static str = "repeated_allocation";
+    const KINDS: &'static [Kind] = &[Kind::RepeatedAllocation];
     const ABOUT: &'static str =
         "Sites that call the driver's allocator and free again on every step.";
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         let (segment_ns, lines, releases, churns) = Default::default();
         Self { config, segment_ns, lines, releases, churns }
     }
@@ -149,15 +152,15 @@ impl Analysis for RepeatedAllocation {
                 bytes: Some(amount.bytes),
                 count: amount.blocks,
                 scope: sample.scope(),
-                evidence: vec![format!(
+                evidence: vec![Sentence(format!(
                     "{} in {}. The driver's calls take {} of the run, and a free also waits for the device.",
                     Bytes(amount.bytes),
                     counted(steps.min(trace.steps.count()), "step"),
                     percent(run_share),
-                )],
+                ))],
                 metrics: json!({ "api_time_ns": time, "share_of_run": run_share, "steps": steps }),
                 ..Draft::new(
-                    Self::NAME,
+                    Kind::RepeatedAllocation,
                     format!("Allocates from the driver and frees {calls}, taking {spent}"),
                 )
             };
@@ -172,9 +175,7 @@ impl Analysis for RepeatedAllocation {
                     device: Some(sample.dev),
                     stack: sample.free_stack(),
                     related: vec![("allocated again at", sample.stack())],
-                    suggestions: vec![
-                        "The pool's cache is emptied here and refilled in the next step. If this is `empty_cache()`, remove it: it gives no memory to this process's tensors.".into(),
-                    ],
+                    suggestions: vec![frameworks::of_pool(trace, sample.pool()).fix(Situation::FlushEachStep)],
                     ..draft
                 },
             });

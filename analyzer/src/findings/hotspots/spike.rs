@@ -2,18 +2,19 @@
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
+use memtrace_format::collections::FewMap;
 use memtrace_format::{Record, StackId};
 use serde_json::json;
 
 use super::too_few_steps;
-use crate::findings::graph_pool::{GraphPools, Sign};
-use crate::findings::{Analysis, Draft, Findings, Saving, config};
-use crate::read::ProcessLog;
+use crate::base::units::{Bytes, MIB, counted, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Saving, config};
+use crate::input::log::ProcessLog;
+use crate::measure::pools::graphs::{GraphPools, Sign};
 use crate::replay::savings::Remedy;
-use crate::replay::{Account, Block, Event, Observer, Paged, Point, Replay, ScopeId};
-use crate::replay::{Study, Topics, Trace};
-use crate::units::{Bytes, MIB, counted, share};
-use memtrace_format::collections::FewMap;
+use crate::replay::{Account, Block, Event, Observer, Paged, Point, Replay, ScopeId, Session};
+use crate::replay::{Topics, Trace};
 
 /// The usual peak of a longer run is taken from about this many of its steps.
 const STEPS_SAMPLED: u64 = 1 << 16;
@@ -114,7 +115,7 @@ impl Spikes {
 
 impl Observer for Spikes {
     fn topics(&self) -> Topics {
-        Topics::SWEEP | Topics::RECORDS
+        Topics::LIFETIMES | Topics::RECORDS
     }
 
     fn observe(&mut self, event: &Event, _: &Replay) {
@@ -124,7 +125,7 @@ impl Observer for Spikes {
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         let Some(Account::Device(dev)) = block.account() else { return };
         let graph_bytes = self.graph_bytes(block, trace);
         let device = self.devices.get_or_default(dev);
@@ -156,7 +157,7 @@ impl Observer for Spikes {
     }
 
     #[inline]
-    fn died(&mut self, block: &Block, trace: &Trace) {
+    fn on_free(&mut self, block: &Block, trace: &Trace) {
         if let Some(Account::Device(dev)) = block.account() {
             let graph_bytes = self.graph_bytes(block, trace);
             let device = self.devices.get_or_default(dev);
@@ -168,11 +169,12 @@ impl Observer for Spikes {
 
 impl Analysis for Spikes {
     const NAME: &'static str = "memory_spike";
+    const KINDS: &'static [Kind] = &[Kind::MemorySpike];
     const ABOUT: &'static str = "Short-lived rises far above the usual step's peak.";
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         Self { config, devices: FewMap::default(), graph_pools: None }
     }
 
@@ -234,13 +236,13 @@ fn draft<Numbers: Iterator<Item = u64>>(
         bytes: Some(bytes - median),
         count: count as u64,
         scope: ScopeId(cause.scope),
-        evidence: vec![format!(
+        evidence: vec![Sentence(format!(
             "{} of {} rose past {}. The largest block on the way up is {} from this line, which {usually}.",
             count,
             counted(trace.steps.count(), "step"),
             Bytes(threshold),
             Bytes(cause.size),
-        )],
+        ))],
         metrics: json!({
             "step": step,
             "spike_bytes": bytes,
@@ -252,6 +254,6 @@ fn draft<Numbers: Iterator<Item = u64>>(
             "Cap the size of this block, by limiting or splitting the largest inputs, or do this work in pieces.".into(),
         ],
         saving: Saving::ReplayAlone(Remedy::CapSize(usual_size)),
-        ..Draft::new(Spikes::NAME, format!("Step {step} reaches {}, {ratio:.1} times the usual peak", Bytes(bytes)))
+        ..Draft::new(Kind::MemorySpike, format!("Step {step} reaches {}, {ratio:.1} times the usual peak", Bytes(bytes)))
     })
 }

@@ -1,9 +1,9 @@
 use memtrace_format::{Address, Capture, Graph, Record};
 
+use crate::base::units::MIB;
 use crate::findings::Severity;
 use crate::findings::testing::findings;
 use crate::replay::testing::Program;
-use crate::units::MIB;
 
 /// Twenty steps that each allocate, use and free a block at line 5.
 fn looping(size: impl Fn(u64) -> u64) -> Program {

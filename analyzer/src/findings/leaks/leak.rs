@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use super::advice::Pile;
-use super::case::{Case, KeptGraph, Rate};
-use super::growth::Track;
-use super::windows::Windows;
-use crate::findings::{Analysis, Draft, Findings, config};
-use crate::read::ProcessLog;
-use crate::replay::{Account, Block, Flag, Observer, Study, Topics, Trace};
-use crate::symbols::SiteId;
-use crate::units::{Bytes, GIB, MIB, counted, share};
+use super::advice::LeakedBlocks;
+use super::candidate::{KeptGraph, LeakCandidate, Limits};
+use crate::base::units::{Bytes, GIB, MIB, counted};
+use crate::findings::{Analysis, Draft, Findings, Kind, config};
+use crate::input::log::ProcessLog;
+use crate::measure::growth::{GrowthWatch, Growths, SiteGrowth};
+use crate::replay::{Block, Observer, Session, Topics, Trace};
 
 config! {
     /// Growth is judged only in a run of at least this many steps.
@@ -29,126 +27,91 @@ config! {
 
 pub(super) struct Leaks {
     config: Config,
-    windows: Result<Windows>,
-    sites: Vec<Site>,
-    /// For each row of the trace's usages, its index in `sites` and its bytes that were kept.
-    rows: Vec<(usize, u64)>,
-    /// The program freed something during the windows.
-    churns: bool,
-}
-
-pub(super) struct Site {
-    pub account: Account,
-    pub id: SiteId,
-    pub rows: Vec<usize>,
-    is_tensors: bool,
-    pub track: Track,
+    watch: GrowthWatch,
 }
 
 impl Observer for Leaks {
     fn topics(&self) -> Topics {
-        Topics::SWEEP | Topics::WHOLE_LIVES
+        self.watch.topics()
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        self.windows = Windows::of(trace, self.config.min_steps);
-        let (sites, rows) = trace.site_index();
-        self.sites.extend(sites.into_iter().map(|(account, id)| {
-            let (rows, is_tensors, track) = Default::default();
-            Site { account, id, rows, is_tensors, track }
-        }));
-        for (row, (usage, at)) in trace.usages.rows().iter().zip(rows).enumerate() {
-            let site = &mut self.sites[at];
-            site.rows.push(row);
-            site.track.last_born = site.track.last_born.max(usage.last.seq);
-            self.rows.push((at, 0));
-        }
+        self.watch.prepare(trace);
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
-        let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
-        let (site, kept) = &mut self.rows[trace.usages.row_of(block)];
-        self.sites[*site].track.born(block, windows);
-        self.sites[*site].is_tensors |= block.has(Flag::Tensor);
-        // What the last step made may only be waiting for the next.
-        let is_recent = windows.starts.last().is_some_and(|last| block.born.seq >= last.at.seq);
-        if block.died.seq >= windows.end && !is_recent || block.has(Flag::Collected) {
-            *kept = kept.saturating_add(block.size);
-        }
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
+        self.watch.on_alloc(block, trace);
     }
 
     #[inline]
-    fn died(&mut self, block: &Block, trace: &Trace) {
-        let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
-        let (site, _) = self.rows[trace.usages.row_of(block)];
-        self.sites[site].track.died(block, windows);
-        self.churns =
-            self.churns || block.died.seq < windows.end && windows.begun(0, block.died.seq) > 0;
+    fn on_free(&mut self, block: &Block, trace: &Trace) {
+        self.watch.on_free(block, trace);
     }
 }
 
 impl Analysis for Leaks {
     const NAME: &'static str = "leak";
     const ABOUT: &'static str = "Sites whose live memory grows from step to step.";
-    const KINDS: &'static [&'static str] = &["leak", "growth_trend", "collector_delay"];
-
+    const KINDS: &'static [Kind] = &[Kind::Leak, Kind::GrowthTrend, Kind::CollectorDelay];
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
-        let (sites, rows) = Default::default();
-        Self { config, windows: Ok(Windows::default()), sites, rows, churns: false }
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
+        Self { watch: GrowthWatch::new(config.min_steps), config }
     }
 
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
-        let Self { config, windows, mut sites, rows, churns } = self;
-        let windows = windows?;
-        if windows.starts.is_empty() {
+        let (config, growths) = (self.config, self.watch.finish(trace)?);
+        if !growths.are_known() {
             let why = too_short(trace, config.min_steps);
-            findings.cannot_find(&["leak", "growth_trend"], &why);
-            if !sites.is_empty() {
+            findings.cannot_find(&[Kind::Leak, Kind::GrowthTrend], &why);
+            if !growths.sites.is_empty() {
                 findings.not_measured("leaks", why);
             }
         }
-        if let Some(fold) = &trace.fold {
-            sites.iter_mut().for_each(|site| site.track.add_folded(fold, &site.rows, &windows));
+
+        let Config { warning_bytes, critical_bytes, critical_run_lengths, warning_share, .. } =
+            config;
+        let limits = Limits { warning_bytes, critical_bytes, critical_run_lengths, warning_share };
+        let candidates = candidates(&growths, limits, trace);
+        let mut accounts = BTreeMap::new();
+        for site in &growths.sites {
+            accounts.entry(site.account).or_insert_with_key(|&account| {
+                if let Some(dev) = account.device().filter(|_| growths.are_known()) {
+                    findings.device(dev).growth_bytes = Some(growths.grown_bytes(account));
+                }
+                (growths.pace(account), KeptGraph::among(&candidates, account))
+            });
         }
-        let growths: Vec<_> =
-            sites.iter_mut().map(|site| site.track.growth(&windows, churns, trace)).collect();
-        let mut rates = BTreeMap::<Account, Rate>::new();
-        for (site, growth) in sites.iter().zip(&growths) {
-            if let (Some(dev), false) = (site.account.device(), windows.starts.is_empty()) {
-                let grown = findings.device(dev).growth_bytes.get_or_insert(0);
-                *grown = grown.saturating_add(growth.map_or(0, |growth| growth.grown_bytes));
-            }
-            let rate = rates.entry(site.account).or_default();
-            rate.per_step += growth.and_then(|growth| growth.bytes_per_step).unwrap_or(0.0);
-            rate.per_second += growth.and_then(|growth| growth.bytes_per_second).unwrap_or(0.0);
-        }
-        let scaling: Vec<_> = sites.iter().filter(|site| site.track.blocks_get_larger()).collect();
-        let piling = sites.iter().zip(growths);
-        let cases = piling.filter(|(site, growth)| growth.is_some() || site.is_collected());
-        let cases = cases.map(|(site, growth)| {
-            let (pile, growth) = (site.pile(&rows, trace), growth.filter(|_| !site.is_collected()));
-            let others_scale = scaling.iter().any(|s| s.account == site.account && s.id != site.id);
-            let follows_input = pile.is_tensors && !pile.is_concatenated() && others_scale;
-            Case { config: &config, trace, windows: &windows, site, pile, growth, follows_input }
-        });
-        let cases: Vec<_> =
-            cases.filter(|case| !trace.stacks.traits(case.pile.stack).workspace).collect();
-        let graphs: BTreeMap<_, _> =
-            rates.keys().map(|&account| (account, KeptGraph::among(&cases, account))).collect();
-        for case in &cases {
-            let Site { account, id, ref track, .. } = *case.site;
-            let draft = match case.growth {
-                Some(growth) => case.growing(growth, rates[&account], graphs[&account].as_ref()),
-                None => case.collector_delay(),
+        for candidate in &candidates {
+            let SiteGrowth { account, id, ref track, .. } = *candidate.site;
+            let (pace, graph) = &accounts[&account];
+            let draft = match candidate.growth {
+                Some(growth) => candidate.growing(growth, *pace, graph.as_ref()),
+                None => candidate.collector_delay(),
             };
-            let draft = draft.at(trace, account, case.pile.stack);
+            let draft = draft.at(trace, account, candidate.blocks.stack);
             findings.push(Draft { scope: track.kept_scope, site: Some(id), ..draft });
         }
         Ok(())
     }
+}
+
+fn candidates<'a>(
+    growths: &'a Growths,
+    limits: Limits,
+    trace: &'a Trace,
+) -> Vec<LeakCandidate<'a>> {
+    let scaling: Vec<_> = growths.sites.iter().filter(|it| it.track.blocks_get_larger()).collect();
+    let piling = growths.sites.iter().filter(|site| site.growth.is_some() || site.is_collected());
+    let candidates = piling.map(|site| {
+        let blocks = LeakedBlocks::of(site, trace);
+        let others_scale = scaling.iter().any(|it| it.account == site.account && it.id != site.id);
+        let follows_input = blocks.is_tensors && !blocks.is_concatenated() && others_scale;
+        let (windows, growth) = (&growths.windows, site.growth.filter(|_| !site.is_collected()));
+        LeakCandidate { limits, trace, windows, site, blocks, growth, follows_input }
+    });
+    candidates.filter(|it| !trace.stacks.tags(it.blocks.stack).workspace).collect()
 }
 
 fn too_short(trace: &Trace, min_steps: u64) -> String {
@@ -158,31 +121,5 @@ fn too_short(trace: &Trace, min_steps: u64) -> String {
             "the run is too short: it has {}, and growth needs {min_steps}",
             counted(steps, "step")
         ),
-    }
-}
-
-impl Site {
-    /// Garbage that reaches an old generation waits long, so a tenth collected is enough.
-    fn is_collected(&self) -> bool {
-        let Track { collected, kept, .. } = self.track;
-        collected.blocks > 1 && share(collected.bytes, kept.bytes.max(1)) >= 0.1
-    }
-
-    fn pile(&self, rows: &[(usize, u64)], trace: &Trace) -> Pile {
-        let heaviest = self.rows.iter().max_by_key(|&&row| rows[row].1).copied().unwrap_or(0);
-        let stack = trace.usages.rows()[heaviest].stack;
-        let keeping = self.rows.iter().filter(|&&row| rows[row].1 > 0);
-        let mut stacks: Vec<_> =
-            keeping.map(|&row| trace.stacks.frames(trace.usages.rows()[row].stack)).collect();
-        stacks.dedup();
-        Pile::new(self.account, stack, self.is_tensors, stacks.len(), trace)
-    }
-}
-
-pub(super) fn memory_word(account: Account) -> &'static str {
-    match account {
-        Account::Device(_) => "",
-        Account::Managed => " of managed memory",
-        Account::Pinned => " of pinned host memory",
     }
 }

@@ -3,23 +3,22 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use memtrace_format::StackId;
 use memtrace_format::memory::misuse::{FreedBlocks, Target};
-use memtrace_format::{
-    Address, Direction, Fault, FoldedMisuse, Free, INVALID_VALUE, Record, StackId,
-};
+use memtrace_format::{Address, Direction, Fault, FoldedMisuse, Free, INVALID_VALUE, Record};
 use serde_json::json;
 
-use crate::findings::graph_pool::{GraphPools, Sign};
-use crate::findings::{Analysis, Draft, Findings, Severity};
-use crate::read::ProcessLog;
-use crate::replay::{
-    Access, Account, Block, Event, Flag, Mode, Observer, Op, Replay, Study, Topics, Trace,
-};
-use crate::units::{Bytes, counted};
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject};
+use crate::input::log::ProcessLog;
+use crate::measure::pools::graphs::{GraphPools, Sign};
+use crate::replay::{Access, Account, Block, Event, Flag, Mode, Observer, Op, Replay, Session};
+use crate::replay::{Topics, Trace};
 
 #[derive(Default)]
 pub(super) struct Misuse {
-    graves: FreedBlocks<Grave>,
+    freed_blocks: FreedBlocks<KnownBlock>,
     graph_pools: GraphPools,
     cases: BTreeMap<Key, Case>,
 }
@@ -28,7 +27,7 @@ pub(super) struct Misuse {
 type Key = (Fault, StackId, StackId);
 
 #[derive(Clone, Copy)]
-struct Grave {
+struct KnownBlock {
     ptr: Address,
     size: u64,
     account: Account,
@@ -42,10 +41,10 @@ struct Case {
     count: u64,
     dev: u32,
     ptr: Address,
-    block: Option<Grave>,
+    block: Option<KnownBlock>,
 }
 
-impl Grave {
+impl KnownBlock {
     fn of(block: &Block) -> Option<Self> {
         Some(Self {
             ptr: block.ptr(),
@@ -67,8 +66,8 @@ impl Observer for Misuse {
     fn observe(&mut self, event: &Event, replay: &Replay) {
         match event {
             Event::Freed { block, .. } if !block.has(Flag::HasHandle) => {
-                if let Some(grave) = Grave::of(block) {
-                    self.graves.add(grave.ptr, grave.size, grave);
+                if let Some(freed) = KnownBlock::of(block) {
+                    self.freed_blocks.add(freed.ptr, freed.size, freed);
                 }
             }
             Event::Record(Record::Free(free))
@@ -84,11 +83,12 @@ impl Observer for Misuse {
 
 impl Misuse {
     fn refused(&mut self, free: &Free, replay: &Replay) {
-        let live = replay.user_block_at(free.ptr).and_then(|slot| Grave::of(replay.block(slot)));
-        let (target, block) = match (live, self.graves.at(free.ptr)) {
+        let live =
+            replay.user_block_at(free.ptr).and_then(|slot| KnownBlock::of(replay.block(slot)));
+        let (target, block) = match (live, self.freed_blocks.at(free.ptr)) {
             (Some(block), _) => (Target::Live(block.ptr), live),
-            (None, Some(&grave)) if grave.is_abandoned => (Target::Abandoned, Some(grave)),
-            (None, Some(&grave)) => (Target::Freed, Some(grave)),
+            (None, Some(&freed)) if freed.is_abandoned => (Target::Abandoned, Some(freed)),
+            (None, Some(&freed)) => (Target::Freed, Some(freed)),
             (None, None) => (Target::Nothing, None),
         };
         self.count(Fault::of_free(free.ptr, target), free.stack, free.dev, free.ptr, block);
@@ -100,11 +100,11 @@ impl Misuse {
         let is_stray = |it: &&Access| it.block.is_none() && it.size > 0 && !it.mode.is_inferred();
         for access in op.accesses.iter().filter(is_stray) {
             if let Some(fault) = Fault::of_access(direction, access.mode == Mode::Write)
-                && let Some(&grave) = self.graves.at(access.ptr)
-                && grave.account != Account::Pinned
-                && !self.is_kept_for_graph(&grave, access.ptr, replay)
+                && let Some(&freed) = self.freed_blocks.at(access.ptr)
+                && freed.account != Account::Pinned
+                && !self.is_kept_for_graph(&freed, access.ptr, replay)
             {
-                self.count(fault, op.work.stack, op.work.dev, access.ptr, Some(grave));
+                self.count(fault, op.work.stack, op.work.dev, access.ptr, Some(freed));
             }
         }
     }
@@ -116,7 +116,7 @@ impl Misuse {
         });
         let case = |row: &FoldedMisuse| {
             let account = Account::of(row.kind, row.block_dev).filter(|_| row.size > 0);
-            let block = account.map(|account| Grave {
+            let block = account.map(|account| KnownBlock {
                 ptr: row.ptr,
                 size: row.size,
                 account,
@@ -131,10 +131,10 @@ impl Misuse {
         rows.map(case).collect()
     }
 
-    fn is_kept_for_graph(&mut self, grave: &Grave, ptr: Address, replay: &Replay) -> bool {
+    fn is_kept_for_graph(&mut self, freed: &KnownBlock, ptr: Address, replay: &Replay) -> bool {
         replay.has_graphs()
             && replay.driver_block_at(ptr).is_some()
-            && self.graph_pools.hold(grave.sign, grave.stack, &replay.stacks)
+            && self.graph_pools.hold(freed.sign, freed.stack, &replay.stacks)
     }
 
     fn count(
@@ -143,7 +143,7 @@ impl Misuse {
         stack: StackId,
         dev: u32,
         ptr: Address,
-        block: Option<Grave>,
+        block: Option<KnownBlock>,
     ) {
         let key = (fault, stack, block.map_or(StackId::NONE, |block| block.stack));
         self.cases.entry(key).or_insert(Case { count: 0, dev, ptr, block }).count += 1;
@@ -183,11 +183,11 @@ impl Analysis for Misuse {
     const NAME: &'static str = "misuse";
     const ABOUT: &'static str =
         "Frees that the driver refused, and exact accesses to freed blocks.";
-    const KINDS: &'static [&'static str] = &["invalid_free", "use_after_free"];
+    const KINDS: &'static [Kind] = &[Kind::InvalidFree, Kind::UseAfterFree];
 
     type Config = ();
 
-    fn new((): (), _: &Study, _: &ProcessLog) -> Self {
+    fn new((): (), _: &Session, _: &ProcessLog) -> Self {
         Self::default()
     }
 
@@ -202,8 +202,11 @@ impl Analysis for Misuse {
         }
         for ((fault, frame, _), stack, Case { count, dev, ptr, block }) in by_line {
             let ([what, fix], is_use) = (words(fault), fault.is_access());
-            let (kind, role) =
-                if is_use { ("use_after_free", "used at") } else { ("invalid_free", "refused at") };
+            let (kind, role) = if is_use {
+                (Kind::UseAfterFree, "used at")
+            } else {
+                (Kind::InvalidFree, "refused at")
+            };
             let title = frame.map_or(what.into(), |frame| format!("{what} at {frame}"));
             let address = format!("{:#x}", ptr.0);
             let size = block.map(|block| format!(", in a block of {}", Bytes(block.size)));
@@ -217,12 +220,13 @@ impl Analysis for Misuse {
                     (role, stack),
                     ("freed at", block.map_or(StackId::NONE, |b| b.free_stack)),
                 ],
-                evidence: vec![format!(
+                evidence: vec![Sentence(format!(
                     "It happened {}, first with {address}{}.",
                     counted(count, "time"),
                     size.unwrap_or_default()
-                )],
-                metrics: json!({ "class": fault.word(), "address": address }),
+                ))],
+                subject: Subject::class(fault.word()),
+                metrics: json!({ "address": address }),
                 suggestions: vec![fix.into()],
                 ..Draft::new(kind, title)
             };

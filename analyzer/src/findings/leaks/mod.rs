@@ -1,26 +1,28 @@
 //! The Leaks family: memory that piles up, and frees that go wrong.
 
 mod advice;
-mod case;
-mod growth;
+mod candidate;
 mod leak;
 mod misuse;
 mod range_leak;
-mod survivors;
 #[cfg(test)]
 mod tests;
 mod unfreed;
-mod windows;
 
-pub(crate) use growth::rising_from;
+pub(super) use leak::Config;
 
-use super::{Entry, Need};
+use super::{Entry, Kind, Need};
+
+pub(super) const ENTRY: Entry =
+    Entry::of::<leak::Leaks>().needing(&[(&[Kind::CollectorDelay], Need::Uses)]);
 
 pub(super) const ANALYSES: &[Entry] = &[
-    Entry::of::<leak::Leaks>().needing(&[(&["collector_delay"], Need::Uses)]),
+    ENTRY,
     Entry::of::<range_leak::RangeLeaks>(),
-    Entry::of::<unfreed::Unfreed>()
-        .needing(&[(&["unfreed_at_exit"], Need::DriverCalls), (&["unfreed_at_exit"], Need::Exit)]),
+    Entry::of::<unfreed::Unfreed>().needing(&[
+        (&[Kind::UnfreedAtExit], Need::DriverCalls),
+        (&[Kind::UnfreedAtExit], Need::Exit),
+    ]),
     Entry::of::<misuse::Misuse>()
-        .needing(&[(&["invalid_free"], Need::DriverCalls), (&["use_after_free"], Need::Ops)]),
+        .needing(&[(&[Kind::InvalidFree], Need::DriverCalls), (&[Kind::UseAfterFree], Need::Ops)]),
 ];

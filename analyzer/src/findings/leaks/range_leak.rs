@@ -6,13 +6,15 @@ use anyhow::Result;
 use memtrace_format::{Record, ScopeOp};
 use serde_json::{Value, json};
 
-use super::leak::memory_word;
-use crate::findings::{Analysis, Draft, Findings, Saving, Severity, Unmeasured, config};
-use crate::read::ProcessLog;
+use super::advice::memory_word;
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::config;
+use crate::findings::{Analysis, Draft, Findings, Kind, Saving, Severity, Subject, Unmeasured};
+use crate::input::log::ProcessLog;
 use crate::replay::savings::{Remedy, Waste};
-use crate::replay::{Account, Amount, Block, Event, Observer, Replay, Study, Topics, Trace};
+use crate::replay::{Account, Amount, Block, Event, Observer, Replay, Session, Topics, Trace};
 use crate::symbols::SiteId;
-use crate::units::{Bytes, counted};
 
 const BLOCKS_LISTED: usize = 100;
 
@@ -41,9 +43,9 @@ struct Survivors {
 impl Observer for RangeLeaks {
     fn topics(&self) -> Topics {
         if self.config.mark.is_some() {
-            Topics::RECORDS | Topics::BIRTHS | Topics::WHOLE_LIVES
+            Topics::RECORDS | Topics::ALLOCS | Topics::WHOLE_LIVES
         } else {
-            Topics::NONE
+            Topics::empty()
         }
     }
 
@@ -57,7 +59,7 @@ impl Observer for RangeLeaks {
         }
     }
 
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         let begun = self.marks.partition_point(|&mark| mark < block.born.seq);
         let (Some(range), Some(account)) = (begun.checked_sub(1), block.account()) else { return };
         let is_chosen = self.config.start_index.is_none_or(|chosen| chosen == range);
@@ -83,12 +85,13 @@ impl Observer for RangeLeaks {
 
 impl Analysis for RangeLeaks {
     const NAME: &'static str = "range_leak";
+    const KINDS: &'static [Kind] = &[Kind::RangeLeak];
     const ABOUT: &'static str = "Blocks allocated between two marks and still live at the third.";
     const ALIASES: &'static [&'static str] = &["leaks"];
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         Self { config, marks: Vec::new(), sites: BTreeMap::new() }
     }
 
@@ -102,10 +105,10 @@ impl Analysis for RangeLeaks {
             let seen = counted(self.marks.len() as u64, "time");
             let why = format!("`{mark}` occurs {seen}, and {needed} are needed");
             findings.not_measured("range leaks", &why);
-            findings.unmeasured.push((Self::NAME, None, Unmeasured { why, requested: true }));
+            findings.unmeasured.push((Kind::RangeLeak, None, Unmeasured { why, requested: true }));
         }
         for ((account, _), Survivors { first, amount, ranges, listed, wastes }) in self.sites {
-            if trace.stacks.traits(first.stack()).workspace {
+            if trace.stacks.tags(first.stack()).workspace {
                 continue;
             }
             let (size, of) = (Bytes(amount.bytes), memory_word(account));
@@ -114,19 +117,20 @@ impl Analysis for RangeLeaks {
                 bytes: Some(amount.bytes),
                 count: amount.blocks,
                 scope: first.scope(),
-                evidence: vec![format!(
+                evidence: vec![Sentence(format!(
                     "{} allocated between occurrences {} and {} of `{mark}` outlived the whole next range.",
                     counted(amount.blocks, "block"),
                     ranges.0,
                     ranges.1 + 1,
-                )],
-                metrics: json!({ "memory": account.word(), "mark": mark, "blocks": listed }),
+                ))],
+                subject: Subject::memory(account),
+ metrics: json!({ "mark": mark, "blocks": listed }),
                 suggestions: vec![
                     "Free it before the range ends, or allocate it before the first mark if it is meant to last."
                         .into(),
                 ],
-                saving: Saving::ReplayAlone(Remedy::Spare(wastes)),
-                ..Draft::new(Self::NAME, format!("{size}{of} left behind between marks"))
+                saving: Saving::ReplayAlone(Remedy::Remove(wastes)),
+                ..Draft::new(Kind::RangeLeak, format!("{size}{of} left behind between marks"))
             };
             findings.push(draft.at(trace, account, first.stack()));
         }

@@ -1,9 +1,9 @@
 use memtrace_format::{Address, Context, Free, Memory};
 
+use crate::base::units::MIB;
 use crate::findings::Severity;
 use crate::findings::testing::{findings, findings_with};
 use crate::replay::testing::Program;
-use crate::units::MIB;
 
 /// Each step also allocates, uses and frees 64 MiB at line 1.
 fn looping(steps: u64, is_marked: bool, mut body: impl FnMut(&mut Program, u64)) -> Program {

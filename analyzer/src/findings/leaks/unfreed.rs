@@ -4,15 +4,13 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use memtrace_format::StackId;
-use serde_json::json;
 
-use super::advice::free_function;
-use super::leak::memory_word;
-use crate::findings::{Analysis, Draft, Findings};
-use crate::read::ProcessLog;
-use crate::replay::{Account, Amount, Block, Flag, Observer, Study, Topics, Trace};
+use super::advice::{free_function, memory_word};
+use crate::base::units::{Bytes, counted};
+use crate::findings::{Analysis, Draft, Findings, Kind, Subject};
+use crate::input::log::ProcessLog;
+use crate::replay::{Account, Amount, Block, Flag, Observer, Session, Topics, Trace};
 use crate::symbols::SiteId;
-use crate::units::{Bytes, counted};
 
 #[derive(Default)]
 pub(super) struct Unfreed {
@@ -21,11 +19,11 @@ pub(super) struct Unfreed {
 
 impl Observer for Unfreed {
     fn topics(&self) -> Topics {
-        Topics::BIRTHS
+        Topics::ALLOCS
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         let is_unfreed = !block.is_freed() || block.has(Flag::Abandoned);
         // A framework need not free its tensors: it never gives their segments back either.
         if is_unfreed
@@ -41,11 +39,12 @@ impl Observer for Unfreed {
 
 impl Analysis for Unfreed {
     const NAME: &'static str = "unfreed_at_exit";
+    const KINDS: &'static [Kind] = &[Kind::UnfreedAtExit];
     const ABOUT: &'static str = "Memory that the program never freed, and that is no leak.";
 
     type Config = ();
 
-    fn new((): (), _: &Study, _: &ProcessLog) -> Self {
+    fn new((): (), _: &Session, _: &ProcessLog) -> Self {
         Self::default()
     }
 
@@ -54,9 +53,8 @@ impl Analysis for Unfreed {
             return Ok(());
         }
         for ((account, site), (Amount { bytes, blocks }, stack)) in self.sites {
-            let traits = trace.stacks.traits(stack);
-            let is_cache =
-                traits.workspace || traits.framework_pool || traits.opaque_pool.is_some();
+            let tags = trace.stacks.tags(stack);
+            let is_cache = tags.workspace || tags.framework_pool || tags.opaque_pool.is_some();
             if is_cache || findings.piles_up(account, site) {
                 continue;
             }
@@ -64,12 +62,12 @@ impl Analysis for Unfreed {
             let draft = Draft {
                 bytes: Some(bytes),
                 count: blocks,
-                metrics: json!({ "memory": account.word() }),
+                subject: Subject::memory(account),
                 suggestions: vec![format!(
                     "The driver takes it back at exit. Call {} if this code can run again in one process.",
                     free_function(trace, account)
                 )],
-                ..Draft::new(Self::NAME, format!("{size}{of} in {count} never freed"))
+                ..Draft::new(Kind::UnfreedAtExit, format!("{size}{of} in {count} never freed"))
             };
             findings.push(draft.at(trace, account, stack));
         }

@@ -9,10 +9,11 @@ use serde_json::json;
 
 use super::Verdict;
 use super::sites::{Cases, SiteFacts};
-use crate::findings::Draft;
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Kind};
 use crate::replay::savings::is_seen;
 use crate::replay::{Access, Block, Mode, Op, Point, Replay, Slot, Trace, WorkKind};
-use crate::units::{Bytes, counted};
 
 #[derive(Default)]
 pub(super) struct DeadWrites {
@@ -83,13 +84,13 @@ impl Wasted {
         let draft = Draft {
             confidence: 0.9,
             related: vec![("written at", self.written_at), ("overwritten at", self.overwritten_at)],
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "{}, a copy or memset replaced every byte of the one before, with no use between them.",
                 counted(self.count, "time")
-            )],
+            ))],
             metrics: json!({ "wasted_bytes": self.bytes }),
             suggestions: vec!["Remove the first write. It costs time, not memory.".into()],
-            ..Draft::new("dead_write", format!("{} written and never read", Bytes(self.bytes)))
+            ..Draft::new(Kind::DeadWrite, format!("{} written and never read", Bytes(self.bytes)))
         };
         Verdict { cases, draft, may_warn: false }
     }

@@ -5,10 +5,11 @@ use serde_json::json;
 
 use super::Verdict;
 use super::sites::{Cases, SiteIndex, when};
-use crate::findings::{Draft, Saving};
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Kind, Saving};
 use crate::replay::savings::{Remedy, is_seen};
 use crate::replay::{Block, Flag, Trace};
-use crate::units::{Bytes, counted};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum End {
@@ -24,7 +25,7 @@ pub(super) struct Ends {
 
 impl Ends {
     #[inline]
-    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, peak: u64) {
+    pub fn on_alloc(&mut self, block: &Block, site: SiteIndex, step: u64, peak: u64) {
         if !is_seen(block) {
             return;
         }
@@ -66,7 +67,7 @@ fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
     let born = when(block.born, trace);
     let (kind, title, story, fix, remedy, is_inferred) = match end {
         End::Early => (
-            "early_allocation",
+            Kind::EarlyAllocation,
             format!("{size} allocated long before its first use"),
             format!(
                 "was allocated {born} and first used {}; other memory was freed in between",
@@ -77,7 +78,7 @@ fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
             block.has(Flag::FirstUseInferred),
         ),
         End::Late => (
-            "late_deallocation",
+            Kind::LateDeallocation,
             format!("{size} kept after its last use"),
             format!(
                 "was last used {} and {}; other memory was allocated in between",
@@ -97,7 +98,7 @@ fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
             block.has(Flag::LastUseInferred),
         ),
         End::Unused => (
-            "unused_allocation",
+            Kind::UnusedAllocation,
             format!("{size} allocated and never used"),
             format!("was allocated {born}, and no kernel, copy or memset names it"),
             "Remove the allocation, or make it only on the path that needs it.",
@@ -107,7 +108,7 @@ fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
     };
     Draft {
         confidence: if is_inferred { 0.8 } else { 0.95 },
-        evidence: vec![format!("{subject} {story}.")],
+        evidence: vec![Sentence(format!("{subject} {story}."))],
         metrics: json!({
             "largest_bytes": block.size,
             "allocated_ns": block.born.t,

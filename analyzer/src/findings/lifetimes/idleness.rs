@@ -7,41 +7,42 @@ use serde_json::json;
 
 use super::Verdict;
 use super::sites::{Cases, SiteFacts, when};
-use crate::findings::{Draft, Saving};
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Kind, Saving};
 use crate::replay::savings::{Remedy, Waste, is_seen};
 use crate::replay::{Block, Point, Replay, Slot, Trace};
-use crate::units::{Bytes, counted};
 
-/// Past this many gaps, a stack with more than a few is still counted, but its saving is not
+/// Past this many waits, a stack with more than a few is still counted, but its saving is not
 /// measured. Blocks that wait across whole steps have few.
-const MAX_GAPS: usize = 1 << 16;
-const FEW_GAPS: usize = 256;
+const MAX_WAITS: usize = 1 << 16;
+const FEW_WAITS: usize = 256;
 
 #[derive(Default)]
 pub(super) struct Idleness {
     /// By row of the usages, since sites are not known yet.
-    rows: FxHashMap<usize, Gaps>,
+    rows: FxHashMap<usize, Waits>,
     kept: usize,
     /// An op may name a block twice.
     counted: Vec<(Point, Slot)>,
 }
 
-struct Gaps {
-    longest: Gap,
+struct Waits {
+    longest: Wait,
     count: u64,
     /// `None` once there were too many.
     wastes: Option<Vec<Waste>>,
 }
 
 #[derive(Clone, Copy)]
-struct Gap {
+struct Wait {
     block: Block,
     ops: u64,
     from: Point,
     to: Point,
 }
 
-impl Gap {
+impl Wait {
     fn weight(&self) -> u128 {
         u128::from(self.ops) * u128::from(self.block.size)
     }
@@ -57,14 +58,14 @@ impl Idleness {
             return;
         }
         self.counted.push((to, slot));
-        let gap = Gap { block: *block, ops, from, to };
-        let new = || Gaps { longest: gap, count: 0, wastes: Some(Vec::new()) };
-        let gaps = self.rows.entry(replay.usages.row_of(block)).or_insert_with(new);
-        gaps.count += 1;
-        gaps.keep_longer(gap);
+        let wait = Wait { block: *block, ops, from, to };
+        let new = || Waits { longest: wait, count: 0, wastes: Some(Vec::new()) };
+        let waits = self.rows.entry(replay.usages.row_of(block)).or_insert_with(new);
+        waits.count += 1;
+        waits.keep_longer(wait);
         self.kept += 1;
-        match &mut gaps.wastes {
-            Some(wastes) if self.kept <= MAX_GAPS || wastes.len() < FEW_GAPS => {
+        match &mut waits.wastes {
+            Some(wastes) if self.kept <= MAX_WAITS || wastes.len() < FEW_WAITS => {
                 wastes.push(Waste { moments: from.seq + 1..to.seq, bytes: block.size });
             }
             wastes => *wastes = None,
@@ -72,30 +73,30 @@ impl Idleness {
     }
 
     pub fn verdicts(self, sites: &SiteFacts, trace: &Trace) -> Vec<Verdict> {
-        let mut by_site = BTreeMap::<_, Gaps>::new();
-        for gaps in BTreeMap::from_iter(self.rows).into_values() {
-            let site = sites.index_of(&gaps.longest.block, trace);
+        let mut by_site = BTreeMap::<_, Waits>::new();
+        for waits in BTreeMap::from_iter(self.rows).into_values() {
+            let site = sites.index_of(&waits.longest.block, trace);
             let Some(known) = by_site.get_mut(&site) else {
-                by_site.insert(site, gaps);
+                by_site.insert(site, waits);
                 continue;
             };
-            known.count += gaps.count;
-            known.keep_longer(gaps.longest);
-            known.wastes = known.wastes.take().zip(gaps.wastes).map(|(a, b)| [a, b].concat());
+            known.count += waits.count;
+            known.keep_longer(waits.longest);
+            known.wastes = known.wastes.take().zip(waits.wastes).map(|(a, b)| [a, b].concat());
         }
-        by_site.into_iter().map(|(site, gaps)| gaps.verdict(site, trace)).collect()
+        by_site.into_iter().map(|(site, waits)| waits.verdict(site, trace)).collect()
     }
 }
 
-impl Gaps {
-    fn keep_longer(&mut self, gap: Gap) {
-        if gap.weight() > self.longest.weight() {
-            self.longest = gap;
+impl Waits {
+    fn keep_longer(&mut self, wait: Wait) {
+        if wait.weight() > self.longest.weight() {
+            self.longest = wait;
         }
     }
 
     fn verdict(self, site: usize, trace: &Trace) -> Verdict {
-        let Gap { block, ops, from, to } = self.longest;
+        let Wait { block, ops, from, to } = self.longest;
         let whole_steps = trace.steps.of(to.seq).saturating_sub(trace.steps.of(from.seq) + 1);
         let mut cases = Cases::new(site, &block);
         cases.add(&block, 0);
@@ -103,12 +104,12 @@ impl Gaps {
         let (size, wait) = (Bytes(block.size), counted(ops, "op"));
         let draft = Draft {
             confidence: 0.8,
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "Of {}, the costliest lasts from a use {} to the next {}. An op is a launch, copy or memset.",
                 counted(self.count, "idle stretch"),
                 when(from, trace),
                 when(to, trace),
-            )],
+            ))],
             metrics: json!({ "idle_ops": ops, "idle_ns": to.t - from.t, "idle_steps": whole_steps }),
             suggestions: vec![if whole_steps > 0 {
                 "Move it to the host while it waits, or free it and build it again when it is needed.".into()
@@ -117,8 +118,11 @@ impl Gaps {
             }],
             saving: self
                 .wastes
-                .map_or(Saving::NotMeasured, |all| Saving::Replay(Remedy::Spare(all))),
-            ..Draft::new("temporary_idleness", format!("{size} idle for {wait} between two uses"))
+                .map_or(Saving::NotMeasured, |all| Saving::Replay(Remedy::Remove(all))),
+            ..Draft::new(
+                Kind::TemporaryIdleness,
+                format!("{size} idle for {wait} between two uses"),
+            )
         };
         Verdict { cases, draft, may_warn: whole_steps > 0 }
     }

@@ -15,13 +15,14 @@ use anyhow::Result;
 use memtrace_format::Memory;
 use serde_json::{Value, json};
 
-use super::config::{SettingValue, split_list, unknown};
-use super::{Analysis, Draft, Entry, Findings, Need, Worth, config};
-use crate::read::ProcessLog;
-use crate::replay::{Block, Event, Flag, Mode, Observer, Replay, Study, Topics, Trace};
-use crate::symbols::Frame;
-use crate::units::{Bytes, MIB};
-use sites::{Cases, SiteFacts};
+use self::sites::{Cases, SiteFacts};
+use super::Evidence::Sentence;
+use super::config::{SettingValue, split_list};
+use super::{Analysis, Draft, Entry, Findings, Kind, Need, Subject, WarningThreshold, config};
+use crate::base::units::{Bytes, MIB};
+use crate::input::log::ProcessLog;
+use crate::replay::{Block, Event, Flag, Mode, Observer, Replay, Session, Topics, Trace};
+use crate::symbols::Marks;
 
 pub(super) const ANALYSES: &[Entry] = &[Entry::of::<Lifetimes>()
     .needing(&[(Lifetimes::KINDS, Need::Uses), (Lifetimes::KINDS, Need::PoolContents)])];
@@ -42,16 +43,13 @@ config! {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Kinds(Vec<&'static str>);
+pub(crate) struct Kinds(Vec<Kind>);
 
 impl SettingValue for Kinds {
     const TYPE: &'static str = "list";
 
     fn parse(text: &str) -> Result<Self, String> {
-        let known = Lifetimes::KINDS;
-        let find = |name| known.iter().copied().find(|kind| *kind == name);
-        let kinds =
-            split_list(text).map(|name| find(name).ok_or_else(|| unknown("kind", name, known)));
+        let kinds = split_list(text).map(|word| Kind::among(Lifetimes::KINDS, word, &[]));
         let kinds: Vec<_> = kinds.collect::<Result<_, _>>()?;
         if kinds.is_empty() { Err("name at least one kind".into()) } else { Ok(Self(kinds)) }
     }
@@ -80,7 +78,7 @@ struct Lifetimes {
 
 impl Observer for Lifetimes {
     fn topics(&self) -> Topics {
-        Topics::OPS | Topics::SWEEP
+        Topics::OPS | Topics::LIFETIMES
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -104,18 +102,18 @@ impl Observer for Lifetimes {
     }
 
     #[inline]
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         if trace.totals.launches > 0 && self.covers(block) {
-            let (site, step) = self.sites.born(block, trace);
-            self.ends.born(block, site, step, self.sites.get(site).peak);
-            self.redundant.born(block, site, step, self.sites.holds_peak(site));
+            let (site, step) = self.sites.on_alloc(block, trace);
+            self.ends.on_alloc(block, site, step, self.sites.get(site).peak);
+            self.redundant.on_alloc(block, site, step, self.sites.holds_peak(site));
         }
     }
 
     #[inline]
-    fn died(&mut self, block: &Block, trace: &Trace) {
+    fn on_free(&mut self, block: &Block, trace: &Trace) {
         if trace.totals.launches > 0 {
-            self.redundant.died(block);
+            self.redundant.on_free(block);
         }
     }
 }
@@ -134,19 +132,19 @@ impl Lifetimes {
 impl Analysis for Lifetimes {
     const NAME: &'static str = "lifetimes";
     const ABOUT: &'static str = "Blocks that come too early, stay too long, lie idle or go unused.";
-    const KINDS: &'static [&'static str] = &[
-        "early_allocation",
-        "late_deallocation",
-        "temporary_idleness",
-        "unused_allocation",
-        "redundant_allocation",
-        "dead_write",
+    const KINDS: &'static [Kind] = &[
+        Kind::EarlyAllocation,
+        Kind::LateDeallocation,
+        Kind::TemporaryIdleness,
+        Kind::UnusedAllocation,
+        Kind::RedundantAllocation,
+        Kind::DeadWrite,
     ];
     const ALIASES: &'static [&'static str] = &["inefficient"];
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         let (sites, ends, idleness, redundant, dead_writes) = Default::default();
         Self { config, sites, ends, idleness, redundant, dead_writes }
     }
@@ -154,7 +152,7 @@ impl Analysis for Lifetimes {
     fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
         let Self { config, sites, ends, idleness, redundant, dead_writes } = self;
         for kind in Self::KINDS.iter().filter(|kind| !config.inefficient_type.0.contains(kind)) {
-            findings.cannot_find(&[kind], "lifetimes.inefficient_type leaves it out");
+            findings.cannot_find(&[*kind], "lifetimes.inefficient_type leaves it out");
         }
         if let Some(why) = why_unjudged(trace) {
             findings.not_measured("lifetimes", why);
@@ -166,22 +164,23 @@ impl Analysis for Lifetimes {
             redundant.verdicts(&sites, findings, trace),
             dead_writes.verdicts(&sites, trace),
         ];
-        let worth = Worth { bytes: config.warning_bytes, share_of_peak: config.warning_share };
+        let worth =
+            WarningThreshold { bytes: config.warning_bytes, share_of_peak: config.warning_share };
         for Verdict { cases, mut draft, may_warn } in verdicts.into_iter().flatten() {
             let (site, block) = (sites.get(cases.site), cases.largest);
-            let traits = trace.stacks.traits(block.stack());
-            let is_segment = traits.framework_pool && !block.has(Flag::Tensor);
-            let is_cache = traits.workspace || is_segment || traits.opaque_pool.is_some();
+            let tags = trace.stacks.tags(block.stack());
+            let is_segment = tags.framework_pool && !block.has(Flag::Tensor);
+            let is_cache = tags.workspace || is_segment || tags.opaque_pool.is_some();
             let is_wanted = config.inefficient_type.0.contains(&draft.kind);
             if is_cache || !is_wanted || findings.piles_up(site.account, site.id) {
                 continue;
             }
-            let unseen = site.unseen.or(traits.communication.then_some(sites::COMMUNICATION));
+            let unseen = site.unseen.or(tags.communication.then_some(sites::COMMUNICATION));
             if let Some(reason) = unseen {
                 draft.confidence = 0.3;
-                draft
-                    .evidence
-                    .push(format!("It may be used in ways that the log cannot show: {reason}."));
+                draft.evidence.push(Sentence(format!(
+                    "It may be used in ways that the log cannot show: {reason}."
+                )));
             }
             // Until a process has ended, a block may yet be used.
             let is_settled = !cases.has_open_life
@@ -189,16 +188,16 @@ impl Analysis for Lifetimes {
                 || trace.steps.count() > 2;
             // In so short a run, what every step of a model does looks like something done once.
             let is_routine = trace.steps.count() <= config.warning_max_steps
-                && (traits.module_class.is_some()
+                && (tags.module_class.is_some()
                     || trace.sites.get(site.id).node.is_some()
-                    || trace.stacks.frames(block.stack()).iter().any(Frame::copies_weights));
+                    || trace.stacks.has_mark(block.stack(), Marks::COPIES_WEIGHTS));
             let warns = may_warn
                 && !is_routine
                 && is_settled
                 && unseen.is_none()
                 && site.steps <= config.warning_max_steps;
             draft.warn_if = warns.then_some(worth);
-            draft.metrics["memory"] = json!(site.account.word());
+            draft.subject = Subject::memory(site.account);
             draft.metrics["allocating_steps"] = json!(site.steps);
             draft.metrics["used_unseen"] = json!(unseen);
             let (bytes, count) = (Some(cases.bytes()), cases.count);
@@ -212,7 +211,7 @@ impl Analysis for Lifetimes {
 fn why_unjudged(trace: &Trace) -> Option<&'static str> {
     if trace.totals.launches > 0 || trace.usages.rows().is_empty() {
         None
-    } else if trace.env("MEMTRACE_EVENTS") == Some("memory") {
+    } else if trace.coverage.leaves_out_ops() {
         Some(
             "MEMTRACE_EVENTS=memory leaves out the launches that show a block's use; record with `all`",
         )

@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::Verdict;
 use super::sites::{Cases, SiteFacts, SiteIndex, unseen_reason};
-use crate::findings::{Draft, Findings, Saving};
+use crate::base::units::{Bytes, counted};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Findings, Kind, Saving};
 use crate::replay::savings::{Remedy, Waste, is_seen};
 use crate::replay::{Block, Flag, Trace};
-use crate::units::{Bytes, counted};
 
 /// Past this many cases, they are still counted but their savings are not measured.
 const MAX_WASTES: usize = 1 << 16;
@@ -51,7 +52,7 @@ fn turn_as_donor(block: &Block) -> Option<Turn> {
 
 impl Redundant {
     #[inline]
-    pub fn born(&mut self, block: &Block, site: SiteIndex, step: u64, holds_peak: bool) {
+    pub fn on_alloc(&mut self, block: &Block, site: SiteIndex, step: u64, holds_peak: bool) {
         let (dev, size, born) = (block.dev, block.size, block.born.seq);
         if block.first_use().is_some()
             && is_seen(block)
@@ -88,7 +89,7 @@ impl Redundant {
     }
 
     #[inline]
-    pub fn died(&mut self, block: &Block) {
+    pub fn on_free(&mut self, block: &Block) {
         if let Some(turn) = turn_as_donor(block)
             && let Some(class) = self.donors.get_mut(&(block.dev, block.size))
         {
@@ -101,8 +102,7 @@ impl Redundant {
         let mut pairs: Vec<_> = self.pairs.into_iter().collect();
         pairs.retain(|((_, donor), pair)| {
             let donor = sites.get(*donor);
-            !findings.piles_up(donor.account, donor.id)
-                && !trace.stacks.traits(pair.donor).workspace
+            !findings.piles_up(donor.account, donor.id) && !trace.stacks.tags(pair.donor).workspace
         });
         pairs.sort_by_key(|((site, donor), pair)| (*site, !pair.cases.bytes(), *donor));
         pairs.dedup_by_key(|((site, _), _)| *site);
@@ -117,16 +117,16 @@ impl Pair {
         let draft = Draft {
             confidence: 0.7,
             related: vec![("could reuse", donor)],
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "{}, a block of the same size from {label} was still live and was never used again.",
                 if cases.count == 1 { "At the time".into() } else { counted(cases.count, "time") },
-            )],
+            ))],
             metrics: json!({ "reusable_site": label }),
             suggestions: vec![format!("Reuse the block from {label}, or free it first.")],
             saving: wastes
-                .map_or(Saving::NotMeasured, |all| Saving::ReplayAlone(Remedy::Spare(all))),
+                .map_or(Saving::NotMeasured, |all| Saving::ReplayAlone(Remedy::Remove(all))),
             ..Draft::new(
-                "redundant_allocation",
+                Kind::RedundantAllocation,
                 format!("{size} allocated beside a spent block of the same size"),
             )
         };

@@ -2,9 +2,9 @@
 
 use memtrace_format::Memory;
 
+use crate::base::units::Duration;
 use crate::replay::{Account, Block, Flag, Point, Trace};
 use crate::symbols::SiteId;
-use crate::units::Duration;
 
 pub(super) const COMMUNICATION: &str = "a communication library owns it";
 
@@ -24,7 +24,7 @@ pub(super) fn unseen_reason(block: &Block) -> Option<&'static str> {
 /// An index in `SiteFacts`.
 pub(super) type SiteIndex = usize;
 
-pub(super) struct Site {
+pub(super) struct LifetimeSite {
     pub account: Account,
     pub id: SiteId,
     /// In how many steps it allocates.
@@ -38,7 +38,7 @@ pub(super) struct Site {
 
 #[derive(Default)]
 pub(super) struct SiteFacts {
-    sites: Vec<Site>,
+    sites: Vec<LifetimeSite>,
     by_row: Vec<SiteIndex>,
 }
 
@@ -48,7 +48,7 @@ impl SiteFacts {
         let new = |(account, id)| {
             let (steps, unseen, holds_peak, last_step) = Default::default();
             let peak = trace.accounts.in_use(account).peak_at.seq;
-            Site { account, id, steps, unseen, peak, holds_peak, last_step }
+            LifetimeSite { account, id, steps, unseen, peak, holds_peak, last_step }
         };
         let mut sites: Vec<_> = sites.into_iter().map(new).collect();
         for (usage, &at) in trace.usages.rows().iter().zip(&by_row) {
@@ -57,7 +57,7 @@ impl SiteFacts {
         Self { sites, by_row }
     }
 
-    pub fn get(&self, site: SiteIndex) -> &Site {
+    pub fn get(&self, site: SiteIndex) -> &LifetimeSite {
         &self.sites[site]
     }
 
@@ -71,7 +71,7 @@ impl SiteFacts {
 
     /// Returns the block's site and step.
     #[inline]
-    pub fn born(&mut self, block: &Block, trace: &Trace) -> (SiteIndex, u64) {
+    pub fn on_alloc(&mut self, block: &Block, trace: &Trace) -> (SiteIndex, u64) {
         let (index, step) = (self.index_of(block, trace), trace.steps.of(block.born.seq));
         let site = &mut self.sites[index];
         site.steps += u64::from(site.last_step.replace(step) != Some(step));

@@ -1,9 +1,9 @@
 use memtrace_format::{Address, Launch, Memcpy};
 
+use crate::base::units::MIB;
 use crate::findings::Severity;
 use crate::findings::testing::{Found, findings, findings_with};
 use crate::replay::testing::Program;
-use crate::units::MIB;
 
 const HOST: Address = Address(0x1000);
 

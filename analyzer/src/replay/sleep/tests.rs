@@ -81,8 +81,8 @@ fn perform(choices: &[(u8, usize)]) -> (Program, u64, u64) {
 }
 
 fn replay(program: Program) -> Trace {
-    let study = program.study();
-    study.replay(&study.run.processes[0], &mut []).unwrap()
+    let session = program.session();
+    session.replay(&session.run.processes[0], &mut []).unwrap()
 }
 
 /// The peak that the blocks' lives give, from which the views are drawn.

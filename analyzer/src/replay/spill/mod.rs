@@ -1,9 +1,9 @@
 //! Every block's whole life, in allocation order, on disk once there are many.
 //!
 //! A block's place is reserved at its birth and filled at its death. Most die while they are among
-//! the recent ones, and are then packed. The others get a place in `lingering`.
+//! the recent ones, and are then packed. The others get a place in `long_lived`.
 
-mod lingering;
+mod long_lived;
 mod packing;
 
 use std::fs::File;
@@ -13,9 +13,9 @@ use std::os::unix::fs::FileExt;
 use bytemuck::Zeroable;
 use memtrace_format::collections::Slot;
 
+use self::long_lived::LongLivedBlocks;
+use self::packing::{GROUP, Holes};
 use super::Block;
-use lingering::Lingering;
-use packing::{GROUP, Gaps};
 
 /// Few enough to stay in the processor's cache.
 const RECENT: usize = 32 * GROUP;
@@ -57,7 +57,7 @@ impl Places {
 #[derive(Clone, Copy)]
 enum Place {
     Recent(usize),
-    Lingering(u64),
+    LongLived(u64),
 }
 
 #[derive(Default)]
@@ -71,7 +71,7 @@ pub(super) struct Spill {
     file: Scratch,
     /// Where each piece of the file ends.
     piece_ends: Vec<u64>,
-    lingering: Lingering,
+    long_lived: LongLivedBlocks,
     /// Kept for `finish`, so that the replay itself cannot fail.
     error: Option<io::Error>,
 }
@@ -96,8 +96,8 @@ impl Spill {
     pub fn fill(&mut self, life: LifeId, block: &Block) {
         match *self.places.of(life) {
             Place::Recent(index) => (self.recent[index], self.awaited[index]) = (*block, None),
-            Place::Lingering(number) => {
-                let result = self.lingering.fill(number, block);
+            Place::LongLived(number) => {
+                let result = self.long_lived.fill(number, block);
                 self.remember(result);
             }
         }
@@ -105,7 +105,7 @@ impl Spill {
 
     /// Every place must have been filled.
     pub fn finish(&mut self) -> io::Result<()> {
-        self.error.take().map_or_else(|| self.lingering.finish(), Err)
+        self.error.take().map_or_else(|| self.long_lived.finish(), Err)
     }
 
     pub fn each(&self, mut visit: impl FnMut(&Block)) -> io::Result<()> {
@@ -117,11 +117,11 @@ impl Spill {
     }
 
     fn each_group(&self, visit: &mut dyn FnMut(&[Block])) -> io::Result<()> {
-        let (mut group, mut lingering) = ([Block::zeroed(); GROUP], self.lingering.reader());
+        let (mut group, mut long_lived) = ([Block::zeroed(); GROUP], self.long_lived.reader());
         let mut unpack = |mut bytes: &[u8]| -> io::Result<()> {
             while !bytes.is_empty() {
                 for index in packing::unpack(&mut bytes, &mut group)?.indices() {
-                    group[index] = *lingering.next()?;
+                    group[index] = *long_lived.next()?;
                 }
                 visit(&group);
             }
@@ -147,15 +147,15 @@ impl Spill {
 
     #[inline(never)]
     fn pack_group(&mut self, first: usize) -> io::Result<()> {
-        let (mut gaps, mut result) = (Gaps::default(), Ok(()));
+        let (mut holes, mut result) = (Holes::default(), Ok(()));
         for (index, life) in self.awaited[first..first + GROUP].iter().enumerate() {
             if let Some(life) = *life {
-                gaps.add(index);
-                *self.places.of(life) = Place::Lingering(self.lingering.len());
-                result = result.and(self.lingering.reserve());
+                holes.add(index);
+                *self.places.of(life) = Place::LongLived(self.long_lived.len());
+                result = result.and(self.long_lived.reserve());
             }
         }
-        packing::pack(&mut self.recent[first..first + GROUP], gaps, &mut self.packed);
+        packing::pack(&mut self.recent[first..first + GROUP], holes, &mut self.packed);
         if self.packed.len() >= PIECE {
             let start = self.piece_ends.last().copied().unwrap_or(0);
             result = result.and(self.file.write(&self.packed, start));

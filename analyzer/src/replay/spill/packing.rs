@@ -17,9 +17,9 @@ type Row = [u32; COLUMNS];
 /// The places in a group whose blocks are kept elsewhere.
 #[repr(transparent)]
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
-pub(super) struct Gaps(u128);
+pub(super) struct Holes(u128);
 
-impl Gaps {
+impl Holes {
     pub fn add(&mut self, index: usize) {
         self.0 |= 1 << index;
     }
@@ -33,15 +33,15 @@ impl Gaps {
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 struct Head {
-    gaps: Gaps,
+    holes: Holes,
     first: Row,
     widths: [u8; COLUMNS],
 }
 
 /// Appends the group to `out`, and leaves its blocks spoilt.
-pub(super) fn pack(group: &mut [Block], gaps: Gaps, out: &mut Vec<u8>) {
-    let filler = group.get(gaps.0.trailing_ones() as usize).copied().unwrap_or(Block::zeroed());
-    gaps.indices().for_each(|index| group[index] = filler);
+pub(super) fn pack(group: &mut [Block], holes: Holes, out: &mut Vec<u8>) {
+    let filler = group.get(holes.0.trailing_ones() as usize).copied().unwrap_or(Block::zeroed());
+    holes.indices().for_each(|index| group[index] = filler);
     shift_moments(group, |at, born| match at {
         Point::NEVER => Point::default(),
         _ => Point { seq: at.seq.wrapping_sub(born.seq) + 1, t: at.t.wrapping_sub(born.t) },
@@ -52,7 +52,7 @@ pub(super) fn pack(group: &mut [Block], gaps: Gaps, out: &mut Vec<u8>) {
         (0..COLUMNS).for_each(|column| differences[column] |= row[column] ^ first[column]);
     }
     let widths = differences.map(|bits| 4 - bits.leading_zeros() as u8 / 8);
-    out.extend_from_slice(bytes_of(&Head { gaps, first, widths }));
+    out.extend_from_slice(bytes_of(&Head { holes, first, widths }));
     for (column, width) in widths.into_iter().enumerate() {
         match width {
             0 => {}
@@ -64,8 +64,8 @@ pub(super) fn pack(group: &mut [Block], gaps: Gaps, out: &mut Vec<u8>) {
     }
 }
 
-/// Takes one group off the front of `bytes`. What it puts in the gaps means nothing.
-pub(super) fn unpack(bytes: &mut &[u8], group: &mut [Block; GROUP]) -> io::Result<Gaps> {
+/// Takes one group off the front of `bytes`. What it puts in the holes means nothing.
+pub(super) fn unpack(bytes: &mut &[u8], group: &mut [Block; GROUP]) -> io::Result<Holes> {
     let mut head = Head::zeroed();
     bytes.read_exact(bytes_of_mut(&mut head))?;
     let rows: &mut [Row] = cast_slice_mut(group);
@@ -85,7 +85,7 @@ pub(super) fn unpack(bytes: &mut &[u8], group: &mut [Block; GROUP]) -> io::Resul
         0 => Point::NEVER,
         seq => Point { seq: born.seq.wrapping_add(seq - 1), t: born.t.wrapping_add(after.t) },
     });
-    Ok(head.gaps)
+    Ok(head.holes)
 }
 
 /// A block's later moments are packed as their distance from its birth, which is mostly small.
@@ -134,7 +134,7 @@ mod tests {
             shifts in prop::array::uniform32(0..40u32),
             rows in prop::collection::vec((any::<Row>(), any::<[bool; 4]>()), GROUP),
         ) {
-            let (mut group, mut gaps) = ([Block::zeroed(); GROUP], Gaps::default());
+            let (mut group, mut holes) = ([Block::zeroed(); GROUP], Holes::default());
             for (index, (row, [is_gap, never @ ..])) in rows.into_iter().enumerate() {
                 let row: Row = std::array::from_fn(|at| row[at].unbounded_shr(shifts[at]));
                 group[index] = bytemuck::cast(row);
@@ -143,12 +143,12 @@ mod tests {
                     *moment = if is_never { Point::NEVER } else { *moment.max(born) };
                 }
                 if is_gap {
-                    gaps.add(index);
+                    holes.add(index);
                 }
             }
             let (mut packed, mut found) = (Vec::new(), [Block::zeroed(); GROUP]);
 
-            pack(&mut group.clone(), gaps, &mut packed);
+            pack(&mut group.clone(), holes, &mut packed);
             let rest = &mut packed.as_slice();
             unpack(rest, &mut found)?.indices().for_each(|index| found[index] = group[index]);
 

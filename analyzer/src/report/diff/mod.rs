@@ -1,7 +1,6 @@
 //! What changed between two runs, by source line.
 
 mod matching;
-mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{Hash, Hasher};
@@ -12,10 +11,10 @@ use rustc_hash::{FxHashMap, FxHasher};
 use serde::Serialize;
 
 use super::{Device, Filter, NotMeasured, Report, Summary};
-use crate::findings::{Finding, Settings};
-use crate::replay::{Amount, Study, Trace};
-use crate::source::source_line;
-use crate::symbols::{Origin, Site};
+use crate::base::units::change;
+use crate::findings::{Finding, Kind, MemoryKind, Settings};
+use crate::replay::{Amount, Session, Trace};
+use crate::symbols::{Origin, Site, source_line};
 
 /// Sites beyond this many, by bytes allocated, are compared without their source text.
 const SOURCES: usize = 500;
@@ -56,7 +55,7 @@ pub(crate) struct SiteChange {
     pub old: Option<Site>,
     pub new: Option<Site>,
     pub source: Option<String>,
-    pub memory: &'static str,
+    pub memory: MemoryKind,
     pub bytes_at_peak: Change,
     pub grown_bytes: Change,
     pub allocated_bytes: Change,
@@ -87,7 +86,7 @@ pub(crate) struct Profile {
 struct SiteRow {
     site: Site,
     source: Option<String>,
-    memory: &'static str,
+    memory: MemoryKind,
     at_peak: u64,
     grown: u64,
     allocated: Amount,
@@ -97,7 +96,7 @@ struct SiteRow {
 
 impl Change {
     fn of(old: u64, new: u64) -> Self {
-        Self { old, new, change: new.wrapping_sub(old) as i64 }
+        Self { old, new, change: change(old, new) }
     }
 }
 
@@ -120,11 +119,9 @@ impl SiteRow {
         self.allocated.bytes / self.allocated.blocks.max(1)
     }
 
-    fn all(trace: &Trace, study: &Study) -> Vec<Self> {
+    fn all(trace: &Trace, session: &Session) -> Vec<Self> {
         let mut sites = Vec::from_iter(trace.by_site());
-        sites.retain(|((account, _), _)| {
-            account.device().is_none_or(|dev| study.selection.shows(dev))
-        });
+        sites.retain(|((account, _), _)| session.selection.shows_account(*account));
         sites.sort_by_key(|(_, usage)| !usage.allocated.bytes);
         let rows = sites.into_iter().enumerate().map(|(rank, ((account, site), usage))| {
             let (site, mut callees) = (trace.sites.get(site).clone(), FxHasher::default());
@@ -135,7 +132,7 @@ impl SiteRow {
             Self {
                 source: frame.and_then(|frame| source_line(frame, &trace.header)),
                 site,
-                memory: account.word(),
+                memory: MemoryKind::of(account),
                 at_peak: usage.at_peak.bytes,
                 grown: 0,
                 allocated: usage.allocated,
@@ -147,17 +144,17 @@ impl SiteRow {
 }
 
 impl Profile {
-    pub fn of(study: &Study, settings: &Settings) -> Result<Self> {
-        let rows = |(), trace: &Trace| Ok(SiteRow::all(trace, study));
-        let (report, rows) = Report::build_with(study, settings, || (), rows)?;
+    pub fn of(session: &Session, settings: &Settings) -> Result<Self> {
+        let rows = |(), trace: &Trace| Ok(SiteRow::all(trace, session));
+        let (report, rows) = Report::build_with(session, settings, || (), rows)?;
         let mut sites: Vec<_> = rows.into_iter().flatten().collect();
         sites.sort_by_cached_key(|row| (row.site.label.clone(), row.memory, !row.at_peak));
         sites.dedup_by(|a, b| (&a.site.label, a.memory) == (&b.site.label, b.memory));
         for finding in &report.findings {
-            let Some(grown) = finding.metrics.get("grown_bytes").and_then(|n| n.as_u64()) else {
+            let (label, subject) = finding.place();
+            let (Some(grown), Some(memory)) = (finding.grown_bytes, subject.memory) else {
                 continue;
             };
-            let (label, [memory, ..]) = finding.place();
             if let Ok(at) =
                 sites.binary_search_by_key(&(label, memory), |row| (&row.site.label, row.memory))
             {
@@ -250,9 +247,9 @@ fn finding_changes(
     let key = |finding: &Finding, is_old: bool| {
         let (label, subject) = finding.place();
         let label = labels.get(label).copied().filter(|_| is_old).unwrap_or(label);
-        (finding.kind.clone(), label.to_owned(), subject.map(str::to_owned))
+        (finding.kind, label.to_owned(), subject.clone())
     };
-    let is_compared = |finding: &Finding| finding.kind != "hotspot";
+    let is_compared = |finding: &Finding| finding.kind != Kind::Hotspot;
     let mut earlier = BTreeMap::<_, Vec<Finding>>::new();
     for finding in old.into_iter().filter(is_compared).rev() {
         earlier.entry(key(&finding, true)).or_default().push(finding);

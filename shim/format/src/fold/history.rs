@@ -1,6 +1,6 @@
 //! The least and the most that a level was in each window of time.
 
-use super::series::Series;
+use super::series::{Series, window};
 use crate::Nanos;
 
 #[derive(Clone, Copy, Default)]
@@ -26,6 +26,7 @@ impl Window {
 pub(super) struct History {
     windows: Series<Window>,
     level: u64,
+    last_fall: Nanos,
 }
 
 impl History {
@@ -36,6 +37,7 @@ impl History {
         window.last = level;
         if is_fall {
             (window.low, window.high) = (window.low.min(level), window.high.max(before));
+            self.last_fall = t;
         }
     }
 
@@ -50,9 +52,11 @@ impl History {
         }
     }
 
-    /// Up to the window of `t`. The present level is left out, since its blocks are all kept.
+    /// In the windows of time `t`, up to the last fall. The blocks that have come since are all
+    /// kept, and some of them may yet turn out to be segments.
     pub(super) fn until(&self, t: Nanos) -> Vec<(u64, u64)> {
         let mut windows = self.windows.until(t, Window::flat(self.level), Window::join);
+        windows.truncate((self.last_fall / window(t)) as usize + 1);
         windows.last_mut().into_iter().for_each(|open| open.last = 0);
         windows.iter().map(|window| (window.low, window.high.max(window.last))).collect()
     }

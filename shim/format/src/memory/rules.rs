@@ -2,7 +2,7 @@
 
 use super::accounts::{Account, raise};
 use super::listener::{Change, End, Listener, Peak, Request};
-use super::state::{Block, Entry, Role};
+use super::state::{Block, Entry, Role, State};
 use crate::collections::Slot;
 use crate::{Memory, PoolId};
 
@@ -22,6 +22,10 @@ pub(super) fn enter_use(listener: &mut impl Listener, slot: Slot) {
     let Some(account) = block.account() else { return };
     let in_use = &mut state.accounts.of(account).in_use;
     in_use.live = in_use.live.saturating_add(block.backed);
+    match block.kind {
+        Memory::Physical => state.new_pages.push((slot, account, in_use.last_rise)),
+        _ => state.new_pages.clear(),
+    }
     in_use.last_rise = state.now;
     listener.entered_use(slot, account);
 }
@@ -35,6 +39,7 @@ fn leave_use(listener: &mut impl Listener, slot: Slot, is_fall: bool) {
     let is_peak = is_fall && in_use.take_peak();
     if is_fall {
         in_use.last_fall = state.now.seq;
+        state.new_pages.clear();
     }
     in_use.live = in_use.live.saturating_sub(block.backed);
     if is_peak {
@@ -46,9 +51,15 @@ fn leave_use(listener: &mut impl Listener, slot: Slot, is_fall: bool) {
 /// Takes a plain block out of use, as one of a pool's segments. The pool's count is left as it is.
 pub(super) fn join_pool(listener: &mut impl Listener, slot: Slot, pool: PoolId) {
     leave_use(listener, slot, false);
-    let block = &mut listener.state()[slot].block;
+    let State { blocks, accounts, new_pages, .. } = listener.state();
+    let block = &mut blocks[slot].block;
     let account = block.account();
     (block.role, block.pool) = (Role::Segment, pool);
+    while let Some((_, account, rise_before)) =
+        new_pages.pop_if(|(page, ..)| blocks[*page].block.role == Role::Segment)
+    {
+        accounts.of(account).in_use.last_rise = rise_before;
+    }
     listener.changed(slot, Change::BecameSegment(account));
 }
 

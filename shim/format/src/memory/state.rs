@@ -86,6 +86,9 @@ pub struct State<T> {
     pub(super) tensor_ranges: Ranges,
     pub(super) vacancies: Vacancies,
     pub(super) hints: Hints,
+    /// The pages that have been created since the last other change of what is in use, each with
+    /// the rise that came before it. A page that turns out to be a pool's was no rise.
+    pub(super) new_pages: Vec<(Slot, Account, Point)>,
     /// The pools whose definitions give a kind of memory.
     pub(super) pool_kinds: FewMap<PoolId, Memory>,
     /// The records are a fold's subset, which states its vacancies and backings outright.
@@ -109,6 +112,7 @@ impl<T> Default for State<T> {
             tensor_ranges: Ranges::default(),
             vacancies: Vacancies::default(),
             hints: Hints::default(),
+            new_pages: Vec::new(),
             pool_kinds: FewMap::default(),
             is_thinned: false,
             is_snapshot: false,

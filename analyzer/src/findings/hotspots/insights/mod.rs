@@ -13,14 +13,13 @@ use anyhow::Result;
 use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
 
-use crate::device::Series;
-use crate::findings::{Analysis, Findings, config};
-use crate::read::ProcessLog;
-use crate::replay::{
-    Event, KernelIndex, Observer, Replay, ScopeId, Study, Topics, Trace, WorkKind,
-};
-use crate::units::{Bytes, Duration, MIB};
-use scopes::ScopeCalls;
+use self::scopes::ScopeCalls;
+use crate::base::statistics::PairStats;
+use crate::base::units::{Bytes, Duration, MIB};
+use crate::findings::{Analysis, Findings, Kind, config};
+use crate::input::log::ProcessLog;
+use crate::replay::WorkKind;
+use crate::replay::{Event, KernelIndex, Observer, Replay, ScopeId, Session, Topics, Trace};
 
 config! {
     /// A scope or kernel needs this many calls after its first, which warms up and is left out.
@@ -52,7 +51,7 @@ struct KernelCalls {
     stack: StackId,
     dev: u32,
     /// Device time against blocks in the grid.
-    series: Series,
+    series: PairStats,
 }
 
 pub(super) struct Insights {
@@ -93,17 +92,17 @@ impl Analysis for Insights {
     const NAME: &'static str = "insights";
     const ABOUT: &'static str =
         "Scopes and kernels that are slow or erratic, and scopes that are heavy on memory.";
-    const KINDS: &'static [&'static str] = &[
-        "slow_function",
-        "time_variance",
-        "inefficient_allocation",
-        "memory_intensive",
-        "time_memory_correlation",
+    const KINDS: &'static [Kind] = &[
+        Kind::SlowFunction,
+        Kind::TimeVariance,
+        Kind::InefficientAllocation,
+        Kind::MemoryIntensive,
+        Kind::TimeMemoryCorrelation,
     ];
 
     type Config = Config;
 
-    fn new(config: Config, _: &Study, _: &ProcessLog) -> Self {
+    fn new(config: Config, _: &Session, _: &ProcessLog) -> Self {
         Self { config, scopes: BTreeMap::new(), kernels: FxHashMap::default() }
     }
 
@@ -113,10 +112,10 @@ impl Analysis for Insights {
         let kernels = BTreeMap::from_iter(self.kernels);
         let kernels = kernels.iter().filter(|(_, kernel)| kernel.series.count() >= enough);
         let kernels: Vec<_> =
-            kernels.map(|(index, calls)| times::Subject::kernel(trace, *index, calls)).collect();
+            kernels.map(|(index, calls)| times::Timed::kernel(trace, *index, calls)).collect();
         let scopes = self.scopes.iter();
         let scopes: Vec<_> =
-            scopes.map(|(id, calls)| times::Subject::scope(trace, *id, calls, config)).collect();
+            scopes.map(|(id, calls)| times::Timed::scope(trace, *id, calls, config)).collect();
         note_limits(&self.scopes, !kernels.is_empty(), config, findings);
         for peers in [&scopes, &kernels] {
             times::judge(peers, config, findings);
@@ -138,15 +137,15 @@ fn note_limits(
     }
     if scopes.is_empty() {
         let why = "no scope repeats often enough";
-        findings.cannot_find(&["inefficient_allocation", "memory_intensive"], why);
+        findings.cannot_find(&[Kind::InefficientAllocation, Kind::MemoryIntensive], why);
     }
     if scopes.is_empty() && !has_timed_kernels {
         let why = "no scope repeats often enough, nor any kernel that MEMTRACE_GPU_TIME=1 timed";
-        findings.cannot_find(&["slow_function", "time_variance"], why);
+        findings.cannot_find(&[Kind::SlowFunction, Kind::TimeVariance], why);
     }
     if scopes.values().all(|scope| scope.calls < config.min_correlated_calls) {
         let why = format!("no scope has {} calls", config.min_correlated_calls);
-        findings.cannot_find(&["time_memory_correlation"], &why);
+        findings.cannot_find(&[Kind::TimeMemoryCorrelation], &why);
     }
 }
 

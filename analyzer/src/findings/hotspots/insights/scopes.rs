@@ -8,10 +8,11 @@ use memtrace_format::{Nanos, ScopeSource, StackId};
 use serde_json::json;
 
 use super::Config;
-use crate::device::Series;
-use crate::findings::{Draft, Findings, Saving};
+use crate::base::statistics::PairStats;
+use crate::base::units::{Bytes, Duration, counted, percent, share};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Findings, Kind, Saving, Subject};
 use crate::replay::{ScopeCall, ScopeId, Trace};
-use crate::units::{Bytes, Duration, counted, percent, share};
 
 /// An inner scope that accounts for this share of a rise is its cause.
 const EXPLAINS: f64 = 0.9;
@@ -21,13 +22,13 @@ const EXPLAINS: f64 = 0.9;
 pub(super) struct ScopeCalls {
     stack: StackId,
     pub calls: u64,
-    pub whole: Series,
+    pub whole: PairStats,
     /// Less what inner scopes account for.
-    pub own: Series,
+    pub own: PairStats,
     /// The time and bytes of inner scopes that have closed since this one last did.
     inner: (Nanos, u64),
     /// Calls that kept little of their temporary peak: `x` is what was kept, and `y` that peak.
-    wasteful: Series,
+    wasteful: PairStats,
 }
 
 impl ScopeCalls {
@@ -63,8 +64,8 @@ pub(super) fn subject(trace: &Trace, id: ScopeId, calls: &ScopeCalls) -> (Draft,
         stack: calls.stack,
         scope: id,
         count: calls.calls,
-        metrics: json!({ "scope": trace.scopes.path(id).join(" > ") }),
-        ..Draft::new("", String::new())
+        subject: Subject { scope: Some(trace.scopes.path(id).join(" > ")), ..Subject::default() },
+        ..Draft::new(Kind::default(), String::new())
     };
     (draft, format!("Scope `{}`", trace.scopes.get(id).name))
 }
@@ -108,11 +109,11 @@ fn wasteful(trace: &Trace, scopes: &Scopes, config: &Config) -> Vec<Draft> {
         draft.metrics["mean_rise_bytes"] = json!(bytes(rise).0);
         draft.metrics["kept_share"] = json!(kept / rise);
         Some(Draft {
-            kind: "inefficient_allocation",
+            kind: Kind::InefficientAllocation,
             confidence: 0.8,
             title: format!("{name} rises by {} and keeps {} of it", bytes(rise), percent(kept / rise)),
             bytes: Some(bytes(rise - kept).0),
-            evidence: vec![format!("The mean of {} out of {}.", counted(calls.wasteful.count(), "call"), calls.calls)],
+            evidence: vec![Sentence(format!("The mean of {} out of {}.", counted(calls.wasteful.count(), "call"), calls.calls))],
             suggestions: vec!["If the run's peak falls in this scope, work in chunks or in place, and free each intermediate before making the next.".into()],
             saving: Saving::NotMeasured,
             ..draft
@@ -134,11 +135,11 @@ fn intensive(trace: &Trace, scopes: &Scopes, config: &Config) -> Vec<Draft> {
         draft.metrics["bytes_per_second"] = json!(rate);
         draft.metrics["median_of_others_bytes_per_second"] = json!(median);
         (size >= config.min_bytes).then(|| Draft {
-            kind: "memory_intensive",
+            kind: Kind::MemoryIntensive,
             confidence: 0.75,
             title: format!("{name} allocates {size} a call, in {}", Duration(calls.own.mean_y() as u64)),
             bytes: Some(size.0),
-            evidence: vec![format!("That is {} a second, outside inner scopes. The median of the other scopes is {} a second.", bytes(rate), bytes(median))],
+            evidence: vec![Sentence(format!("That is {} a second, outside inner scopes. The median of the other scopes is {} a second.", bytes(rate), bytes(median)))],
             suggestions: vec!["Write into buffers that already exist, or fuse its element-wise steps so that they need no intermediates.".into()],
             ..draft
         })
@@ -164,15 +165,15 @@ fn correlated(trace: &Trace, scopes: &Scopes, config: &Config) -> Vec<Draft> {
             ),
         };
         Some(Draft {
-            kind: "time_memory_correlation",
+            kind: Kind::TimeMemoryCorrelation,
             confidence: 0.8,
             title: format!("{name} is {pace} when it allocates more (r = {r:.2})"),
             bytes: Some(bytes(calls.own.mean_x()).0),
-            evidence: vec![format!(
+            evidence: vec![Sentence(format!(
                 "Over {} it allocates {}, give or take {spread}.",
                 counted(calls.calls, "call"),
                 bytes(calls.own.mean_x())
-            )],
+            ))],
             suggestions: vec![fix.into()],
             ..draft
         })

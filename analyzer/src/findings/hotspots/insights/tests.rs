@@ -1,10 +1,10 @@
 use memtrace_format::{GpuTime, Kernel, KernelId, Launch, ScopeOp, ScopeSource};
 
 use super::Insights;
+use crate::base::units::MIB;
 use crate::findings::Analysis;
 use crate::findings::testing::findings;
 use crate::replay::testing::Program;
-use crate::units::MIB;
 
 /// One call of a scope that takes `milliseconds`, holds `temporary` MiB, and keeps `kept` MiB.
 fn call(program: &mut Program, name: &str, milliseconds: u64, temporary: u64, kept: u64) {
@@ -27,8 +27,7 @@ fn insights(subject: impl Fn(&mut Program, u64)) -> Vec<String> {
         subject(&mut program, turn);
         program.scope(ScopeSource::User, ScopeOp::Pop, "");
     }
-    let found =
-        findings(program).all.into_iter().filter(|one| Insights::KINDS.contains(&&*one.kind));
+    let found = findings(program).all.into_iter().filter(|one| Insights::KINDS.contains(&one.kind));
     let about = |one: &crate::findings::Finding| {
         one.metrics.get("scope").or(one.metrics.get("kernel")).cloned()
     };

@@ -6,25 +6,26 @@ use serde_json::json;
 
 use super::scopes::{self, ScopeCalls};
 use super::{Config, KernelCalls};
-use crate::device::Series;
-use crate::findings::{Draft, Findings};
+use crate::base::statistics::PairStats;
+use crate::base::units::{Duration, counted, percent};
+use crate::findings::Evidence::Sentence;
+use crate::findings::{Draft, Findings, Kind, Subject};
 use crate::replay::{KernelIndex, ScopeId, Trace};
 use crate::symbols::{demangle, short_name};
-use crate::units::{Duration, counted, percent};
 
 /// A scope by its time on the host outside inner scopes, or a kernel by its time on the device.
-pub(super) struct Subject {
-    /// Its place and its name in the metrics.
+pub(super) struct Timed {
+    /// Its place and its subject.
     draft: Draft,
     name: String,
     /// `y` is the time.
-    series: Series,
+    series: PairStats,
     /// A host's timing is too noisy below this.
     floor: f64,
     is_kernel: bool,
 }
 
-impl Subject {
+impl Timed {
     pub fn scope(trace: &Trace, id: ScopeId, calls: &ScopeCalls, config: &Config) -> Self {
         let (draft, name) = scopes::subject(trace, id, calls);
         Self { draft, name, series: calls.own, floor: config.min_time.0 as f64, is_kernel: false }
@@ -36,8 +37,8 @@ impl Subject {
             stack: calls.stack,
             device: Some(calls.dev),
             count: calls.series.count() + 1,
-            metrics: json!({ "kernel": name }),
-            ..Draft::new("", String::new())
+            subject: Subject { kernel: Some(name.clone()), ..Subject::default() },
+            ..Draft::new(Kind::default(), String::new())
         };
         let name = if name.is_empty() {
             "An unnamed kernel".into()
@@ -51,13 +52,13 @@ impl Subject {
         self.series.mean_y() * self.series.count() as f64
     }
 
-    fn finding(&self, kind: &'static str, confidence: f64, words: [String; 3]) -> Draft {
+    fn finding(&self, kind: Kind, confidence: f64, words: [String; 3]) -> Draft {
         let [title, evidence, fix] = words;
         let mut draft = Draft {
             kind,
             confidence,
             title,
-            evidence: vec![evidence],
+            evidence: vec![Sentence(evidence)],
             suggestions: vec![fix],
             ..self.draft.clone()
         };
@@ -86,7 +87,7 @@ impl Subject {
             time(median)
         );
         let mut draft = self.finding(
-            "slow_function",
+            Kind::SlowFunction,
             0.8,
             [format!("{} takes {mean} a call", self.name), evidence, fix.into()],
         );
@@ -113,7 +114,7 @@ impl Subject {
         };
         let title = format!("{} takes {}, give or take {}", self.name, time(mean), time(deviation));
         let evidence = format!("Over {}, the first left out.", counted(self.draft.count, "call"));
-        let mut draft = self.finding("time_variance", 0.7, [title, evidence, fix.into()]);
+        let mut draft = self.finding(Kind::TimeVariance, 0.7, [title, evidence, fix.into()]);
         draft.metrics["variation"] = json!(deviation / mean);
         draft
     }
@@ -123,24 +124,23 @@ fn time(nanoseconds: f64) -> Duration {
     Duration(nanoseconds.round() as u64)
 }
 
-pub(super) fn judge(peers: &[Subject], config: &Config, findings: &mut Findings) {
-    let total: f64 = peers.iter().map(Subject::total).sum();
-    let matters = |subject: &Subject| subject.total() >= config.min_share * total;
+pub(super) fn judge(peers: &[Timed], config: &Config, findings: &mut Findings) {
+    let total: f64 = peers.iter().map(Timed::total).sum();
+    let matters = |timed: &Timed| timed.total() >= config.min_share * total;
 
-    let means: Vec<f64> = peers.iter().map(|subject| subject.series.mean_y()).collect();
+    let means: Vec<f64> = peers.iter().map(|timed| timed.series.mean_y()).collect();
     let outliers =
         config.outliers(&means).into_iter().map(|(index, median)| (&peers[index], median));
-    let slow = outliers
-        .filter(|(subject, _)| matters(subject) && subject.series.mean_y() >= subject.floor);
-    for (subject, median) in slow.take(config.top) {
-        findings.push(subject.slow(median, subject.total() / total));
+    let slow = outliers.filter(|(timed, _)| matters(timed) && timed.series.mean_y() >= timed.floor);
+    for (timed, median) in slow.take(config.top) {
+        findings.push(timed.slow(median, timed.total() / total));
     }
 
-    let varies = |Subject { series, floor, .. }: &Subject| {
+    let varies = |Timed { series, floor, .. }: &Timed| {
         series.deviation_y() > config.variation * series.mean_y() && series.deviation_y() >= *floor
     };
     let mut erratic: Vec<_> =
-        peers.iter().filter(|subject| matters(subject) && varies(subject)).collect();
-    erratic.sort_by_key(|subject| Reverse(subject.total() as u64));
-    erratic.into_iter().take(config.top).for_each(|subject| findings.push(subject.erratic(config)));
+        peers.iter().filter(|timed| matters(timed) && varies(timed)).collect();
+    erratic.sort_by_key(|timed| Reverse(timed.total() as u64));
+    erratic.into_iter().take(config.top).for_each(|timed| findings.push(timed.erratic(config)));
 }

@@ -9,30 +9,32 @@ use serde::Serialize;
 
 use super::kernels::{ByLine, KernelRow, Kernels, StackRow};
 use super::{Missing, Origin, TimeFigures, command};
-use crate::counters::Counters;
-use crate::device::{Activity, CardId, CardSummary, HostSummary, Samples, Times, Timing, instant};
-use crate::read::ProcessLog;
-use crate::replay::{Account, Study, Trace};
+use crate::base::ProcessId;
+use crate::input::log::ProcessLog;
+use crate::input::ncu::Counters;
+use crate::measure::card::{CardId, CardSummary, HostSummary, Samples, instant};
+use crate::measure::counters;
+use crate::measure::timing::{Activity, Times, Timing};
+use crate::replay::{Account, Session, Trace};
 use crate::report::Filter;
 
 #[derive(Default, Serialize)]
 pub(crate) struct Hotspots {
-    pub(super) devices: Vec<DeviceRow>,
-    pub(super) hosts: Vec<HostSummary>,
-    pub(super) kernels: Vec<KernelRow>,
-    pub(super) graphs: Vec<StackRow>,
-    pub(super) scopes: Vec<ScopeRow>,
-    pub(super) sites: Vec<SiteRow>,
-    pub(super) not_measured: Vec<Missing>,
+    pub devices: Vec<DeviceRow>,
+    pub hosts: Vec<HostSummary>,
+    pub kernels: Vec<KernelRow>,
+    pub graphs: Vec<StackRow>,
+    pub scopes: Vec<ScopeRow>,
+    pub sites: Vec<SiteRow>,
+    pub not_measured: Vec<Missing>,
     #[serde(skip)]
-    pub(super) filter: Filter,
+    pub filter: Filter,
 }
 
 #[derive(Serialize)]
-pub(super) struct DeviceRow {
-    pub host: String,
-    pub pid: u32,
-    pub rank: Option<u32>,
+pub(crate) struct DeviceRow {
+    #[serde(flatten)]
+    pub process: ProcessId,
     pub device: u32,
     pub name: String,
     pub limits: BTreeMap<String, u64>,
@@ -46,7 +48,7 @@ pub(super) struct DeviceRow {
 
 /// The kernels, graphs and copies that a scope and those inside it queued.
 #[derive(Serialize)]
-pub(super) struct ScopeRow {
+pub(crate) struct ScopeRow {
     pub path: Vec<String>,
     #[serde(flatten)]
     pub times: TimeFigures,
@@ -54,7 +56,7 @@ pub(super) struct ScopeRow {
 
 /// Sums over the processes, but for `bytes_at_peak`, which is the highest.
 #[derive(Default, Serialize)]
-pub(super) struct SiteRow {
+pub(crate) struct SiteRow {
     pub site: String,
     pub memory: &'static str,
     pub bytes_at_peak: u64,
@@ -63,7 +65,7 @@ pub(super) struct SiteRow {
     /// In the driver. A framework's pool is not timed.
     pub api_time_ns: Option<Nanos>,
     #[serde(flatten)]
-    origin: Origin,
+    pub origin: Origin,
 }
 
 /// What one process adds.
@@ -79,12 +81,12 @@ struct Part {
 }
 
 impl Hotspots {
-    pub fn build(study: &Study, counters: &Counters, filter: &Filter) -> Result<Self> {
+    pub fn build(session: &Session, counters: &Counters, filter: &Filter) -> Result<Self> {
         let mut view = Self { filter: filter.clone(), ..Self::default() };
         let (mut kernels, mut graphs) = (Kernels::default(), ByLine::default());
         let (mut scopes, mut sites) = (BTreeMap::<_, Times>::new(), BTreeMap::<_, SiteRow>::new());
         let mut folded = None;
-        for part in study.map(|log| Part::of(study, log, filter))? {
+        for part in session.map(|log| Part::of(session, log, filter))? {
             folded = folded.or(part.folded);
             view.devices.extend(part.devices);
             if !part.hosts.iter().any(|new| view.hosts.iter().any(|known| known.host == new.host)) {
@@ -112,10 +114,11 @@ impl Hotspots {
         }
         let mut launched = kernels.total();
         launched.add(&graphs.total());
-        view.not_measured.extend(Missing::of_work(study, "kernels", &launched, 0, folded));
+        view.not_measured.extend(Missing::of_work(session, "kernels", &launched, 0, folded));
         (view.kernels, view.graphs) = (kernels.rows(), graphs.rows());
         let names: Vec<&str> = view.kernels.iter().map(|kernel| &*kernel.name).collect();
-        for (figures, kernel) in counters.join(&names).into_iter().zip(&mut view.kernels) {
+        for (figures, kernel) in counters::join(counters, &names).into_iter().zip(&mut view.kernels)
+        {
             kernel.counters = figures;
         }
         view.scopes = scopes
@@ -125,7 +128,7 @@ impl Hotspots {
         view.scopes.sort_by_key(|scope| Reverse((scope.times.gpu_time_ns, scope.times.calls)));
         view.sites = sites.into_values().collect();
         view.sites.sort_by_key(|site| Reverse((site.bytes_at_peak, site.bytes_allocated)));
-        view.note_gaps(study);
+        view.note_gaps(session);
         let top = filter.top.unwrap_or(usize::MAX);
         view.kernels.truncate(top);
         view.graphs.truncate(top);
@@ -134,7 +137,7 @@ impl Hotspots {
         Ok(view)
     }
 
-    fn note_gaps(&mut self, study: &Study) {
+    fn note_gaps(&mut self, session: &Session) {
         if self.kernels.iter().any(|kernel| kernel.times.calls > 0 && kernel.occupancy.is_none()) {
             let why = "the driver did not give their registers and shared memory, or the device's limits.";
             self.not_measured.push(Missing {
@@ -143,40 +146,39 @@ impl Hotspots {
                 commands: Vec::new(),
             });
         }
-        if study.run.samplers.is_empty() {
+        if session.run.samplers.is_empty() {
             self.not_measured.push(Missing {
                 what: "samples of the card",
                 why: "power, clocks and the whole card's use are seen only from outside:".into(),
-                commands: vec![format!("memtrace-analyze record -- {}", command(Some(study)))],
+                commands: vec![format!("memtrace-analyze record -- {}", command(Some(session)))],
             });
         }
     }
 }
 
 impl Part {
-    fn of(study: &Study, log: &ProcessLog, filter: &Filter) -> Result<Self> {
+    fn of(session: &Session, log: &ProcessLog, filter: &Filter) -> Result<Self> {
         let (mut timing, mut activity) = (Timing::default(), Activity::default());
-        let trace = study.replay(log, &mut [&mut timing, &mut activity])?;
-        let (selection, samples) = (&study.selection, Samples::read(&study.run, &log.header.host)?);
+        let trace = session.replay(log, &mut [&mut timing, &mut activity])?;
+        let (selection, samples) =
+            (&session.selection, Samples::read(&session.run, &log.header.host)?);
         let [from, until] = [trace.start.t, trace.end.t].map(|t| instant(&trace.header, t));
         let mut part = Self {
             hosts: samples.hosts(from, until),
             kernels: Kernels::of(&trace, &timing, selection, filter),
-            sites: sites(&trace, study, filter),
+            sites: sites(&trace, session, filter),
             folded: Missing::of_fold(
                 &trace,
                 "Counts of launches and allocations cover the whole run.",
             )
-            .filter(|_| trace.has_ops()),
+            .filter(|_| trace.coverage.ops),
             ..Self::default()
         };
         for (&dev, device) in trace.totals.devices.iter().filter(|(dev, _)| selection.shows(**dev))
         {
             let busy = activity.0.get(&dev);
             part.devices.push(DeviceRow {
-                host: trace.header.host.clone(),
-                pid: trace.header.pid,
-                rank: trace.header.rank,
+                process: trace.process.clone(),
                 device: dev,
                 name: device.name.clone(),
                 limits: device.limits.iter().cloned().collect(),
@@ -202,8 +204,8 @@ impl Part {
     }
 }
 
-fn sites(trace: &Trace, study: &Study, filter: &Filter) -> Vec<SiteRow> {
-    let shows = |account: Account| account.device().is_none_or(|dev| study.selection.shows(dev));
+fn sites(trace: &Trace, session: &Session, filter: &Filter) -> Vec<SiteRow> {
+    let shows = |account: Account| session.selection.shows_account(account);
     let shown = trace.by_site().into_iter().filter(|((account, _), _)| shows(*account));
     shown
         .map(|((account, site), usage)| SiteRow {

@@ -7,15 +7,15 @@ use memtrace_format::Kernel;
 use serde::Serialize;
 
 use super::{Origin, TimeFigures};
-use crate::counters::Figures;
-use crate::device::occupancy::{Demand, Limiter, Multiprocessor, Occupancy};
-use crate::device::{Shape, Times, Timing};
+use crate::input::ncu::Figures;
+use crate::measure::occupancy::{Limiter, Multiprocessor, Occupancy, Resources};
+use crate::measure::timing::{Shape, Times, Timing};
 use crate::replay::{KernelIndex, Selection, Trace};
 use crate::report::Filter;
 use crate::symbols::demangle;
 
 #[derive(Serialize)]
-pub(super) struct KernelRow {
+pub(crate) struct KernelRow {
     pub name: String,
     /// With those inside graphs, which `calls` and the times leave out.
     pub launches: u64,
@@ -38,7 +38,7 @@ pub(super) struct KernelRow {
 }
 
 #[derive(Serialize)]
-pub(super) struct StackRow {
+pub(crate) struct StackRow {
     #[serde(flatten)]
     pub times: TimeFigures,
     #[serde(flatten)]
@@ -47,7 +47,7 @@ pub(super) struct StackRow {
 
 /// Work by the line that queued it.
 #[derive(Default)]
-pub(super) struct ByLine(BTreeMap<Option<String>, (Times, Origin)>);
+pub(crate) struct ByLine(BTreeMap<Option<String>, (Times, Origin)>);
 
 impl ByLine {
     pub fn add(&mut self, times: &Times, origin: Origin) {
@@ -84,7 +84,7 @@ struct KernelSum {
 
 /// By mangled name.
 #[derive(Default)]
-pub(super) struct Kernels(BTreeMap<String, KernelSum>);
+pub(crate) struct Kernels(BTreeMap<String, KernelSum>);
 
 impl Kernels {
     pub fn of(trace: &Trace, timing: &Timing, selection: &Selection, filter: &Filter) -> Self {
@@ -111,8 +111,8 @@ impl Kernels {
                 device.and_then(|device| Multiprocessor::new(&device.api, &device.limits));
             for (shape, &launches) in BTreeMap::from_iter(&timing.shapes) {
                 *sum.shapes.entry(*shape).or_default() += launches;
-                let found =
-                    multiprocessor.and_then(|one| one.occupancy(demand(&sum.definition, shape)?));
+                let found = multiprocessor
+                    .and_then(|one| one.occupancy(resources(&sum.definition, shape)?));
                 sum.occupancies.extend(found.map(|occupancy| (occupancy, launches)));
             }
         }
@@ -147,8 +147,8 @@ impl Kernels {
     }
 }
 
-fn demand(kernel: &Kernel, shape: &Shape) -> Option<Demand> {
-    Some(Demand {
+fn resources(kernel: &Kernel, shape: &Shape) -> Option<Resources> {
+    Some(Resources {
         threads: shape.block.iter().try_fold(1_u32, |all, side| all.checked_mul(*side))?.into(),
         registers: kernel.registers?.into(),
         shared_bytes: u64::from(kernel.static_shared?) + u64::from(shape.dynamic_shared),

@@ -1,43 +1,38 @@
 //! Kernels, transfers and hardware counters.
 
-mod hotspots;
-mod hotspots_text;
-mod kernels;
-mod profiled;
-mod profiled_text;
-mod transfers;
+pub(crate) mod hotspots;
+pub(crate) mod kernels;
+pub(crate) mod profiled;
+pub(crate) mod transfers;
 
 use memtrace_format::{Nanos, StackId};
 use serde::Serialize;
+
+use crate::base::shell::quoted;
+use crate::base::units::Count;
+use crate::input::Coverage;
+use crate::measure::timing::Times;
+use crate::replay::{Session, Trace};
+use crate::report::Filter;
+use crate::symbols::Frame;
 
 pub(crate) use hotspots::Hotspots;
 pub(crate) use profiled::{Profiled, Which};
 pub(crate) use transfers::Transfers;
 
-use crate::device::Times;
-use crate::replay::{Study, Trace};
-use crate::report::Filter;
-use crate::report::page::{PLAIN, Page};
-use crate::shell::quoted;
-use crate::symbols::Frame;
-use crate::units::{Count, Duration};
-
-/// Rows of a table in text, unless `--top` is given. JSON has them all.
-const ROWS: usize = 10;
-
 /// Calls, and the device's time for those that were timed.
 #[derive(Clone, Copy, Debug, Serialize)]
-struct TimeFigures {
-    calls: u64,
-    timed_calls: u64,
-    gpu_time_ns: Option<Nanos>,
-    mean_ns: Option<Nanos>,
-    min_ns: Option<Nanos>,
-    max_ns: Option<Nanos>,
+pub(crate) struct TimeFigures {
+    pub calls: u64,
+    pub timed_calls: u64,
+    pub gpu_time_ns: Option<Nanos>,
+    pub mean_ns: Option<Nanos>,
+    pub min_ns: Option<Nanos>,
+    pub max_ns: Option<Nanos>,
     /// From a call's return to the start of its work on the device.
-    mean_queue_ns: Option<Nanos>,
+    pub mean_queue_ns: Option<Nanos>,
     /// In the calls themselves, on the host.
-    api_time_ns: Nanos,
+    pub api_time_ns: Nanos,
 }
 
 impl From<Times> for TimeFigures {
@@ -57,10 +52,10 @@ impl From<Times> for TimeFigures {
 
 /// Where in the program work was queued.
 #[derive(Clone, Debug, Default, Serialize)]
-struct Origin {
+pub(crate) struct Origin {
     /// The user's own frame in `stack`.
-    line: Option<String>,
-    stack: Vec<Frame>,
+    pub line: Option<String>,
+    pub stack: Vec<Frame>,
 }
 
 impl Origin {
@@ -71,28 +66,20 @@ impl Origin {
         Self { line, stack: frames }
     }
 
-    fn label(&self) -> String {
+    pub fn label(&self) -> String {
         self.line.clone().unwrap_or_else(|| "(no stack)".into())
     }
 }
 
 /// What a view lacks, and the commands that would fill it.
 #[derive(Clone, Debug, Serialize)]
-struct Missing {
-    what: &'static str,
-    why: String,
-    commands: Vec<String>,
+pub(crate) struct Missing {
+    pub what: &'static str,
+    pub why: String,
+    pub commands: Vec<String>,
 }
 
 impl Missing {
-    fn draw(all: &[Self], page: &mut Page) {
-        for Self { what, why, commands } in all {
-            page.blank();
-            page.paragraph((PLAIN, ""), PLAIN, &format!("No {what}: {why}"));
-            commands.iter().for_each(|command| page.line(format!("  {command}")));
-        }
-    }
-
     /// For a process whose log outgrew its budget. `whole` is what still covers all of its run.
     fn of_fold(trace: &Trace, whole: &str) -> Option<Self> {
         trace.fold.as_ref()?;
@@ -104,32 +91,36 @@ impl Missing {
     /// For a view of launches or copies: `work` names them, and `times` is their total. `folded` is
     /// from `of_fold`.
     fn of_work(
-        study: &Study,
+        session: &Session,
         work: &'static str,
         times: &Times,
         in_graphs: u64,
         folded: Option<Self>,
     ) -> Vec<Self> {
         let are_all_folded = folded.is_some() && times.calls + in_graphs == 0;
-        let lacking = Self::lacking(study, work, times, in_graphs).filter(|_| !are_all_folded);
+        let lacking = Self::lacking(session, work, times, in_graphs).filter(|_| !are_all_folded);
         folded.into_iter().chain(lacking).collect()
     }
 
-    fn lacking(study: &Study, work: &'static str, times: &Times, in_graphs: u64) -> Option<Self> {
+    fn lacking(
+        session: &Session,
+        work: &'static str,
+        times: &Times,
+        in_graphs: u64,
+    ) -> Option<Self> {
         let rerun = |settings| {
-            vec![format!("{settings} memtrace-analyze record -- {}", command(Some(study)))]
+            vec![format!("{settings} memtrace-analyze record -- {}", command(Some(session)))]
         };
-        let setting = |name: &str, value: &str| {
-            let mut settings = study.processes().flat_map(|log| &log.header.env);
-            settings.any(|(key, given)| key == name && given == value)
+        let any = |has: fn(Coverage) -> bool| {
+            session.processes().any(|log| has(Coverage::of(&log.header)))
         };
         let (what, why, commands) = if times.calls + in_graphs == 0 {
-            let why = match setting("MEMTRACE_EVENTS", "memory") {
+            let why = match any(Coverage::leaves_out_ops) {
                 true => "MEMTRACE_EVENTS=memory left them out. To record and time them:",
                 false => "this input has none. To record and time a program's:",
             };
             (work, why.into(), rerun("MEMTRACE_EVENTS=all MEMTRACE_GPU_TIME=1"))
-        } else if times.timed == 0 && !setting("MEMTRACE_GPU_TIME", "1") {
+        } else if times.timed == 0 && !any(|it| it.device_times) {
             (
                 "device time",
                 "time in a call is not time on the device. To measure it:".into(),
@@ -149,41 +140,10 @@ impl Missing {
 }
 
 /// The command that made the run, for a hint. A log leaves out arguments, which may hold secrets.
-fn command(study: Option<&Study>) -> String {
-    let program = study.and_then(|study| study.processes().next()).map(|log| &*log.header.program);
+fn command(session: Option<&Session>) -> String {
+    let program =
+        session.and_then(|session| session.processes().next()).map(|log| &*log.header.program);
     program
         .filter(|program| !program.is_empty())
         .map_or("CMD".into(), |program| format!("{} ARGS", quoted(program)))
-}
-
-/// A figure that was not measured is a dash.
-fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> String {
-    value.map_or_else(|| "-".into(), show)
-}
-
-fn time(nanoseconds: Option<Nanos>) -> String {
-    cell(nanoseconds, |ns| Duration(ns).to_string())
-}
-
-/// In powers of 1000, as links are rated.
-fn rate(bytes_per_second: Option<f64>) -> String {
-    cell(bytes_per_second, |rate| match rate / 1e9 {
-        giga @ 0.1.. => format!("{giga:.1} GB/s"),
-        _ => format!("{:.1} MB/s", rate / 1e6),
-    })
-}
-
-/// The rows that text shows, then a line for the rest.
-fn table<T>(
-    page: &mut Page,
-    headers: &[&str],
-    rows: &[T],
-    top: Option<usize>,
-    row: impl Fn(&T) -> Vec<String>,
-) {
-    let shown = top.unwrap_or(ROWS);
-    page.table(headers, rows.iter().take(shown).map(row));
-    if rows.len() > shown {
-        page.line(format!("  and {} more; --top N shows them", Count((rows.len() - shown) as u64)));
-    }
 }

@@ -8,10 +8,11 @@ use memtrace_format::Nanos;
 use serde::Serialize;
 
 use super::{Missing, command};
-use crate::counters::{Counters, Figures, KernelCounters, Spot, Stall, matching};
-use crate::replay::Study;
+use crate::base::shell::quoted;
+use crate::input::ncu::{Counters, Figures, KernelCounters, Spot, Stall};
+use crate::measure::counters::matching;
+use crate::replay::Session;
 use crate::report::Filter;
-use crate::shell::quoted;
 use crate::symbols::demangle;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,20 +24,20 @@ pub(crate) enum Which {
 
 #[derive(Serialize)]
 pub(crate) struct Profiled {
-    pub(super) kernels: Vec<Row>,
+    pub kernels: Vec<Row>,
     /// All the profiled kernels as one.
-    pub(super) overall: Option<Figures>,
-    pub(super) not_measured: Vec<Missing>,
+    pub overall: Option<Figures>,
+    pub not_measured: Vec<Missing>,
     #[serde(skip)]
-    pub(super) which: Which,
+    pub which: Which,
     #[serde(skip)]
-    pub(super) top: Option<usize>,
+    pub top: Option<usize>,
     #[serde(skip)]
-    pub(super) has_run: bool,
+    pub has_run: bool,
 }
 
 #[derive(Serialize)]
-pub(super) struct Row {
+pub(crate) struct Row {
     pub name: String,
     #[serde(flatten)]
     pub figures: Figures,
@@ -51,7 +52,7 @@ pub(super) struct Row {
 }
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub(super) struct InRun {
+pub(crate) struct InRun {
     pub launches: u64,
     pub gpu_time_ns: Option<Nanos>,
 }
@@ -64,9 +65,9 @@ impl InRun {
     }
 }
 
-fn kernels_of(study: &Study) -> Result<BTreeMap<String, InRun>> {
+fn kernels_of(session: &Session) -> Result<BTreeMap<String, InRun>> {
     let mut kernels = BTreeMap::<String, InRun>::new();
-    for rows in study.map(|log| Ok(study.replay(log, &mut [])?.kernels.rows().to_vec()))? {
+    for rows in session.map(|log| Ok(session.replay(log, &mut [])?.kernels.rows().to_vec()))? {
         for row in rows.into_iter().filter(|row| row.launches > 0) {
             let sum = kernels.entry(demangle(&row.definition.name)).or_default();
             *sum = sum.plus(InRun { launches: row.launches, gpu_time_ns: row.gpu_ns });
@@ -79,10 +80,10 @@ impl Profiled {
     pub fn build(
         which: Which,
         counters: &Counters,
-        study: Option<&Study>,
+        session: Option<&Session>,
         filter: &Filter,
     ) -> Result<Self> {
-        let wanted = study.filter(|_| !counters.kernels.is_empty());
+        let wanted = session.filter(|_| !counters.kernels.is_empty());
         let in_run = wanted.map(kernels_of).transpose()?.unwrap_or_default();
         let (names, totals): (Vec<&str>, Vec<InRun>) =
             in_run.iter().map(|(name, run)| (&**name, *run)).unzip();
@@ -104,7 +105,7 @@ impl Profiled {
             let samples = row.samples.filter(|_| which != Which::Counters);
             Reverse((row.run.and_then(|run| run.gpu_time_ns), samples, row.figures.duration_ns))
         });
-        let not_measured = Vec::from_iter(missing(which, &kernels, study));
+        let not_measured = Vec::from_iter(missing(which, &kernels, session));
         kernels.truncate(top);
         let overall = (!kernels.is_empty()).then(|| counters.overall());
         Ok(Self {
@@ -113,12 +114,12 @@ impl Profiled {
             not_measured,
             which,
             top: filter.top,
-            has_run: study.is_some(),
+            has_run: session.is_some(),
         })
     }
 }
 
-fn missing(which: Which, kernels: &[Row], study: Option<&Study>) -> Option<Missing> {
+fn missing(which: Which, kernels: &[Row], session: Option<&Session>) -> Option<Missing> {
     let (view, what, page, has): (_, _, _, fn(&Row) -> bool) = match which {
         Which::Stalls => ("stalls", "stall reasons", "raw", |row| !row.stalls.is_empty()),
         Which::Samples => {
@@ -126,22 +127,22 @@ fn missing(which: Which, kernels: &[Row], study: Option<&Study>) -> Option<Missi
                 row.lines.iter().chain(&row.hottest_instructions).any(|spots| !spots.is_empty())
             })
         }
-        Which::Counters => ("counters", "hardware counters", "raw", |row| {
-            row.figures.compute_throughput_percent.or(row.figures.l2_hit_percent).is_some()
-        }),
+        Which::Counters => {
+            ("counters", "hardware counters", "raw", |row| row.figures.has_counters())
+        }
     };
     let why = match kernels {
         [] => "they come from NVIDIA's Nsight Compute. To collect them for the first 100 launches:",
         _ => "this export has none. To collect and export them:",
     };
-    let log = study.and_then(|study| study.processes().next());
+    let log = session.and_then(|session| session.processes().next());
     let log = log
         .map(|log| format!("{} --counters ", quoted(&log.path.to_string_lossy())))
         .unwrap_or_default();
     let commands = vec![
         format!(
             "ncu --set full --import-source yes --launch-count 100 -o profile {}",
-            command(study)
+            command(session)
         ),
         format!("ncu --import profile.ncu-rep --csv --page {page} > {view}.csv"),
         format!("memtrace-analyze show {view} {log}{view}.csv"),

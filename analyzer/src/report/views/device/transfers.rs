@@ -7,61 +7,61 @@ use anyhow::Result;
 use memtrace_format::Direction;
 use serde::Serialize;
 
-use super::{Missing, Origin, TimeFigures, cell, rate, table, time};
-use crate::device::{Copies, Flow, Route, Times};
-use crate::replay::{Side, Study};
+use super::{Missing, Origin, TimeFigures};
+use crate::base::units::counted;
+use crate::measure::timing::Times;
+use crate::measure::transfers::{Copies, Flow, Route};
+use crate::replay::{Session, Side};
 use crate::report::Filter;
-use crate::report::page::{Document, Page};
-use crate::units::{Bytes, Count};
 
 #[derive(Default, Serialize)]
 pub(crate) struct Transfers {
-    directions: Vec<Row<Way>>,
-    device_pairs: Vec<Row<Pair>>,
-    sites: Vec<Row<Site>>,
+    pub directions: Vec<Row<Way>>,
+    pub device_pairs: Vec<Row<Pair>>,
+    pub sites: Vec<Row<Site>>,
     /// Copy nodes, which are timed only as part of their graph.
-    in_graphs: Vec<GraphRow>,
-    not_measured: Vec<Missing>,
+    pub in_graphs: Vec<GraphRow>,
+    pub not_measured: Vec<Missing>,
     #[serde(skip)]
-    top: Option<usize>,
+    pub top: Option<usize>,
 }
 
 #[derive(Serialize)]
-struct Row<K> {
+pub(crate) struct Row<K> {
     #[serde(flatten)]
-    key: K,
-    bytes: u64,
+    pub key: K,
+    pub bytes: u64,
     #[serde(flatten)]
-    times: TimeFigures,
-    bytes_per_second: Option<f64>,
-    best_bytes_per_second: Option<f64>,
+    pub times: TimeFigures,
+    pub bytes_per_second: Option<f64>,
+    pub best_bytes_per_second: Option<f64>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Way {
-    direction: &'static str,
-    memory: Option<&'static str>,
+pub(crate) struct Way {
+    pub direction: &'static str,
+    pub memory: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-struct Pair {
-    from: u32,
-    to: u32,
+pub(crate) struct Pair {
+    pub from: u32,
+    pub to: u32,
 }
 
 #[derive(Serialize)]
-struct Site {
+pub(crate) struct Site {
     #[serde(flatten)]
-    way: Way,
+    pub way: Way,
     #[serde(flatten)]
-    origin: Origin,
+    pub origin: Origin,
 }
 
 #[derive(Serialize)]
-struct GraphRow {
-    direction: &'static str,
-    copies: u64,
-    bytes: u64,
+pub(crate) struct GraphRow {
+    pub direction: &'static str,
+    pub copies: u64,
+    pub bytes: u64,
 }
 
 fn rows<K>(flows: impl IntoIterator<Item = (K, Flow)>) -> Vec<Row<K>> {
@@ -78,11 +78,11 @@ fn rows<K>(flows: impl IntoIterator<Item = (K, Flow)>) -> Vec<Row<K>> {
 }
 
 impl Transfers {
-    pub fn build(study: &Study, filter: &Filter) -> Result<Self> {
-        let shows = |dev| study.selection.shows(dev);
-        let parts = study.map(|log| {
+    pub fn build(session: &Session, filter: &Filter) -> Result<Self> {
+        let shows = |dev| session.selection.shows(dev);
+        let parts = session.map(|log| {
             let mut copies = Copies::new(0, 0);
-            let trace = study.replay(log, &mut [&mut copies])?;
+            let trace = session.replay(log, &mut [&mut copies])?;
             let is_shown = |side| matches!(side, Side::Device(dev) if shows(dev));
             let flows = BTreeMap::from_iter(copies.flows).into_iter();
             let flows = flows.filter(|(key, _)| {
@@ -90,7 +90,7 @@ impl Transfers {
             });
             let flows =
                 flows.map(|(key, flow)| (key.route, Origin::of(&trace, key.stack, filter), flow));
-            let whole = format!("The whole run has {}.", copies_in_words(trace.totals.copies));
+            let whole = format!("The whole run has {}.", counted(trace.totals.copies, "copy"));
             let folded = Missing::of_fold(&trace, &whole).filter(|_| trace.totals.copies > 0);
             Ok((flows.collect::<Vec<(Route, Origin, Flow)>>(), copies.in_graphs, folded))
         })?;
@@ -127,14 +127,10 @@ impl Transfers {
             device_pairs: rows(pairs),
             sites,
             in_graphs: nodes.into_iter().map(graph_row).collect(),
-            not_measured: Missing::of_work(study, "copies", &all, in_graphs, folded),
+            not_measured: Missing::of_work(session, "copies", &all, in_graphs, folded),
             top: filter.top,
         })
     }
-}
-
-fn copies_in_words(count: u64) -> String {
-    format!("{} {}", Count(count), if count == 1 { "copy" } else { "copies" })
 }
 
 fn words(direction: Direction) -> &'static str {
@@ -144,75 +140,5 @@ fn words(direction: Direction) -> &'static str {
         Direction::OnDevice => "device to device",
         Direction::OnHost => "host to host",
         Direction::ByAddress => "not stated",
-    }
-}
-
-impl Way {
-    fn words(self) -> String {
-        self.memory.map_or(self.direction.into(), |memory| format!("{}, {memory}", self.direction))
-    }
-}
-
-impl<K> Row<K> {
-    /// After `key`, and as far as `count`.
-    fn cells(&self, key: String, count: usize) -> Vec<String> {
-        let cells = [
-            key,
-            Bytes(self.bytes).to_string(),
-            Count(self.times.calls).to_string(),
-            rate(self.bytes_per_second),
-            rate(self.best_bytes_per_second),
-            time(self.times.gpu_time_ns),
-            cell(self.bytes.checked_div(self.times.calls), |mean| Bytes(mean).to_string()),
-            time(Some(self.times.api_time_ns)),
-        ];
-        cells.into_iter().take(count).collect()
-    }
-}
-
-impl Document for Transfers {
-    fn draw(&self, page: &mut Page) {
-        let headers = [
-            "",
-            ">Bytes",
-            ">Calls",
-            ">Bandwidth",
-            ">Best",
-            ">On device",
-            ">Mean size",
-            ">In calls",
-        ];
-        if !self.directions.is_empty() {
-            page.heading("Copies by direction");
-            page.table(
-                &headers,
-                self.directions.iter().map(|row| row.cells(row.key.words(), headers.len())),
-            );
-        }
-        if !self.device_pairs.is_empty() {
-            page.heading("Between devices");
-            let pair = |row: &Row<Pair>| {
-                row.cells(format!("{} to {}", row.key.from, row.key.to), headers.len())
-            };
-            page.table(&headers, self.device_pairs.iter().map(pair));
-        }
-        if !self.in_graphs.is_empty() {
-            page.heading("Inside graphs, which are timed as a whole");
-            let row = |row: &GraphRow| {
-                vec![
-                    row.direction.into(),
-                    Bytes(row.bytes).to_string(),
-                    Count(row.copies).to_string(),
-                ]
-            };
-            page.table(&["", ">Bytes", ">Copies"], self.in_graphs.iter().map(row));
-        }
-        if !self.sites.is_empty() {
-            page.heading("By line");
-            table(page, &[&headers[..4], &["Line"]].concat(), &self.sites, self.top, |row| {
-                [row.cells(row.key.way.words(), 4), vec![row.key.origin.label()]].concat()
-            });
-        }
-        Missing::draw(&self.not_measured, page);
     }
 }

@@ -6,29 +6,31 @@ use std::sync::Arc;
 use anyhow::Result;
 use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashMap;
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
-use super::step_totals::{self, StepTotals, Wanted};
-use super::{Categories, Category, Process, shown_devices};
-use crate::replay::{Account, Amount, Block, Event, Flag, Observer, Point, Replay};
-use crate::replay::{Study, Topics, Trace};
-use crate::source::source_line;
-use crate::symbols::{Frame, Site, SiteId};
+use crate::frameworks::{self, Categories, Category};
+use crate::measure::holders;
+use crate::measure::levels::{Level, Levels};
+use crate::measure::steps::{self, StepTotals, Wanted};
+use crate::replay::Trace;
+use crate::replay::{Account, Amount, Block, Event, Observer, Point, Replay, Session, Topics};
+use crate::report::views::Covered;
+use crate::symbols::{Frame, Marks, Site, source_line};
 
 #[derive(Serialize)]
 pub(crate) struct PeakView {
     /// The highest first.
-    pub(super) devices: Vec<Peak>,
+    pub devices: Vec<Peak>,
     /// Pinned and managed memory, each at its own peak.
-    pub(super) host_memory: Vec<HostPeak>,
+    pub host_memory: Vec<HostPeak>,
     #[serde(skip)]
-    pub(super) top: Option<usize>,
+    pub top: Option<usize>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Peak {
+pub(crate) struct Peak {
     #[serde(flatten)]
-    pub process: Process,
+    pub process: Covered,
     pub device: u32,
     pub time_ns: Nanos,
     pub step: Option<u64>,
@@ -42,14 +44,16 @@ pub(super) struct Peak {
     /// The most held from the driver at any moment.
     pub peak_bytes: u64,
     pub capacity_bytes: Option<u64>,
+    #[serde(skip)]
+    pub framework: Option<&'static str>,
     pub categories: Vec<Share>,
-    /// What makes up `outside_pytorch`.
+    /// What makes up `Category::Outside`.
     pub libraries: Vec<Library>,
     pub lines: Vec<Line>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Share {
+pub(crate) struct Share {
     pub category: Category,
     pub bytes: u64,
     /// The most that it held at any moment: gradients are often not there yet at the peak.
@@ -57,7 +61,7 @@ pub(super) struct Share {
 }
 
 #[derive(Serialize)]
-pub(super) struct Library {
+pub(crate) struct Library {
     /// `None` for the program's own calls.
     pub library: Option<Arc<str>>,
     pub bytes: u64,
@@ -65,7 +69,7 @@ pub(super) struct Library {
 
 /// The innermost line of the user's own code, with the sites that it reached.
 #[derive(Serialize)]
-pub(super) struct Line {
+pub(crate) struct Line {
     pub label: String,
     pub frame: Option<Frame>,
     pub source: Option<String>,
@@ -75,7 +79,7 @@ pub(super) struct Line {
 }
 
 #[derive(Serialize)]
-pub(super) struct Holder {
+pub(crate) struct Holder {
     pub site: Site,
     pub category: Option<Category>,
     pub bytes: u64,
@@ -83,30 +87,35 @@ pub(super) struct Holder {
 }
 
 #[derive(Serialize)]
-pub(super) struct HostPeak {
+pub(crate) struct HostPeak {
     #[serde(flatten)]
-    pub process: Process,
+    pub process: Covered,
     pub memory: &'static str,
     pub time_ns: Nanos,
     pub total_bytes: u64,
-    /// PyTorch's host allocator made some of it, rounded up to powers of two.
-    pub rounded_by_pytorch: bool,
+    /// A framework's pool made some of it, rounded up to powers of two.
+    #[serde(rename = "rounded_by_pytorch", serialize_with = "is_some")]
+    pub rounded_by: Option<&'static str>,
     pub lines: Vec<Line>,
+}
+
+fn is_some<S: Serializer>(name: &Option<&str>, out: S) -> Result<S::Ok, S::Error> {
+    out.serialize_bool(name.is_some())
 }
 
 impl PeakView {
     /// With `step`, the peak within that step.
-    pub fn build(study: &Study, step: Option<u64>, top: Option<usize>) -> Result<Self> {
-        let processes = study.map(|log| {
+    pub fn build(session: &Session, step: Option<u64>, top: Option<usize>) -> Result<Self> {
+        let processes = session.map(|log| {
             let mut highs = Highs::default();
             let mut steps = StepTotals::new(Wanted::Only(Vec::from_iter(step)));
-            let mut trace = study.replay(log, &mut [&mut highs, &mut steps])?;
+            let mut trace = session.replay(log, &mut [&mut highs, &mut steps])?;
             // The folded part of a log keeps the blocks that were live at its peak.
             trace.start = trace.origin();
             let mut devices = Vec::new();
-            for dev in shown_devices(&trace, study) {
+            for dev in session.devices(&trace) {
                 let at = match step {
-                    Some(step) => step_totals::find(&steps.take(dev), step).map(|s| s.peak_at),
+                    Some(step) => steps::find(&steps.take(dev), step).map(|s| s.peak_at),
                     None => Some(trace.accounts.in_use(Account::Device(dev)).peak_at),
                 };
                 devices.extend(at.map(|at| Peak::at(at, dev, &trace, &highs)).transpose()?);
@@ -115,7 +124,7 @@ impl PeakView {
             let apart =
                 apart.filter(|kind| step.is_none() && trace.accounts.in_use(*kind).peak > 0);
             let host: Result<Vec<_>> = apart.map(|kind| HostPeak::of(kind, &trace)).collect();
-            Ok((devices, host?, step_totals::range_of(&trace)))
+            Ok((devices, host?, steps::range_of(&trace)))
         })?;
         let mut view = Self { devices: Vec::new(), host_memory: Vec::new(), top };
         let mut ranges = Vec::new();
@@ -127,7 +136,7 @@ impl PeakView {
         if let Some(step) = step
             && !ranges.iter().any(|&(first, last)| (first..=last).contains(&step))
         {
-            return Err(step_totals::no_such_step(step, ranges.into_iter()));
+            return Err(super::no_such_step(step, ranges.into_iter()));
         }
         view.devices.sort_by_key(|peak| !peak.in_use_bytes);
         view.host_memory.sort_by_key(|peak| !peak.total_bytes);
@@ -152,7 +161,7 @@ impl Highs {
 
 impl Observer for Highs {
     fn topics(&self) -> Topics {
-        Topics::SWEEP | self.categories.topics()
+        Topics::LIFETIMES | self.categories.topics()
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -163,14 +172,14 @@ impl Observer for Highs {
         self.categories.prepare(trace);
     }
 
-    fn born(&mut self, block: &Block, trace: &Trace) {
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         if let Some((live, highest)) = self.level(block, trace) {
             *live = live.saturating_add(asked_for(block));
             *highest = (*highest).max(*live);
         }
     }
 
-    fn died(&mut self, block: &Block, trace: &Trace) {
+    fn on_free(&mut self, block: &Block, trace: &Trace) {
         if let Some((live, _)) = self.level(block, trace) {
             *live = live.saturating_sub(asked_for(block));
         }
@@ -194,20 +203,20 @@ impl Peak {
     fn at(at: Point, dev: u32, trace: &Trace, highs: &Highs) -> Result<Self> {
         let (mut bytes, mut libraries) = (BTreeMap::new(), BTreeMap::new());
         let (mut held, mut last) = (Held::default(), None);
-        let (mut reserved, mut tensors) = (Amount::default(), Amount::default());
+        let mut levels = Levels::default();
         trace.each_block(|block| {
-            let account = Account::of(block.kind(), block.dev);
+            let account = block.home();
             if account != Some(Account::Device(dev)) || !block.is_live_at(at.seq) {
                 return;
-            } else if block.has(Flag::Segment) {
-                return reserved += Amount::of(block);
-            } else if block.has(Flag::Tensor) {
-                tensors += Amount::of(block);
+            }
+            levels.add(block);
+            if !Level::InUse.includes(block) {
+                return;
             }
             let category = highs.categories.of(block, trace);
             add(&mut bytes, category, asked_for(block));
             add(&mut bytes, Category::Rounding, block.size - asked_for(block));
-            if category == Category::OutsidePytorch {
+            if category == Category::Outside {
                 add(
                     &mut libraries,
                     trace.sites.get(trace.site_of(block)).library.clone(),
@@ -218,7 +227,7 @@ impl Peak {
             last = Some(*block);
         })?;
         let in_use_bytes = sum(bytes.values().copied());
-        add(&mut bytes, Category::PoolCache, reserved.bytes.saturating_sub(tensors.bytes));
+        add(&mut bytes, Category::PoolCache, levels.driver.saturating_sub(levels.in_use));
 
         let bytes_of = |category| bytes.get(&category).copied().unwrap_or(0);
         let categories = Category::ALL.map(|category| Share {
@@ -232,18 +241,18 @@ impl Peak {
             libraries.into_iter().map(|(library, bytes)| Library { library, bytes }).collect();
         libraries.sort_by_key(|library| !library.bytes);
         let last = last.filter(|block| block.born == at);
-        let step = trace.steps.of(at.seq + u64::from(last.is_none()));
         Ok(Self {
-            process: Process::of(trace),
+            process: Covered::of(trace),
             device: dev,
             time_ns: at.t,
-            step: (1..=trace.steps.last).contains(&step).then_some(step),
+            step: trace.exact_step(at.seq + u64::from(last.is_none())),
             reached_by: last.map(|block| trace.sites.get(trace.site_of(&block)).clone()),
             scopes: last.map(|block| trace.scopes.path(block.scope())).unwrap_or_default(),
             total_bytes: sum(bytes.values().copied()),
             in_use_bytes,
             peak_bytes: trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak),
             capacity_bytes: trace.totals.capacity(dev),
+            framework: frameworks::name_on(trace, dev),
             categories: categories.into(),
             libraries,
             lines: lines(held, trace),
@@ -253,22 +262,20 @@ impl Peak {
 
 impl HostPeak {
     fn of(account: Account, trace: &Trace) -> Result<Self> {
-        let (demand, mut held) = (trace.accounts.in_use(account), Held::default());
+        let (in_use, mut held) = (trace.accounts.in_use(account), Held::default());
         trace.each_block(|block| {
-            if block.account() == Some(account) && block.is_live_at(demand.peak_at.seq) {
+            if block.account() == Some(account) && block.is_live_at(in_use.peak_at.seq) {
                 *held.entry((block.stack(), None)).or_default() += Amount::of(block);
             }
         })?;
-        let is_pytorchs = |frame: &Frame| {
-            frame.function.as_deref().is_some_and(|name| name.contains("CachingHostAllocator"))
-        };
-        let mut stacks = held.keys().map(|&(stack, _)| trace.stacks.frames(stack));
+        let mut stacks = held.keys().map(|&(stack, _)| stack);
+        let pooled = stacks.find(|&stack| trace.stacks.has_mark(stack, Marks::HOST_POOL));
         Ok(Self {
-            process: Process::of(trace),
+            process: Covered::of(trace),
             memory: account.word(),
-            time_ns: demand.peak_at.t,
-            total_bytes: demand.peak,
-            rounded_by_pytorch: stacks.any(|frames| frames.iter().any(is_pytorchs)),
+            time_ns: in_use.peak_at.t,
+            total_bytes: in_use.peak,
+            rounded_by: pooled.map(|stack| frameworks::of_stack(trace, stack).name()),
             lines: lines(held, trace),
         })
     }
@@ -277,20 +284,22 @@ impl HostPeak {
 type Held = BTreeMap<(StackId, Option<Category>), Amount>;
 
 fn lines(held: Held, trace: &Trace) -> Vec<Line> {
-    type Sites = BTreeMap<(SiteId, Option<Category>), Amount>;
-    let mut by_line = BTreeMap::<_, (Option<Frame>, Sites)>::new();
+    type ByCategory = BTreeMap<Option<Category>, Vec<(StackId, Amount)>>;
+    let mut by_line = BTreeMap::<_, (Option<Frame>, ByCategory)>::new();
     for ((stack, category), amount) in held {
-        let site = trace.sites.of(stack);
-        let frame = trace.stacks.called_from(stack).or_else(|| trace.sites.get(site).frame.clone());
-        let label =
-            frame.as_ref().map_or_else(|| trace.sites.get(site).label.clone(), Frame::to_string);
+        let site = trace.sites.get(trace.sites.of(stack));
+        let frame = trace.stacks.called_from(stack).or_else(|| site.frame.clone());
+        let label = frame.as_ref().map_or_else(|| site.label.clone(), Frame::to_string);
         let file = frame.as_ref().and_then(|frame| frame.file.clone());
-        let (_, sites) = by_line.entry((label, file)).or_insert((frame, Sites::new()));
-        *sites.entry((site, category)).or_default() += amount;
+        let (_, stacks) = by_line.entry((label, file)).or_insert((frame, ByCategory::new()));
+        stacks.entry(category).or_default().push((stack, amount));
     }
-    let lines = by_line.into_iter().map(|((label, _), (frame, sites))| {
-        let holders = sites.into_iter().map(|((site, category), Amount { bytes, blocks })| {
-            Holder { site: trace.sites.get(site).clone(), category, bytes, blocks }
+    let lines = by_line.into_iter().map(|((label, _), (frame, stacks))| {
+        let holders = stacks.into_iter().flat_map(|(category, stacks)| {
+            holders::by_site(&trace.sites, stacks).into_iter().map(move |holder| {
+                let Amount { bytes, blocks } = holder.amount;
+                Holder { site: trace.sites.get(holder.site).clone(), category, bytes, blocks }
+            })
         });
         let mut sites: Vec<_> = holders.collect();
         sites.sort_by_key(|holder| !holder.bytes);

@@ -4,51 +4,49 @@ use anyhow::Result;
 use memtrace_format::Nanos;
 use serde::Serialize;
 
-use super::{Process, change, draw_some, signed};
-use crate::replay::{Event, Observer, Replay, ScopeId, Study, Topics, Trace, WorkKind};
-use crate::report::page::{Document, Page};
-use crate::units::{Bytes, Count, Duration, counted};
+use crate::base::units::change;
+use crate::replay::{Event, Observer, Replay, ScopeId, Session, Topics, Trace, WorkKind};
+use crate::report::views::Covered;
 
-const CHILDREN: usize = 12;
 /// JSON readers refuse deep nesting, and recursion can make a tree of any depth.
 const MAX_DEPTH: usize = 48;
 
 #[derive(Serialize)]
 pub(crate) struct ScopesView {
-    processes: Vec<ProcessScopes>,
+    pub processes: Vec<ProcessScopes>,
     #[serde(skip)]
-    top: Option<usize>,
+    pub top: Option<usize>,
 }
 
 #[derive(Serialize)]
-struct ProcessScopes {
+pub(crate) struct ProcessScopes {
     #[serde(flatten)]
-    process: Process,
-    scopes: Vec<Scope>,
+    pub process: Covered,
+    pub scopes: Vec<Scope>,
 }
 
 /// Figures are over all its calls, and include its children. Memory is that of all devices.
 #[derive(Serialize)]
-struct Scope {
-    name: String,
-    source: &'static str,
+pub(crate) struct Scope {
+    pub name: String,
+    pub source: &'static str,
     /// Those that ended.
-    calls: u64,
-    time_ns: Nanos,
-    allocated_bytes: u64,
+    pub calls: u64,
+    pub time_ns: Nanos,
+    pub allocated_bytes: u64,
     /// In use at its ends, less in use at its starts.
-    kept_bytes: i64,
+    pub kept_bytes: i64,
     /// The furthest that one call rose above its start.
-    peak_rise_bytes: u64,
-    launches: Option<u64>,
+    pub peak_rise_bytes: u64,
+    pub launches: Option<u64>,
     /// In the calls that launch kernels and graphs.
-    launch_time_ns: Option<Nanos>,
+    pub launch_time_ns: Option<Nanos>,
     /// Of its kernels, copies and graphs.
-    gpu_time_ns: Option<Nanos>,
+    pub gpu_time_ns: Option<Nanos>,
     /// The mean wait from the end of a call to the start of its work.
-    queue_latency_ns: Option<Nanos>,
+    pub queue_latency_ns: Option<Nanos>,
     /// The longest first.
-    children: Vec<Scope>,
+    pub children: Vec<Scope>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -121,11 +119,11 @@ impl Observer for Tally {
 }
 
 impl ScopesView {
-    pub fn build(study: &Study, top: Option<usize>) -> Result<Self> {
-        let mut processes = study.map(|log| {
+    pub fn build(session: &Session, top: Option<usize>) -> Result<Self> {
+        let mut processes = session.map(|log| {
             let mut tally = Tally::default();
-            let trace = study.replay(log, &mut [&mut tally])?;
-            Ok(ProcessScopes { process: Process::of(&trace), scopes: tree(tally, &trace) })
+            let trace = session.replay(log, &mut [&mut tally])?;
+            Ok(ProcessScopes { process: Covered::of(&trace), scopes: tree(tally, &trace) })
         })?;
         processes.retain(|process| !process.scopes.is_empty());
         Ok(Self { processes, top })
@@ -163,92 +161,12 @@ fn tree(Tally(mut all): Tally, trace: &Trace) -> Vec<Scope> {
             allocated_bytes: calls.allocated,
             kept_bytes: calls.kept,
             peak_rise_bytes: calls.rise,
-            launches: trace.has_ops().then_some(launching.0),
-            launch_time_ns: trace.has_ops().then_some(launching.1),
+            launches: trace.coverage.ops.then_some(launching.0),
+            launch_time_ns: trace.coverage.ops.then_some(launching.1),
             gpu_time_ns: (is_timed && (running.0 > 0 || launching.0 == 0)).then_some(running.1),
             queue_latency_ns: waiting.1.checked_div(waiting.0),
             children: inner,
         });
     }
     longest_first(&mut children[0])
-}
-
-impl Document for ScopesView {
-    fn draw(&self, page: &mut Page) {
-        if self.processes.is_empty() {
-            return page.say(
-                "There are no scopes. They come from NVTX and ROCTX ranges, PyTorch's \
-                 `record_function` and `memtrace.scope()`.",
-            );
-        }
-        let limit = self.top.unwrap_or(CHILDREN);
-        draw_some(page, &self.processes, "process", |process, page| process.draw(page, limit));
-    }
-}
-
-impl ProcessScopes {
-    fn draw(&self, page: &mut Page, limit: usize) {
-        let mut lines = Vec::new();
-        flatten(&self.scopes, 0, limit, &mut lines);
-        let table = |page: &mut Page, headers: &[&str], cells: fn(&Scope) -> Vec<String>| {
-            let rows = lines.iter().map(|(name, scope)| {
-                let blank = || vec![String::new(); headers.len() - 1];
-                scope.map_or_else(blank, cells).into_iter().chain([name.clone()]).collect()
-            });
-            page.blank();
-            page.table(headers, rows);
-        };
-        page.heading(format!("Scopes of {}", self.process.name()));
-        page.say(
-            "Figures are totals over all calls, with the scopes inside. `kept` is what was added to \
-             memory in use, and `rise` is the most that one call added for a moment.",
-        );
-        self.process.say_if_folded("they cover", page);
-        table(page, &[">calls", ">time", ">allocated", ">kept", ">rise", "scope"], Scope::memory);
-        if self.scopes.iter().any(|scope| scope.launches > Some(0)) {
-            let headers = [">launches", ">launching", ">on device", ">mean wait", "scope"];
-            table(page, &headers, Scope::work);
-            if self.scopes.iter().all(|scope| scope.gpu_time_ns.is_none()) {
-                page.blank();
-                page.say("Time on the device and in its queue needs MEMTRACE_GPU_TIME=1.");
-            }
-        }
-    }
-}
-
-/// Indented names, in the order shown. One with no scope counts those left out.
-fn flatten<'a>(
-    scopes: &'a [Scope],
-    depth: usize,
-    limit: usize,
-    lines: &mut Vec<(String, Option<&'a Scope>)>,
-) {
-    let indent = "  ".repeat(depth);
-    for scope in scopes.iter().take(limit) {
-        let state = if scope.calls == 0 { " (never ended)" } else { "" };
-        lines.push((format!("{indent}{}{state}", scope.name), Some(scope)));
-        flatten(&scope.children, depth + 1, limit, lines);
-    }
-    if let Some(more @ 1..) = scopes.len().checked_sub(limit) {
-        lines.push((format!("{indent}{}", counted(more as u64, "shorter scope")), None));
-    }
-}
-
-impl Scope {
-    fn memory(&self) -> Vec<String> {
-        let cells = [
-            Count(self.calls).to_string(),
-            Duration(self.time_ns).to_string(),
-            Bytes(self.allocated_bytes).to_string(),
-            signed(self.kept_bytes),
-            Bytes(self.peak_rise_bytes).to_string(),
-        ];
-        cells.map(|cell| if self.calls == 0 { "-".into() } else { cell }).into()
-    }
-
-    fn work(&self) -> Vec<String> {
-        let times = [self.launch_time_ns, self.gpu_time_ns, self.queue_latency_ns];
-        let times = times.map(|time| time.map_or("-".into(), |time| Duration(time).to_string()));
-        [Count(self.launches.unwrap_or(0)).to_string()].into_iter().chain(times).collect()
-    }
 }

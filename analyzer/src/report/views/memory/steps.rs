@@ -6,23 +6,23 @@ use anyhow::Result;
 use memtrace_format::Nanos;
 use serde::Serialize;
 
-use super::step_totals::{self, StepTotal, StepTotals, Wanted};
-use super::{Process, change, shown_devices};
-use crate::replay::{Account, StepSource, Study, Trace};
-use crate::source::source_line;
-use crate::symbols::Site;
+use crate::base::units::change;
+use crate::measure::steps::{self, StepTotal, StepTotals, Wanted};
+use crate::replay::{Account, Session, StepSource, Trace};
+use crate::report::views::Covered;
+use crate::symbols::{Site, source_line};
 
 #[derive(Serialize)]
 pub(crate) struct StepsView {
-    pub(super) devices: Vec<DeviceSteps>,
+    pub devices: Vec<DeviceSteps>,
     #[serde(skip)]
-    pub(super) top: Option<usize>,
+    pub top: Option<usize>,
 }
 
 #[derive(Serialize)]
-pub(super) struct DeviceSteps {
+pub(crate) struct DeviceSteps {
     #[serde(flatten)]
-    pub process: Process,
+    pub process: Covered,
     pub device: u32,
     pub step_source: StepSource,
     pub steps: Vec<Step>,
@@ -31,7 +31,7 @@ pub(super) struct DeviceSteps {
 
 /// Bytes are of memory in use, which leaves out a pool's cache.
 #[derive(Serialize)]
-pub(super) struct Step {
+pub(crate) struct Step {
     pub step: u64,
     /// The same as `step`, unless the run is so long that a row stands for several.
     pub last_step: u64,
@@ -47,7 +47,7 @@ pub(super) struct Step {
 }
 
 #[derive(Serialize)]
-pub(super) struct Comparison {
+pub(crate) struct Comparison {
     pub steps: [u64; 2],
     /// Those that differ most come first.
     pub sites: Vec<Compared>,
@@ -55,7 +55,7 @@ pub(super) struct Comparison {
 
 /// Each figure is given for both steps.
 #[derive(Serialize, Default)]
-pub(super) struct Compared {
+pub(crate) struct Compared {
     pub site: Site,
     pub source: Option<String>,
     pub end_bytes: [u64; 2],
@@ -65,20 +65,18 @@ pub(super) struct Compared {
 
 impl StepsView {
     /// Without `compare`, the second step is compared with the last: the first has set-up in it.
-    pub fn build(study: &Study, compare: Option<[u64; 2]>, top: Option<usize>) -> Result<Self> {
-        let processes = study.map(|log| {
+    pub fn build(session: &Session, compare: Option<[u64; 2]>, top: Option<usize>) -> Result<Self> {
+        let processes = session.map(|log| {
             let pair = compare.map_or(Wanted::SecondAndLast, |pair| Wanted::Only(pair.into()));
             let [mut rows, mut pair] = [Wanted::All, pair].map(StepTotals::new);
-            let trace = study.replay(log, &mut [&mut rows, &mut pair])?;
-            let range = step_totals::range_of(&trace);
-            let devices = shown_devices(&trace, study).filter(|_| range.is_some());
+            let trace = session.replay(log, &mut [&mut rows, &mut pair])?;
+            let range = steps::range_of(&trace);
+            let devices = session.devices(&trace).filter(|_| range.is_some());
             let devices: Result<Vec<_>> = devices
                 .map(|dev| {
                     let totals = pair.take(dev);
                     let pair = match (compare, totals.as_slice()) {
-                        (Some([a, b]), _) => {
-                            step_totals::find(&totals, a).zip(step_totals::find(&totals, b))
-                        }
+                        (Some([a, b]), _) => steps::find(&totals, a).zip(steps::find(&totals, b)),
                         (None, [second, last]) => Some((second, last)),
                         (None, _) => None,
                     };
@@ -90,7 +88,7 @@ impl StepsView {
         let ranges: Vec<_> = processes.iter().filter_map(|(_, range)| *range).collect();
         let exists = |step: &u64| ranges.iter().any(|(first, last)| (first..=last).contains(&step));
         if let Some(missing) = compare.into_iter().flatten().find(|step| !exists(step)) {
-            return Err(step_totals::no_such_step(missing, ranges.into_iter()));
+            return Err(super::no_such_step(missing, ranges.into_iter()));
         }
         Ok(Self { devices: processes.into_iter().flat_map(|(devices, _)| devices).collect(), top })
     }
@@ -104,7 +102,7 @@ impl DeviceSteps {
         trace: &Trace,
     ) -> Result<Self> {
         Ok(Self {
-            process: Process::of(trace),
+            process: Covered::of(trace),
             device: dev,
             step_source: trace.steps.source.clone(),
             steps: totals.iter().map(Step::of).collect(),

@@ -1,4 +1,4 @@
-//! `show pools`: the figures of each device's pool.
+//! `show pools`: the figures of each pool.
 
 use std::collections::BTreeMap;
 
@@ -6,26 +6,31 @@ use anyhow::Result;
 use memtrace_format::Nanos;
 use serde::Serialize;
 
-use super::Owner;
+use crate::base::units::share;
 use crate::findings::Settings;
 use crate::findings::fragmentation::inefficiency::{self, Adviser};
 use crate::findings::fragmentation::{Config, ENTRY};
-use crate::pools::{DriverPoolUse, Figures, Moment, PoolWatch, Split, step_at};
-use crate::replay::{Account, Study, Trace};
-use crate::units::share;
+use crate::frameworks;
+use crate::measure::pools::{DevicePool, DriverPoolUse, Figures, PoolLayout, PoolWatch, Split};
+use crate::replay::{Session, Trace};
+use crate::report::views::Covered;
 
 #[derive(Serialize)]
 pub(crate) struct Pools {
-    pub(super) pools: Vec<Pool>,
+    pub pools: Vec<Pool>,
 }
 
 #[derive(Serialize)]
-pub(super) struct Pool {
+pub(crate) struct Pool {
     #[serde(flatten)]
-    pub owner: Owner,
+    pub process: Covered,
     pub device: u32,
     /// False when the counts are those of the driver's calls.
     pub has_pool: bool,
+    pub framework: Option<String>,
+    /// The same as people write it.
+    #[serde(skip)]
+    pub framework_name: &'static str,
     #[serde(flatten)]
     pub figures: Figures,
     /// At the failure that ended the run, else at the peak.
@@ -42,7 +47,7 @@ pub(super) struct Pool {
 }
 
 #[derive(Serialize)]
-pub(super) struct Sample {
+pub(crate) struct Sample {
     pub time_ns: Nanos,
     pub step: Option<u64>,
     #[serde(flatten)]
@@ -56,7 +61,7 @@ pub(super) struct Sample {
 }
 
 #[derive(Default, Serialize)]
-pub(super) struct SizeClass {
+pub(crate) struct SizeClass {
     /// A power of four.
     pub up_to_bytes: u64,
     pub blocks: u64,
@@ -64,51 +69,54 @@ pub(super) struct SizeClass {
 }
 
 #[derive(Serialize)]
-pub(super) struct Recommendation {
+pub(crate) struct Recommendation {
     pub title: String,
     pub site: Option<String>,
     pub suggestions: Vec<String>,
 }
 
 impl Pools {
-    pub fn new(study: &Study, settings: &Settings) -> Result<Self> {
+    pub fn new(session: &Session, settings: &Settings) -> Result<Self> {
         let config: Config = settings.config(&ENTRY);
-        let by_process = study.map(|log| {
-            let mut watch = PoolWatch::default();
-            let trace = study.replay(log, &mut [&mut watch])?;
-            let devices = trace.accounts.devices();
-            let shown = devices.filter(|&dev| study.selection.shows(dev));
-            shown.map(|dev| Pool::new(&trace, &watch, dev, &config)).collect::<Result<Vec<_>>>()
+        let by_process = session.map(|log| {
+            let mut watch = frameworks::pool_watch();
+            let trace = session.replay(log, &mut [&mut watch])?;
+            let on = |dev| {
+                let own: Vec<_> = watch.stats.pools().filter(|pool| pool.dev == dev).collect();
+                if own.is_empty() { vec![DevicePool::main(&trace, dev)] } else { own }
+            };
+            let pools = session.devices(&trace).flat_map(on);
+            pools.map(|pool| Pool::new(&trace, &watch, pool, &config)).collect::<Result<Vec<_>>>()
         })?;
         Ok(Self { pools: by_process.into_iter().flatten().collect() })
     }
 }
 
 impl Pool {
-    fn new(trace: &Trace, watch: &PoolWatch, dev: u32, config: &Config) -> Result<Self> {
-        let (survey, incidents) = (watch.survey.of(dev), watch.incidents.of(dev));
-        let worst = watch.worst_point(dev).map(|at| Moment::at(trace, dev, at)).transpose()?;
-        let worst = worst.map(|moment| Sample::new(&moment, trace));
-        let peaks = survey.into_iter().flat_map(|survey| survey.window_peaks).flatten();
+    fn new(trace: &Trace, watch: &PoolWatch, pool: DevicePool, config: &Config) -> Result<Self> {
+        let dev = pool.dev;
+        let (stats, events) = (watch.stats.of(pool), watch.events.of(dev));
+        let worst = watch.worst_point(pool).map(|at| watch.layout(trace, pool, at)).transpose()?;
+        let worst = worst.map(|layout| Sample::new(&layout, trace));
+        let peaks = stats.into_iter().flat_map(|stats| stats.window_peaks).flatten();
         let (points, mut over_time) = (Vec::from_iter(peaks.map(|level| level.at)), Vec::new());
-        Moment::visit(trace, Account::Device(dev), &points, |moment| {
-            over_time.push(Sample::new(&moment, trace))
-        })?;
+        watch
+            .layouts(trace, pool, &points, |layout| over_time.push(Sample::new(&layout, trace)))?;
 
         let figures =
-            Figures::new(trace, dev, survey, incidents, worst.as_ref().map(|it| it.fragmentation));
+            Figures::new(trace, pool, stats, events, worst.as_ref().map(|it| it.fragmentation));
         let mut adviser = Adviser::new(trace, watch);
         let symptoms = figures.symptoms(&config.thresholds()).into_iter();
         let mut drafts = symptoms
-            .map(|it| inefficiency::describe(it, dev, &figures, &mut adviser))
+            .map(|it| inefficiency::describe(it, pool, &figures, &mut adviser))
             .collect::<Result<Vec<_>>>()?;
-        drafts.extend(inefficiency::of_driver_pools(dev, incidents, config));
+        drafts.extend(inefficiency::of_driver_pools(dev, events, config));
         let recommend = |draft: crate::findings::Draft| Recommendation {
             site: draft.site.map(|site| trace.sites.get(site).label.clone()),
             title: draft.title,
             suggestions: draft.suggestions,
         };
-        let died = watch.incidents.failures.fatal_on(dev).is_some();
+        let died = watch.events.failures.fatal_on(dev).is_some();
         let failure = died.then(|| Recommendation {
             title: "The run ended at an out-of-memory error".into(),
             site: None,
@@ -121,9 +129,11 @@ impl Pool {
 
         let ratios: Vec<_> = over_time.iter().map(|sample| sample.fragmentation).collect();
         Ok(Self {
-            owner: Owner::of(trace),
+            process: Covered::of(trace),
             device: dev,
-            has_pool: survey.is_some(),
+            has_pool: stats.is_some(),
+            framework: stats.map(|_| frameworks::key_of(trace, pool.id).into()),
+            framework_name: frameworks::of_pool(trace, pool.id).name(),
             figures,
             worst,
             died,
@@ -131,7 +141,7 @@ impl Pool {
             mean_fragmentation: mean(&ratios),
             peak_fragmentation: ratios.iter().copied().reduce(f64::max),
             fragmentation_trend: trend(&ratios),
-            driver_pools: incidents.driver_pools.values().copied().collect(),
+            driver_pools: events.driver_pools.values().copied().collect(),
             needs_attention: !recommendations.is_empty(),
             recommendations,
         })
@@ -139,10 +149,10 @@ impl Pool {
 }
 
 impl Sample {
-    fn new(moment: &Moment, trace: &Trace) -> Self {
-        let split = moment.split();
+    fn new(layout: &PoolLayout, trace: &Trace) -> Self {
+        let split = layout.split();
         let mut classes = BTreeMap::<u64, SizeClass>::new();
-        for size in moment.free_blocks() {
+        for size in layout.free_blocks() {
             let bits = ((size.max(1024) - 1).ilog2() + 1).next_multiple_of(2);
             let up_to_bytes = 1u64.checked_shl(bits).unwrap_or(u64::MAX);
             let class = classes
@@ -151,12 +161,12 @@ impl Sample {
             class.blocks += 1;
             class.bytes = class.bytes.saturating_add(size);
         }
-        let tensors = moment.segments.iter().flat_map(|segment| &segment.tensors);
+        let tensors = layout.segments.iter().flat_map(|segment| &segment.tensors);
         let requested = tensors.fold(0, |sum: u64, tensor| sum.saturating_add(tensor.requested));
         let rest = |part, whole| (whole > 0).then(|| (1.0 - share(part, whole)).max(0.0));
         Self {
-            time_ns: moment.at.t,
-            step: step_at(trace, moment.at.seq),
+            time_ns: layout.at.t,
+            step: trace.step_at(layout.at.seq),
             split,
             fragmentation: split.ratio(),
             external_fragmentation: rest(

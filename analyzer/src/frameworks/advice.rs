@@ -1,0 +1,86 @@
+//! The situations whose fix depends on the framework, and the fix where it has none of its own.
+
+use crate::base::units::Bytes;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Situation<'a> {
+    /// Each step leaves a buffer behind.
+    KeptBuffer,
+    /// Each step replaces a tensor by a larger one.
+    GrowingTensor(Maker),
+    PageableCopies {
+        to_host: bool,
+    },
+    TinyCopies {
+        to_host: bool,
+    },
+    /// The process holds one device, and works on `home`.
+    StrayContext {
+        home: u32,
+    },
+    /// Nothing orders an access on the `later` stream after one on the `earlier`.
+    Race {
+        earlier: &'a str,
+        later: &'a str,
+    },
+    /// The pool handed a block out again while another stream still used it.
+    RaceOnReuse,
+    /// A request failed during a capture, while the pool's cache held enough.
+    CacheInCapture,
+    /// Another library's request failed, while the pool's cache held this much.
+    IdleCache(Bytes),
+    /// A request failed while graphs' private pools held enough.
+    GraphPools,
+    /// The pool stopped at this limit of its own.
+    PoolLimit(Bytes),
+    /// The program empties the pool's cache again and again.
+    NeedlessFlush,
+    /// A line empties it at every step.
+    FlushEachStep,
+}
+
+impl Situation<'_> {
+    pub fn general_fix(self) -> String {
+        match self {
+            Self::KeptBuffer => "Drop the reference to each buffer once its step is done with it, or allocate one before the loop and reuse it.".into(),
+            Self::GrowingTensor(_) => "Each step replaces this buffer by a larger one. Move finished data to the host, or give the buffer a fixed size.".into(),
+            Self::PageableCopies { .. } => "If the host buffer is reused, pin it (`cudaMallocHost`, `hipHostMalloc`): the copy is then direct, and can overlap kernels.".into(),
+            Self::TinyCopies { .. } => "Each copy has a fixed cost of microseconds. Gather the pieces in one buffer and copy it once.".into(),
+            Self::StrayContext { home } => format!("Make device {home} current before this call, in every thread: a new thread starts on device 0."),
+            Self::Race { earlier, later } => format!("Record an event on {earlier} after the earlier access, and make {later} wait for it. Or put both on one stream."),
+            Self::RaceOnReuse => "Before the block is freed, make its own stream wait for each other stream that used it.".into(),
+            Self::CacheInCapture => "The pool cannot release its cache during a graph capture. Have it do so just before the capture.".into(),
+            Self::IdleCache(bytes) => format!("The pool releases its cache only for its own requests. Have it do so before this line, or make this call earlier: {bytes} lay idle."),
+            Self::GraphPools => "Let graphs that never run at once share a pool, capture the largest first, or delete those that are no longer replayed.".into(),
+            Self::PoolLimit(bytes) => format!("The driver was never asked: the pool stopped at {bytes} reserved. Raise or remove its limit."),
+            Self::NeedlessFlush => "Remove that call: it gives no memory to the pool's own requests.".into(),
+            Self::FlushEachStep => "The pool's cache is emptied here and refilled in the next step. Remove that call: it gives no memory to the pool's own requests.".into(),
+        }
+    }
+}
+
+/// What the library frames inside the site say that a block is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Maker {
+    Backward,
+    /// A module that has hooks, or one of the hooks.
+    HookedModule,
+    Module,
+    Concatenation,
+    CopyToDevice,
+    PinnedTensor,
+    Unknown,
+}
+
+/// What is known of the tensors that leak at one site.
+pub(crate) struct KeptTensors<'a> {
+    pub made_by: Maker,
+    /// Several results of the line stay alive together, as an autograd graph's do.
+    pub looks_like_a_graph: bool,
+    /// The largest site on the device that keeps such a graph.
+    pub graph: Option<&'a str>,
+    /// The site is one of many in a forward pass that leak, and so part of that graph.
+    pub is_in_graph: bool,
+    /// The program runs backward passes.
+    pub trains: bool,
+}

@@ -1,0 +1,96 @@
+//! What memory is for.
+
+use serde::Serialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Category {
+    Parameters,
+    Gradients,
+    OptimizerState,
+    Activations,
+    Inputs,
+    Temporaries,
+    Workspace,
+    Other,
+    /// No block has this or `PoolCache`: they are what lies between blocks.
+    Rounding,
+    PoolCache,
+    /// No framework's allocator made it.
+    #[serde(rename = "outside_pytorch")]
+    Outside,
+}
+
+impl Category {
+    pub const ALL: [Self; 11] = [
+        Self::Parameters,
+        Self::Gradients,
+        Self::OptimizerState,
+        Self::Activations,
+        Self::Inputs,
+        Self::Temporaries,
+        Self::Workspace,
+        Self::Other,
+        Self::Rounding,
+        Self::PoolCache,
+        Self::Outside,
+    ];
+
+    /// `framework` is the one that the device is used through, if any.
+    pub fn words(self, framework: Option<&str>) -> String {
+        match (self, framework) {
+            (Self::Outside, Some(name)) => format!("outside {name}"),
+            (Self::Outside, None) => "from the driver".into(),
+            _ => self.word().into(),
+        }
+    }
+
+    /// As an export has it, which is the same for every run.
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Parameters => "parameters",
+            Self::Gradients => "gradients",
+            Self::OptimizerState => "optimizer state",
+            Self::Activations => "activations",
+            Self::Inputs => "inputs",
+            Self::Temporaries => "temporaries",
+            Self::Workspace => "workspace",
+            Self::Other => "other",
+            Self::Rounding => "rounding",
+            Self::PoolCache => "pool cache",
+            Self::Outside => "outside PyTorch",
+        }
+    }
+
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::Parameters => "the model's weights and buffers",
+            Self::Gradients => "made in backward, and kept after it",
+            Self::OptimizerState => "made in an optimizer step, and kept after it",
+            Self::Activations => "made in forward",
+            Self::Inputs => "copied to the device, or drawn at random, in the loop",
+            Self::Temporaries => "made and freed within backward or an optimizer step",
+            Self::Workspace => "kept for cuBLAS",
+            Self::Other => "tensors that show no sign of what they are for",
+            Self::Rounding => "what the pool added to the sizes asked for",
+            Self::PoolCache => "reserved by the pool, and holding no tensor",
+            Self::Outside => "taken straight from the driver",
+        }
+    }
+}
+
+/// What a stack says about why memory was allocated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Workspace,
+    /// Building, loading or moving a model.
+    Weights,
+    /// Buckets in which gradients are gathered for an all-reduce.
+    GradientBuckets,
+    Forward,
+    Backward,
+    Optimizer,
+    /// A copy to the device or random numbers, outside all of the above.
+    Data,
+    Unknown,
+}

@@ -1,0 +1,72 @@
+//! What memtrace asks of a framework. Each default is right for one of which nothing is known.
+
+use anyhow::Result;
+
+use super::advice::{KeptTensors, Maker, Situation};
+use super::category::Purpose;
+use super::forecast::{Forecast, Question};
+use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
+use crate::replay::Trace;
+use crate::symbols::{Frame, FrameRules, Marks};
+
+pub(crate) trait Framework: FrameRules {
+    /// What logs and reports call it.
+    fn key(&self) -> &'static str;
+
+    fn pool_rules(&self) -> &'static PoolRules {
+        &PoolRules::PLAIN
+    }
+
+    /// Why memory was allocated at these frames, innermost first.
+    fn purpose(&self, _frames: &[Frame]) -> Purpose {
+        Purpose::Unknown
+    }
+
+    /// What made a block that is kept, by the same frames.
+    fn maker(&self, _frames: &[Frame]) -> Maker {
+        Maker::Unknown
+    }
+
+    fn fix(&self, situation: Situation) -> String {
+        situation.general_fix()
+    }
+
+    /// The best first.
+    fn leak_fixes(&self, _kept: &KeptTensors) -> Vec<String> {
+        vec![Situation::KeptBuffer.general_fix()]
+    }
+
+    /// `None` if there is no model of its allocator, or no such pool.
+    fn forecast(
+        &self,
+        _trace: &Trace,
+        _watch: &PoolWatch,
+        _pool: DevicePool,
+        _question: &Question,
+    ) -> Result<Option<Forecast>> {
+        Ok(None)
+    }
+}
+
+/// Stands for no framework, and for one that memtrace does not know.
+pub(super) struct General;
+
+impl FrameRules for General {
+    fn name(&self) -> &'static str {
+        "the framework"
+    }
+
+    fn owns(&self, _: &Frame) -> bool {
+        false
+    }
+
+    fn marks(&self, _: &Frame) -> Marks {
+        Marks::empty()
+    }
+}
+
+impl Framework for General {
+    fn key(&self) -> &'static str {
+        "unknown"
+    }
+}

@@ -1,0 +1,77 @@
+//! All that is particular to a framework, behind one trait.
+//!
+//! A lower layer that needs such knowledge declares a small trait or table, which is filled here.
+
+mod advice;
+mod categories;
+mod category;
+pub(crate) mod forecast;
+mod framework;
+mod opaque;
+pub(crate) mod pytorch;
+
+use memtrace_format::{PoolId, StackId};
+
+use crate::input::foreign::Format;
+use crate::measure::pools::{PoolRules, PoolWatch};
+use crate::replay::Trace;
+use crate::symbols::{self, FrameRules};
+
+pub(crate) use advice::{KeptTensors, Maker, Situation};
+pub(crate) use categories::Categories;
+pub(crate) use category::Category;
+pub(crate) use framework::Framework;
+use framework::General;
+
+/// The owner of `PoolId::DEFAULT`.
+const DEFAULT: &dyn Framework = &pytorch::PyTorch;
+const ALL: [&dyn Framework; 4] = [DEFAULT, &opaque::CUPY, &opaque::JAX, &opaque::TENSORFLOW];
+
+pub(crate) const FORMATS: &[Format] = &[pytorch::snapshot::FORMAT];
+
+/// Options with which each framework's frames are known.
+pub(crate) fn symbol_options() -> symbols::Options {
+    let frameworks = ALL.map(|it| it as &dyn FrameRules).into();
+    symbols::Options { frameworks, ..Default::default() }
+}
+
+pub(crate) fn pool_watch() -> PoolWatch {
+    PoolWatch::new(pool_rules)
+}
+
+pub(crate) fn pool_rules(trace: &Trace, pool: PoolId) -> &'static PoolRules {
+    of_pool(trace, pool).pool_rules()
+}
+
+/// What the log and the report call a pool's framework, even one that memtrace does not know.
+pub(crate) fn key_of(trace: &Trace, pool: PoolId) -> &str {
+    match pool {
+        PoolId::DEFAULT => DEFAULT.key(),
+        _ => trace.pool_frameworks.get(&pool).map_or(General.key(), String::as_str),
+    }
+}
+
+pub(crate) fn of_pool(trace: &Trace, pool: PoolId) -> &'static dyn Framework {
+    ALL.into_iter().find(|it| it.key() == key_of(trace, pool)).unwrap_or(&General)
+}
+
+/// The name of the framework that a device is used through, if any.
+pub(crate) fn name_on(trace: &Trace, dev: u32) -> Option<&'static str> {
+    let pool = trace.accounts.device(dev).and_then(|totals| Some(totals.main_pool()?.0));
+    let pool = pool.or(trace.health.has_default_framework.then_some(PoolId::DEFAULT));
+    pool.map(|pool| of_pool(trace, pool).name())
+}
+
+/// The framework that a call went through, else the one that its process has loaded.
+pub(crate) fn of_stack(trace: &Trace, stack: StackId) -> &'static dyn Framework {
+    let frames = trace.stacks.frames(stack);
+    let owner = frames.iter().find_map(|frame| ALL.into_iter().find(|it| it.owns(frame)));
+    let has_default = trace.health.has_default_framework
+        || trace.accounts.iter().any(|(_, totals)| totals.pools.get(&PoolId::DEFAULT).is_some());
+    owner.unwrap_or(if has_default { DEFAULT } else { &General })
+}
+
+/// The framework in whose terms a line can be changed. Their advice is all for Python.
+pub(crate) fn of_line(trace: &Trace, stack: StackId) -> &'static dyn Framework {
+    if trace.stacks.has_python(stack) { of_stack(trace, stack) } else { &General }
+}

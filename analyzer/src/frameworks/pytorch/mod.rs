@@ -1,0 +1,72 @@
+//! PyTorch: its frames, its words, a model of its allocator, and its snapshots.
+
+mod advice;
+mod allocator;
+mod forecast;
+mod frames;
+mod purpose;
+mod rerun;
+pub(crate) mod snapshot;
+
+use anyhow::Result;
+
+use self::allocator::{SMALL_BLOCK, SMALL_SEGMENT, Settings};
+use super::advice::{KeptTensors, Maker, Situation};
+use super::category::Purpose;
+use super::forecast::{Forecast, Question};
+use super::framework::Framework;
+use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
+use crate::replay::Trace;
+use crate::symbols::Frame;
+
+pub(super) struct PyTorch;
+
+const POOL_RULES: PoolRules = PoolRules {
+    small_segment: SMALL_SEGMENT,
+    small_block: SMALL_BLOCK,
+    page: |is_small| Settings::default().page(is_small),
+    collects_garbage: |trace| {
+        forecast::recorded_conf(trace).contains("garbage_collection_threshold")
+    },
+};
+
+impl Framework for PyTorch {
+    fn key(&self) -> &'static str {
+        "pytorch"
+    }
+
+    fn pool_rules(&self) -> &'static PoolRules {
+        &POOL_RULES
+    }
+
+    fn purpose(&self, frames: &[Frame]) -> Purpose {
+        purpose::purpose(frames)
+    }
+
+    fn maker(&self, frames: &[Frame]) -> Maker {
+        purpose::maker(frames)
+    }
+
+    fn fix(&self, situation: Situation) -> String {
+        advice::fix(situation)
+    }
+
+    fn leak_fixes(&self, kept: &KeptTensors) -> Vec<String> {
+        advice::leak_fixes(kept)
+    }
+
+    fn forecast(
+        &self,
+        trace: &Trace,
+        watch: &PoolWatch,
+        pool: DevicePool,
+        question: &Question,
+    ) -> Result<Option<Forecast>> {
+        forecast::forecast(trace, watch, pool, question)
+    }
+}
+
+/// Fails if PyTorch would refuse this value of `PYTORCH_CUDA_ALLOC_CONF`.
+pub(crate) fn check_alloc_conf(conf: &str) -> Result<()> {
+    conf.parse::<Settings>().map(drop)
+}

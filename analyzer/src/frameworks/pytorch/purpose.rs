@@ -1,0 +1,64 @@
+//! What a stack says about why memory was allocated.
+
+use crate::frameworks::advice::Maker;
+use crate::frameworks::category::Purpose;
+use crate::symbols::{Frame, Language, Origin};
+
+/// The innermost telling frame decides: a checkpointed forward runs inside backward.
+pub(super) fn purpose(frames: &[Frame]) -> Purpose {
+    let fallback = if frames.iter().any(makes_data) { Purpose::Data } else { Purpose::Unknown };
+    frames.iter().find_map(told_by).unwrap_or(fallback)
+}
+
+fn told_by(frame: &Frame) -> Option<Purpose> {
+    let function = frame.function.as_deref()?;
+    if frame.language == Language::Native {
+        return match function {
+            _ if function.contains("Reducer::initialize_buckets") => Some(Purpose::GradientBuckets),
+            _ if function.contains("autograd::Engine::") => Some(Purpose::Backward),
+            _ => None,
+        };
+    }
+    let file = frame.file.as_deref().unwrap_or_default().replace('\\', "/");
+    let in_torch = |part| file.rsplit_once("/torch/").is_some_and(|(_, f)| f.starts_with(part));
+    match function {
+        _ if in_torch("optim/") && !in_torch("optim/swa_utils") => Some(Purpose::Optimizer),
+        // The seed of a backward pass, which is no parameter's gradient.
+        "_make_grads" => Some(Purpose::Forward),
+        "backward" | "grad" if in_torch("autograd/") => Some(Purpose::Backward),
+        "_apply" | "__init__" | "__deepcopy__" | "materialize" if in_torch("nn/") => {
+            Some(Purpose::Weights)
+        }
+        "from_pretrained" => Some(Purpose::Weights),
+        "forward" | "_call_impl" => Some(Purpose::Forward),
+        _ if in_torch("nn/functional.py") => Some(Purpose::Forward),
+        _ => None,
+    }
+}
+
+fn makes_data(frame: &Frame) -> bool {
+    let operator = frame.function.as_deref().and_then(|name| name.strip_prefix("at::_ops::"));
+    operator.is_some_and(|name| name.starts_with("_to_copy") || name.starts_with("rand"))
+}
+
+pub(super) fn maker(frames: &[Frame]) -> Maker {
+    let inside = frames.iter().take_while(|frame| frame.origin == Origin::Library);
+    let calls = |part: &str| inside.clone().any(|frame| name(frame).contains(part));
+    // `Module._call_impl` goes through its `inner` only when there are hooks.
+    let python: Vec<_> =
+        frames.iter().filter(|frame| frame.language == Language::Python).map(name).collect();
+    let module_call = python.iter().position(|&function| function == "_call_impl");
+    let is_hooked = module_call.is_some_and(|at| python[..at].last() == Some(&"inner"));
+    match () {
+        _ if calls("CachingHostAllocator") => Maker::PinnedTensor,
+        _ if calls("at::_ops::cat::") => Maker::Concatenation,
+        _ if is_hooked => Maker::HookedModule,
+        _ if module_call.is_some() => Maker::Module,
+        _ if calls("at::_ops::_to_copy::") => Maker::CopyToDevice,
+        _ => Maker::Unknown,
+    }
+}
+
+fn name(frame: &Frame) -> &str {
+    frame.function.as_deref().unwrap_or_default()
+}

@@ -1,0 +1,226 @@
+//! Follows one site's live memory through a run, and decides whether it grows.
+
+use super::survivors::{MIN_RECENT_SHARE, Rise, Survivors};
+use super::windows::{MAX_WINDOWS, Windows};
+use crate::base::units::share;
+use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace};
+
+/// A site grows when its floor rose into each of this many last windows.
+const RISES: usize = 4;
+const SPANS_SAMPLED: usize = 256;
+/// A fall of this share of the final height shows that the program does empty the pile.
+const MIN_RESET_SHARE: f64 = 0.4;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Track {
+    live: Amount,
+    /// The lowest bytes and the lowest blocks in each window that has begun.
+    floors: [Amount; MAX_WINDOWS],
+    windows_begun: usize,
+    /// The site's last allocation.
+    pub last_born: u64,
+    /// Live at the end of the last window.
+    pub kept: Amount,
+    pub kept_scope: ScopeId,
+    /// The largest block from before the second window.
+    pub early_size: u64,
+    /// The largest block from the last two windows.
+    late_size: u64,
+    /// Of the kept bytes, those used after the last allocation and those that were freed after all.
+    reused_bytes: u64,
+    freed_later_bytes: u64,
+    pub collected: Amount,
+    survivors: Survivors,
+    /// A folded log does not say how long the blocks that it dropped had lived.
+    lacks_lives: bool,
+    /// From birth to last use, for the first blocks that were kept.
+    use_spans: Vec<u64>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Growth {
+    pub grown_bytes: u64,
+    /// Blocks pile up too. Otherwise the same few keep getting larger.
+    pub in_blocks: bool,
+    pub bytes_per_step: Option<f64>,
+    pub bytes_per_second: Option<f64>,
+    /// Set when it grows only once in this many steps.
+    pub period: Option<u64>,
+    /// The program freed it all at the end, which is too late to help the peak.
+    pub is_freed_later: bool,
+}
+
+impl Track {
+    #[inline]
+    pub fn on_alloc(&mut self, block: &Block, windows: &Windows) {
+        if block.has(Flag::Collected) && block.has(Flag::Late) {
+            self.collected += Amount::of(block);
+        }
+        if block.born.seq >= windows.end {
+            return;
+        }
+        self.enter(windows.begun(self.windows_begun, block.born.seq));
+        self.live += Amount::of(block);
+        if self.windows_begun <= 1 {
+            self.early_size = self.early_size.max(block.size);
+        } else if self.windows_begun + 1 >= windows.starts.len() {
+            self.late_size = self.late_size.max(block.size);
+        }
+        if block.died.seq >= windows.end {
+            self.keep(block, windows);
+        }
+    }
+
+    fn keep(&mut self, block: &Block, windows: &Windows) {
+        self.kept += Amount::of(block);
+        self.kept_scope = block.scope();
+        // A model's weights serve its later forward passes. Gathered results are read after those.
+        let at_work = |used: Point| self.last_born < used.seq && used.seq <= windows.last_forward;
+        if block.last_use().is_some_and(at_work) {
+            self.reused_bytes = self.reused_bytes.saturating_add(block.size);
+        }
+        if block.is_freed() && !block.has(Flag::Abandoned) {
+            self.freed_later_bytes = self.freed_later_bytes.saturating_add(block.size);
+        }
+        self.survivors.add(block, windows);
+        if self.use_spans.len() < SPANS_SAMPLED {
+            self.use_spans.extend(block.last_use().map(|used| used.seq - block.born.seq));
+        }
+    }
+
+    /// Twice the time, in records, for which most of the kept blocks were in use.
+    pub fn longest_real_use(&self) -> u64 {
+        let mut spans = self.use_spans.clone();
+        spans.sort_unstable();
+        spans.get(spans.len() * 3 / 4).map_or(0, |span| span.saturating_mul(2))
+    }
+
+    #[inline]
+    pub fn on_free(&mut self, block: &Block, windows: &Windows) {
+        if block.died.seq >= windows.end {
+            return;
+        }
+        self.enter(windows.begun(self.windows_begun, block.died.seq));
+        self.live -= Amount::of(block);
+        if let Some(floor) = self.windows_begun.checked_sub(1).map(|at| &mut self.floors[at]) {
+            floor.bytes = floor.bytes.min(self.live.bytes);
+            floor.blocks = floor.blocks.min(self.live.blocks);
+        }
+        self.survivors.saw_freed(block.died.seq - block.born.seq);
+    }
+
+    fn enter(&mut self, begun: usize) {
+        if begun > self.windows_begun {
+            self.floors[self.windows_begun..begun].fill(self.live);
+            self.windows_begun = begun;
+        }
+    }
+
+    /// A folded log keeps the floors and longest lives of the blocks that it dropped. `rows` are the site's usages.
+    pub fn add_folded(&mut self, fold: &Fold, rows: &[usize], windows: &Windows) {
+        self.enter(windows.starts.len());
+        for &row in rows {
+            match fold.longest_life(row) {
+                Some(life) => self.survivors.saw_freed(life),
+                None => self.lacks_lives = true,
+            }
+        }
+        for (floor, pair) in self.floors.iter_mut().zip(windows.starts.windows(2)) {
+            let mut folded = Amount::default();
+            rows.iter()
+                .flat_map(|&row| fold.floor(row, pair[0].at.t, pair[1].at.t))
+                .for_each(|low| folded += low);
+            *floor = Amount {
+                bytes: floor.bytes.max(folded.bytes),
+                blocks: floor.blocks.max(folded.blocks),
+            };
+        }
+    }
+
+    /// `churns` says that the program also frees memory while this site grows.
+    pub fn growth(&mut self, windows: &Windows, churns: bool, trace: &Trace) -> Option<Growth> {
+        self.enter(windows.starts.len());
+        // Steps that are inferred from the site's own allocations make any growth look steady.
+        let steady = self
+            .steady_growth(windows)
+            .filter(|_| windows.are_stated || self.survivors.keep_coming());
+        let growth = steady.or_else(|| {
+            self.survivors_growth(windows, trace)
+                .filter(|growth| !self.lacks_lives || growth.period.is_some())
+        })?;
+        (windows.are_stated || !self.is_set_up(churns, trace)).then_some(growth)
+    }
+
+    fn steady_growth(&self, windows: &Windows) -> Option<Growth> {
+        let floors = &self.floors[..windows.starts.len()];
+        let bytes: Vec<_> = floors.iter().map(|floor| floor.bytes).collect();
+        let blocks: Vec<_> = floors.iter().map(|floor| floor.blocks).collect();
+        let rising_from = rising_from(&bytes).filter(|_| !was_reset(&bytes))?;
+        // The first rise of a growth that starts midway is only part of one.
+        let (from, last) = (rising_from + usize::from(rising_from > 0), bytes.len() - 1);
+        let (start, end) = (windows.starts[from], windows.starts[last]);
+        let rise = (bytes[last] - bytes[from]) as f64;
+        Some(Growth {
+            grown_bytes: bytes[last] - bytes.iter().min()?,
+            in_blocks: self::rising_from(&blocks).is_some(),
+            bytes_per_step: windows.follow_steps.then(|| rise / (end.step - start.step) as f64),
+            bytes_per_second: per_second(rise, start.at, end.at),
+            period: None,
+            is_freed_later: self.is_freed_later(),
+        })
+    }
+
+    fn survivors_growth(&self, windows: &Windows, trace: &Trace) -> Option<Growth> {
+        let Rise { from, to, bytes, jumps } = self.survivors.rise(windows)?;
+        let steps = trace.steps.of(to.seq) - trace.steps.of(from.seq);
+        let steps = (windows.follow_steps && steps > 0).then_some(steps);
+        Some(Growth {
+            grown_bytes: bytes,
+            in_blocks: true,
+            bytes_per_step: steps.map(|steps| bytes as f64 / steps as f64),
+            bytes_per_second: per_second(bytes as f64, from, to),
+            period: steps.zip(jumps).map(|(steps, jumps)| steps / jumps).filter(|&steps| steps > 1),
+            is_freed_later: self.is_freed_later(),
+        })
+    }
+
+    /// An inferred loop may be the one that builds a model. Its blocks are then put to work, or the
+    /// run goes on without more of them, or they are all given back and nothing else happened.
+    fn is_set_up(&self, churns: bool, trace: &Trace) -> bool {
+        let (run, rest) = (trace.last_work.seq, trace.last_work.seq.saturating_sub(self.last_born));
+        let is_put_to_work =
+            self.kept.blocks > 2 && share(self.reused_bytes, self.kept.bytes) > 0.75;
+        is_put_to_work
+            || share(rest, run.saturating_sub(trace.origin().seq)) > 1.0 / 3.0
+            || self.is_freed_later() && !churns
+    }
+
+    pub fn blocks_get_larger(&self) -> bool {
+        self.early_size > 0 && share(self.late_size, self.early_size) > 1.1
+    }
+
+    fn is_freed_later(&self) -> bool {
+        self.freed_later_bytes == self.kept.bytes
+    }
+}
+
+/// If the floors grow, the index from which each is higher than the one before.
+fn rising_from(floors: &[u64]) -> Option<usize> {
+    let rises = floors.windows(2).rev().take_while(|pair| pair[1] > pair[0]).count();
+    let last = floors.len().checked_sub(1)?;
+    let whole = floors[last] - floors.iter().min()?;
+    let recent = floors[last].saturating_sub(floors[last.saturating_sub(2)]);
+    let grows = rises >= RISES.min(last).max(1) && share(recent, whole) >= MIN_RECENT_SHARE;
+    grows.then_some(last - rises)
+}
+
+/// Whether a pile of about this height has been emptied before, as a cache is for each request.
+fn was_reset(floors: &[u64]) -> bool {
+    let (low, last) = (floors.iter().min().copied().unwrap_or(0), floors[floors.len() - 1]);
+    let fall = |pair: &[u64]| pair[0].saturating_sub(pair[1]);
+    floors.windows(2).any(|pair| share(fall(pair), last - low) >= MIN_RESET_SHARE)
+}
+
+fn per_second(bytes: f64, from: Point, to: Point) -> Option<f64> {
+    (to.t > from.t).then(|| bytes * 1e9 / (to.t - from.t) as f64)
+}

@@ -1,0 +1,110 @@
+//! Cuts a run into the windows that growth is judged over.
+
+use anyhow::Result;
+
+use crate::replay::{Fold, Point, StepSource, Trace, Usage};
+
+/// At most this many, and then the last step is one more.
+const WINDOWS: usize = 8;
+pub(crate) const MAX_WINDOWS: usize = WINDOWS + 1;
+const PARTS: u64 = MAX_WINDOWS as u64 + 1;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Start {
+    pub at: Point,
+    pub step: u64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Windows {
+    /// Empty if the run is too short.
+    pub starts: Vec<Start>,
+    /// Where the last window ends: before the clean-up that follows the last allocation.
+    pub end: u64,
+    /// Otherwise they hold equal numbers of allocations.
+    pub follow_steps: bool,
+    /// The program marks its loop, so a set-up loop cannot be mistaken for it.
+    pub are_stated: bool,
+    /// The last allocation in a module's `forward`, or the highest number if there is none.
+    pub last_forward: u64,
+}
+
+impl Windows {
+    pub fn of(trace: &Trace, min_steps: u64) -> Result<Self> {
+        let steps = &trace.steps;
+        let last_allocation = trace.usages.rows().iter().map(|usage| usage.last.seq).max();
+        let end = last_allocation.unwrap_or(0) + 1;
+        // Training that is followed by longer inference is judged by the inference.
+        let tail = end.saturating_sub(steps.end.seq);
+        let mut windows = if let Some(fold) = trace.fold.as_ref().filter(|_| steps.count() == 0) {
+            Self::by_records(end, fold)
+        } else if steps.count() == 0 {
+            Self::by_allocations(trace, trace.start.seq)?
+        } else if tail > steps.end.seq.saturating_sub(trace.origin().seq) {
+            Self::by_allocations(trace, steps.end.seq)?
+        } else if steps.count() >= min_steps.max(4) {
+            Self::by_steps(trace)
+        } else {
+            Self::default()
+        };
+        let last_start = windows.starts.last().map_or(0, |start| start.at.seq);
+        windows.end = windows.end.min(end).max(last_start + 1);
+        let in_forward = |usage: &&Usage| trace.stacks.tags(usage.stack).module_class.is_some();
+        let rows = trace.usages.rows().iter().filter(|_| !windows.are_stated).filter(in_forward);
+        windows.last_forward = rows.map(|usage| usage.last.seq).max().unwrap_or(u64::MAX);
+        Ok(windows)
+    }
+
+    fn by_steps(trace: &Trace) -> Self {
+        let (steps, body) = (&trace.steps, trace.steps.count() - 2);
+        let (second, count) = (steps.last - body, (body / 2).clamp(1, WINDOWS as u64));
+        let mut chosen: Vec<_> =
+            (0..=count).filter_map(|window| steps.span(second + window * body / count)).collect();
+        chosen.dedup();
+        Self {
+            starts: chosen.iter().map(|span| Start { at: span.start, step: span.first }).collect(),
+            end: trace.steps.end.seq,
+            follow_steps: true,
+            are_stated: !matches!(trace.steps.source, StepSource::Allocation(_)),
+            ..Self::default()
+        }
+    }
+
+    /// Ten equal parts, of which the first is dropped as warm-up.
+    fn by_allocations(trace: &Trace, after: u64) -> Result<Self> {
+        let each_birth = |visit: &mut dyn FnMut(Point)| {
+            trace.each_allocation(|block| {
+                if block.account().is_some() && block.born.seq > after {
+                    visit(block.born);
+                }
+            })
+        };
+        let (mut total, mut seen, mut starts) = (0, 0, Vec::new());
+        each_birth(&mut |_| total += 1)?;
+        if total >= PARTS {
+            each_birth(&mut |at| {
+                if seen == (starts.len() as u64 + 1) * total / PARTS {
+                    starts.push(Start { at, step: 0 });
+                }
+                seen += 1;
+            })?;
+        }
+        Ok(Self { starts, end: u64::MAX, ..Self::default() })
+    }
+
+    /// The same for a folded log, which no longer has most of its allocations.
+    fn by_records(end: u64, fold: &Fold) -> Self {
+        let start = |part| Start { at: fold.clock.at_number(end / PARTS * part), step: 0 };
+        Self { starts: (1..PARTS).map(start).collect(), end, ..Self::default() }
+    }
+
+    /// How many windows have begun by the record numbered `seq`, where `known` had before.
+    #[inline]
+    pub fn begun(&self, known: usize, seq: u64) -> usize {
+        let mut begun = known;
+        while self.starts.get(begun).is_some_and(|start| start.at.seq <= seq) {
+            begun += 1;
+        }
+        begun
+    }
+}

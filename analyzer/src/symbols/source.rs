@@ -1,0 +1,29 @@
+//! The text of a frame's line.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::Path;
+use std::time::{Duration, UNIX_EPOCH};
+
+use memtrace_format::Header;
+
+use super::Frame;
+
+const MAX_FILE_BYTES: u64 = 16 << 20;
+const MAX_LETTERS: usize = 200;
+/// File servers' clocks differ a little from their clients'.
+const CLOCK_SLACK: Duration = Duration::from_secs(2);
+
+/// `None` if the file is gone, or was changed after the process started: its lines may have moved.
+pub(crate) fn source_line(frame: &Frame, process: &Header) -> Option<String> {
+    let path = Path::new(&process.cwd).join(&**frame.file.as_ref()?);
+    let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+    let started = UNIX_EPOCH + Duration::from_micros(process.start_us);
+    if metadata.modified().ok()? > started + CLOCK_SLACK {
+        return None;
+    }
+    let mut lines = BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES)).split(b'\n');
+    let line = lines.nth(frame.line?.checked_sub(1)? as usize)?.ok()?;
+    let text: String = String::from_utf8_lossy(&line).trim().chars().take(MAX_LETTERS).collect();
+    (!text.is_empty()).then_some(text)
+}
