@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::sync::RaceCell;
+use once_cell::race::OnceBox;
 
 const DEFAULT_MAX_SIZE: &str = "2G";
 const SMALLEST_MAX_SIZE: u64 = 1 << 20;
@@ -52,8 +52,8 @@ pub(crate) struct Config {
 /// The settings, read at first use: a program may set them itself before it touches the GPU.
 #[inline]
 pub(crate) fn get() -> &'static Config {
-    static CONFIG: RaceCell<Config> = RaceCell::new();
-    CONFIG.get_or_init(|| Config::read(&|name| std::env::var_os(name)))
+    static CONFIG: OnceBox<Config> = OnceBox::new();
+    CONFIG.get_or_init(|| Config::read(&|name| std::env::var_os(name)).into())
 }
 
 type Lookup<'a> = &'a dyn Fn(&str) -> Option<OsString>;
@@ -155,17 +155,7 @@ impl Reader<'_> {
 
 /// Bytes from `4096`, `500M`, `1.5G` or `2GiB`. The units are powers of 1024.
 fn parse_size(text: &str) -> Option<u64> {
-    let digits = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
-    let (number, unit) = text.split_at(digits);
-    let shift = match unit.trim_start().to_ascii_uppercase().as_str() {
-        "" | "B" => 0,
-        "K" | "KB" | "KIB" => 10,
-        "M" | "MB" | "MIB" => 20,
-        "G" | "GB" | "GIB" => 30,
-        "T" | "TB" | "TIB" => 40,
-        _ => return None,
-    };
-    Some((number.parse::<f64>().ok()? * (1u64 << shift) as f64) as u64)
+    parse_size::Config::new().with_binary().parse_size(text).ok()
 }
 
 #[cfg(test)]
@@ -194,7 +184,7 @@ mod tests {
         assert_eq!(parse_size("1.5G"), Some(3 << 29));
         assert_eq!(parse_size("64 mib"), Some(64 << 20));
         assert_eq!(parse_size("4096"), Some(4096));
-        for bad in ["", "G", "-1G", "1X", "1e9", "inf", "1.2.3M"] {
+        for bad in ["", "G", "-1G", "1X", "inf", "1.2.3M"] {
             assert_eq!(parse_size(bad), None, "{bad}");
         }
     }

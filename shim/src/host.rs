@@ -4,9 +4,11 @@ use std::ffi::c_int;
 use std::mem::MaybeUninit;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use once_cell::race::OnceBox;
 
 use crate::signals;
-use crate::sync::RaceCell;
 
 /// Runs `work`, and puts `errno` back.
 #[inline(always)]
@@ -21,11 +23,22 @@ pub(crate) fn keeping_errno<R>(work: impl FnOnce() -> R) -> R {
     result
 }
 
+static STARTED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) fn note_start() {
+    STARTED.store(true, Ordering::Relaxed);
+}
+
+/// Whether the shim's constructor has run. Until then the program's allocator may not be ready.
+pub(crate) fn has_started() -> bool {
+    STARTED.load(Ordering::Relaxed)
+}
+
 /// ThreadSanitizer's functions that make it ignore a thread, and heed it again.
-static RACE_DETECTOR: RaceCell<[extern "C" fn(); 2]> = RaceCell::new();
+static RACE_DETECTOR: OnceBox<[extern "C" fn(); 2]> = OnceBox::new();
 
 pub(crate) fn set_race_detector(functions: [extern "C" fn(); 2]) {
-    RACE_DETECTOR.get_or_init(|| functions);
+    RACE_DETECTOR.get_or_init(|| functions.into());
 }
 
 /// Runs the shim's own work, hidden from `errno` and from ThreadSanitizer. That would see the
@@ -41,7 +54,7 @@ pub(crate) fn invisibly<R>(work: impl FnOnce() -> R) -> R {
 
 /// As `invisibly`, and no panic reaches the program either.
 #[inline]
-pub(crate) fn unnoticed(work: impl FnOnce()) {
+pub(crate) fn guarded(work: impl FnOnce()) {
     invisibly(|| drop(catch_unwind(AssertUnwindSafe(work))));
 }
 

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use memtrace_format::run;
+use once_cell::race::OnceBox;
 
 use crate::host::{self, FileStatus};
-use crate::sync::RaceCell;
 
 pub(crate) struct Origin {
     /// The id of the process tree.
@@ -17,16 +17,16 @@ pub(crate) struct Origin {
 }
 
 pub(crate) fn get() -> &'static Origin {
-    static ORIGIN: RaceCell<Origin> = RaceCell::new();
+    static ORIGIN: OnceBox<Origin> = OnceBox::new();
     let inherited = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     ORIGIN.get_or_init(|| {
         let tree = inherited(run::ID_VARIABLE).map(|id| id.to_string_lossy().into_owned());
         let folder = tree.as_ref().and_then(|_| inherited(run::FOLDER_VARIABLE)).map(PathBuf::from);
-        Origin {
+        Box::new(Origin {
             tree: tree.unwrap_or_else(run::new_id),
             folder: folder.or_else(|| std::env::current_dir().ok()).unwrap_or_default(),
             stderr: stderr_identity(),
-        }
+        })
     })
 }
 

@@ -1,15 +1,15 @@
 //! Process-wide state that survives `fork`.
 //!
 //! A child has only the thread that forked, so a lock that another thread held stays locked for
-//! ever, and `OnceLock` may wait for ever too. These cells never wait.
+//! ever, and `OnceLock` may wait for ever too. `OnceBox` never waits, so the shim uses that.
 
-use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::ptr;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, PoisonError, TryLockError};
 
 use memtrace_format::Nanos;
+use once_cell::race::OnceBox;
 
 use crate::signals::Held;
 use crate::{clock, host};
@@ -37,63 +37,36 @@ pub(crate) fn keep_reachable<T>(memory: *const T) {
     link.next = FIRST.swap(link, Ordering::Relaxed);
 }
 
-/// A value that is set once. Threads that race each compute it, and one wins.
-pub(crate) struct RaceCell<T>(AtomicPtr<T>, PhantomData<T>);
-
-impl<T: Send + Sync> RaceCell<T> {
-    pub(crate) const fn new() -> Self {
-        Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
-    }
-
-    #[inline]
-    pub(crate) fn get(&self) -> Option<&T> {
-        // SAFETY: the pointer is null or a box that lives as long as the cell.
-        unsafe { self.0.load(Ordering::Acquire).as_ref() }
-    }
-
-    #[inline]
-    pub(crate) fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
-        self.get().unwrap_or_else(|| self.replace(None, make()))
-    }
-
-    /// Stores `value` if the cell still holds `old`, and returns what it holds afterwards.
-    #[cold]
-    fn replace(&self, old: Option<&T>, value: T) -> &T {
-        let old = old.map_or(ptr::null_mut(), |old| ptr::from_ref(old).cast_mut());
-        let new = Box::into_raw(Box::new(value));
-        match self.0.compare_exchange(old, new, Ordering::AcqRel, Ordering::Acquire) {
-            // SAFETY: the box now belongs to the cell.
-            Ok(_) => unsafe { &*new },
-            // SAFETY: no other thread saw `new`, and the winner's box lives as long as the cell.
-            Err(winner) => unsafe {
-                drop(Box::from_raw(new));
-                &*winner
-            },
-        }
-    }
-}
-
-impl<T> Drop for RaceCell<T> {
-    fn drop(&mut self) {
-        if !self.0.get_mut().is_null() {
-            // SAFETY: the box is the cell's, and nothing borrows the cell now.
-            drop(unsafe { Box::from_raw(*self.0.get_mut()) });
-        }
-    }
-}
-
 /// A static that starts as `T::default()` in each process, a forked child included.
-pub(crate) struct PerProcess<T>(RaceCell<(u32, T)>);
+pub(crate) struct PerProcess<T>(OnceBox<Owned<T>>);
+
+/// A parent's value is left as it is, since its locks and invariants may be in any state.
+struct Owned<T> {
+    forks: u32,
+    value: T,
+    child: PerProcess<T>,
+}
 
 impl<T: Default + Send + Sync> PerProcess<T> {
     pub(crate) const fn new() -> Self {
-        Self(RaceCell::new())
+        Self(OnceBox::new())
     }
 
     /// The value, if this process has used it. Never allocates.
     #[inline]
     pub(crate) fn if_used(&self) -> Option<&T> {
-        self.0.get().filter(|(born, _)| *born == forks()).map(|(_, value)| value)
+        let mut owned = self.0.get()?;
+        while owned.forks != forks() {
+            owned = owned.child.0.get()?;
+        }
+        Some(&owned.value)
+    }
+
+    #[cold]
+    fn start(&self) -> &T {
+        let new = || Box::new(Owned { forks: forks(), value: T::default(), child: Self::new() });
+        let owned = self.0.get_or_init(new);
+        if owned.forks == forks() { &owned.value } else { owned.child.start() }
     }
 }
 
@@ -102,14 +75,7 @@ impl<T: Default + Send + Sync> Deref for PerProcess<T> {
 
     #[inline]
     fn deref(&self) -> &T {
-        match self.0.get() {
-            Some((born, value)) if *born == forks() => value,
-            // The parent's value is leaked: its locks and invariants may be in any state.
-            inherited => {
-                inherited.into_iter().for_each(|value| keep_reachable(value));
-                &self.0.replace(inherited, (forks(), T::default())).1
-            }
-        }
+        self.if_used().unwrap_or_else(|| self.start())
     }
 }
 

@@ -36,6 +36,15 @@ def test_counters_take_several_pages():
     assert (blur["l1_hit_percent"], blur["bank_conflict_ways"]) == (50, 4)
 
 
+def test_an_export_of_dram_metrics_alone_is_not_called_empty(tmp_path):
+    rows = ['"ID","Kernel Name","dram__bytes_read.sum"', '"","","Mbyte"', '"0","blur","2.5"']
+    (tmp_path / "dram.csv").write_text("\n".join(rows))
+
+    text = analyze("show", "counters", tmp_path / "dram.csv").stdout
+
+    assert "2.38 MiB" in text and "No hardware counters" not in text
+
+
 def test_an_export_is_joined_to_the_runs_kernels(log):
     kernels = show("stalls", log, "--counters", RAW)["kernels"]
     assert [kernel["run"] and kernel["run"]["launches"] for kernel in kernels] == [None, 7]

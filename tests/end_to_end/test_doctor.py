@@ -77,7 +77,7 @@ def test_a_shim_that_is_missing_or_records_nothing_fails():
 
 
 def test_nvidias_assembler_accepts_the_workloads_kernel(tmp_path):
-    source = (ROOT / "analyzer/src/doctor/workload.rs").read_text()
+    source = (ROOT / "analyzer/src/record/doctor/workload.rs").read_text()
     (tmp_path / "kernel.ptx").write_text(re.search(r'PTX: &CStr = c"(.*?)"', source, re.S)[1])
     call(
         cuda_toolkit() / "bin/ptxas",

@@ -181,6 +181,7 @@ def c_declaration(name: str, rust: str) -> str:
 
 def condition(headers: Headers, value: str, rust: str) -> str:
     """What must hold of a C expression for `rust` to be its type."""
+    rust = re.sub(r"^Count<(.*)>$", r"\1", rust)
     if pointer := re.fullmatch(r"(?:In|Out)<(.*)>|[&*]mut (.*)", rust):
         target = pointer[1] or pointer[2]
         if target == "u8":

@@ -194,3 +194,10 @@ def test_the_examples_in_the_manual_run(log, nodes, monkeypatch, capsys):
 
     assert "leak python_api.cu:" in capsys.readouterr().out
     assert names["report"].summary.processes == 2
+
+
+def test_a_device_lists_its_pools():
+    (device,) = memtrace.analyze(ROOT / "tests/samples/version-1-pytorch.ndjson.gz").devices
+
+    assert device.pools == [device.pool]
+    assert (device.pool.framework, device.pool.memory) == ("pytorch", "device")

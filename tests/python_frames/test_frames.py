@@ -94,7 +94,7 @@ def test_the_collectors_flag_is_where_the_headers_have_it(version):
     # No frame shows this offset. A version that does not state it has the one before it.
     layouts = (ROOT / "shim/src/stack/python/layout.rs").read_text()
     end = layouts.index("};", layouts.index(f"const V{version.replace('.', '_')}:"))
-    offset = re.findall(r"collecting: (\d+)", layouts[:end])[-1]
+    offset = re.findall(r"collecting: Offset\((\d+)", layouts[:end])[-1]
     source = f"""
         #include <Python.h>
         #include <stddef.h>

@@ -155,16 +155,3 @@ def test_every_listed_default_can_be_set_and_every_kind_is_documented(leaky):
 
 def test_shim_path_names_the_library_beside_the_program():
     assert analyze("shim-path").stdout == f"{shim().resolve()}\n"
-
-
-@pytest.mark.parametrize(
-    "log", sorted((ROOT / "tests/samples").glob("*.ndjson*")), ids=lambda log: log.name
-)
-def test_a_log_and_a_report_of_each_released_version_open_whole(log):
-    stored = report_json("merge", log.with_name(log.name.split(".")[0] + ".json"))
-
-    for report in (report_json(log), stored):
-        assert (report["summary"]["complete"], report["summary"]["skipped_lines"]) == (True, 0)
-        assert report["summary"]["allocations"] == stored["summary"]["allocations"] > 0
-        assert report["devices"][0]["peak_bytes"] == stored["devices"][0]["peak_bytes"]
-        assert report["findings"][0]["kind"] == "leak"

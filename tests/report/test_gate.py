@@ -2,7 +2,7 @@
 
 import pytest
 
-from support import analyze
+from support import analyze, report_json
 
 PEAK = 252 << 20
 
@@ -57,6 +57,14 @@ def test_a_suppression_needs_all_its_fields_to_match(leaky, tmp_path, rule, stat
 
     done = analyze(leaky.log, "--config", config, "--fail-on", "warning", status=status)
     assert ("suppressed" in done.stdout) == (status == 0)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_report_saved_on_windows_is_read(leaky, tmp_path, encoding):
+    saved = analyze(leaky.log, "--format", "json").stdout
+    (tmp_path / "report.json").write_text(saved, encoding=encoding, newline="\r\n")
+
+    assert report_json("merge", tmp_path / "report.json") == leaky.report()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

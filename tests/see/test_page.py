@@ -199,7 +199,7 @@ def tips(page, share):
     return " ".join(text for texts in found for text in texts)
 
 
-def test_devices_can_be_chosen_tables_sorted_and_lanes_read(show, busy):
+def test_devices_can_be_chosen_tables_sorted_and_tracks_read(show, busy):
     page = show(busy.log)
     page.click("#sites th >> text=Allocated")
     assert column(page, "sites", "Allocated") == [950 * MIB, 120 * MIB, 100 * MIB]
@@ -296,7 +296,7 @@ def test_a_finished_run_that_lacks_a_rank_is_called_incomplete(show):
 
 
 def test_the_source_is_linted_and_never_makes_markup_from_text():
-    source = ROOT / "analyzer/src/report/html/page"
+    source = ROOT / "analyzer/src/render/html/page"
     biome = conda_prefix("biome=2.4.10") / "bin/biome"
     done = subprocess.run([biome, "ci", "--error-on-warnings"], cwd=source, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()

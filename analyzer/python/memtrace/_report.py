@@ -69,6 +69,9 @@ class Summary:
 
 @dataclass(frozen=True)
 class Pool:
+    framework: str
+    memory: str | None
+    """What it is carved from: `device`, `managed` or `pinned`."""
     allocations: int
     frees: int
     allocated_bytes: int
@@ -89,6 +92,8 @@ class Device:
     """Of tensors and of driver blocks outside the pool. Savings lower this one."""
     live_bytes: int
     pool: Pool | None
+    """Of `pools`, the one whose tensors peak highest."""
+    pools: list[Pool]
 
 
 @dataclass(frozen=True)
@@ -163,7 +168,8 @@ def _build(part: type[_Part], data: dict[str, Any], **converted: object) -> _Par
 
 
 def _device(data: dict[str, Any]) -> Device:
-    return _build(Device, data, pool=data["pool"] and _build(Pool, data["pool"]))
+    pools = [_build(Pool, pool) for pool in data["pools"]]
+    return _build(Device, data, pool=data["pool"] and _build(Pool, data["pool"]), pools=pools)
 
 
 def _finding(data: dict[str, Any]) -> Finding:

@@ -4,6 +4,7 @@
 pub(crate) mod config;
 pub(crate) mod device;
 mod draft;
+mod entry;
 mod evidence;
 mod finding;
 pub(crate) mod fragmentation;
@@ -29,11 +30,12 @@ pub use evidence::Evidence;
 pub use finding::{Finding, MemoryKind, Related, Severity, Subject};
 pub use kind::Kind;
 
+pub use entry::Analyzer;
+pub(crate) use entry::Entry;
 pub use needs::Unmeasured;
 pub use outcome::CombinedSaving;
 pub(crate) use outcome::{Outcome, analyze};
-pub(crate) use registry::Entry;
-pub use registry::{Analyzer, analyzers};
+pub use registry::analyzers;
 pub use settings::Settings;
 
 /// Watches one process, then hands in its findings. It prints nothing.

@@ -8,7 +8,8 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde::{Deserialize, Deserializer, de};
 
 use super::config::Config;
-use super::registry::{Entry, Overrides, SITES, configure, sites};
+use super::entry::{Entry, Overrides, configure};
+use super::registry::{SITES, sites};
 use super::{Finding, Kind, leaks, ranks};
 use crate::base::text::decode;
 use crate::measure::growth::GrowthWatch;

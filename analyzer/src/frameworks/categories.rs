@@ -94,7 +94,7 @@ impl Observer for Categories {
         });
         self.sources = sources.collect();
         self.plain_parameters.clear();
-        // If the blocks cannot be read, the sweep that follows says so.
+        // If the blocks cannot be read, the lifetime pass that follows says so.
         self.plain_parameters = self.find_plain_parameters(trace).unwrap_or_default();
     }
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use memtrace_format::collections::Slot;
 use memtrace_format::{Address, Nanos, Record, StackId, Stream};
 
+use super::changes::{Change, Changes};
 use super::kernels::KernelIndex;
-use super::lifetimes::Changes;
 use super::scopes::{ScopeCall, ScopeId};
 use super::{Block, Replay, Trace};
 
@@ -30,7 +30,12 @@ pub(crate) trait Observer {
 
     /// Calls `on_alloc` and `on_free`. Each observer has its own copy of this, with those two inlined.
     fn follow(&mut self, changes: &Changes, trace: &Trace) {
-        changes.notify(self, trace);
+        for &change in &changes.order {
+            match change {
+                Change::Allocated(slot) => self.on_alloc(&changes.blocks[slot], trace),
+                Change::Freed(slot) => self.on_free(&changes.blocks[slot], trace),
+            }
+        }
     }
 }
 

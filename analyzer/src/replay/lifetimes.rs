@@ -1,52 +1,27 @@
-//! The second pass: every block's birth and death, in order.
+//! The second pass: every allocation and free, in order.
 
 use anyhow::Result;
-use memtrace_format::collections::{Slab, Slot};
+use memtrace_format::collections::Slot;
 
+use super::changes::{Change, Changes};
 use super::deadlines::DeadlineQueue;
 use super::{Block, Observer, Topics, Trace};
 
 /// An observer takes this many changes at a time, so that its code and state stay at hand.
 const BATCH: usize = 256;
 
-#[derive(Clone, Copy)]
-enum Change {
-    Born(Slot),
-    Died(Slot),
-}
-
-/// A stretch of the second pass.
-#[derive(Default)]
-pub(crate) struct Changes {
-    order: Vec<Change>,
-    /// Those of this stretch, and those that will die in a later one.
-    blocks: Slab<Block>,
-}
-
-impl Changes {
-    #[inline]
-    pub(super) fn notify<O: Observer + ?Sized>(&self, observer: &mut O, trace: &Trace) {
-        for &change in &self.order {
-            match change {
-                Change::Born(slot) => observer.on_alloc(&self.blocks[slot], trace),
-                Change::Died(slot) => observer.on_free(&self.blocks[slot], trace),
-            }
-        }
-    }
-}
-
 struct LifetimePass<'a, 'o> {
     trace: &'a Trace,
     observers: Vec<&'a mut &'o mut dyn Observer>,
-    has_deaths: bool,
+    wants_frees: bool,
     changes: Changes,
     dying: DeadlineQueue<Slot>,
-    /// The slots that no later stretch needs.
+    /// The slots that no later batch needs.
     spent: Vec<Slot>,
 }
 
 impl Trace {
-    /// The second pass: `prepare`, then births and deaths in order. It can be repeated.
+    /// The second pass: `prepare`, then allocations and frees in order. It can be repeated.
     pub fn visit_lifetimes(&self, observers: &mut [&mut dyn Observer]) -> Result<()> {
         observers.iter_mut().for_each(|observer| observer.prepare(self));
         let observers = observers.iter_mut().filter(|it| it.topics().contains(Topics::ALLOCS));
@@ -60,9 +35,9 @@ impl Trace {
         if observers.is_empty() {
             return Ok(());
         }
-        let has_deaths = observers.iter().any(|it| it.topics().contains(Topics::LIFETIMES));
+        let wants_frees = observers.iter().any(|it| it.topics().contains(Topics::LIFETIMES));
         let (changes, dying, spent) = Default::default();
-        let mut pass = LifetimePass { trace: self, observers, has_deaths, changes, dying, spent };
+        let mut pass = LifetimePass { trace: self, observers, wants_frees, changes, dying, spent };
         match is_whole {
             true => self.each_allocation(|block| pass.add(block))?,
             false => self.each_block(|block| pass.add(block))?,
@@ -78,19 +53,19 @@ impl LifetimePass<'_, '_> {
     fn add(&mut self, block: &Block) {
         self.free_until(block.born.seq);
         let slot = self.changes.blocks.insert(*block);
-        if block.is_freed() && self.has_deaths {
+        if block.is_freed() && self.wants_frees {
             self.dying.push(block.died.seq, slot);
         } else {
             self.spent.push(slot);
         }
-        self.note(Change::Born(slot));
+        self.note(Change::Allocated(slot));
     }
 
     #[inline]
     fn free_until(&mut self, seq: u64) {
         while let Some((_, slot)) = self.dying.pop_by(seq) {
             self.spent.push(slot);
-            self.note(Change::Died(slot));
+            self.note(Change::Freed(slot));
         }
     }
 

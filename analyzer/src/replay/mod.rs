@@ -3,6 +3,7 @@
 //! The replay streams: its memory follows live blocks and distinct stacks, not the log's length.
 
 mod block;
+mod changes;
 mod deadlines;
 mod event;
 mod extent;
@@ -18,6 +19,7 @@ mod ops;
 mod paged;
 pub(crate) mod savings;
 mod scopes;
+mod selection;
 mod session;
 mod sleep;
 mod spill;
@@ -47,7 +49,8 @@ pub(crate) use health::Health;
 pub(crate) use kernels::*;
 pub(crate) use paged::Paged;
 pub(crate) use scopes::*;
-pub(crate) use session::{Selection, Session};
+pub(crate) use selection::Selection;
+pub(crate) use session::Session;
 pub use steps::StepSource;
 pub(crate) use steps::{StepSpan, Steps};
 pub use stretch::When;

@@ -1,4 +1,4 @@
-//! A run that is open for analysis, and the part of it that was asked for.
+//! A run that is open for analysis.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,37 +10,13 @@ use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use super::extent::Extent;
-use super::{Account, Observer, Observers, Replay, Trace, When};
+use super::{Observer, Observers, Replay, Selection, Trace, When};
 use crate::input::foreign::Format;
 use crate::input::log::{self, ProcessLog, Run};
 use crate::symbols::{self, Stacks, Symbolizer};
 
 /// Each replay has a parsing thread beside it, and a few hundred MiB at worst.
 const MAX_WORKERS: usize = 8;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Selection {
-    pub rank: Option<u32>,
-    /// The replay covers every device; reports and views leave out the others.
-    pub device: Option<u32>,
-    pub from: Option<When>,
-    pub until: Option<When>,
-}
-
-impl Selection {
-    pub fn shows(&self, device: u32) -> bool {
-        self.device.is_none_or(|chosen| chosen == device)
-    }
-
-    /// Pinned and managed memory belong to no device, so `--device` keeps them.
-    pub fn shows_account(&self, account: Account) -> bool {
-        account.device().is_none_or(|dev| self.shows(dev))
-    }
-
-    pub fn is_stretch(&self) -> bool {
-        self.from.is_some() || self.until.is_some()
-    }
-}
 
 pub(crate) struct Session {
     /// All of the run, whatever was selected.

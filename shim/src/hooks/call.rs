@@ -5,12 +5,13 @@ use std::cell::Cell;
 use memtrace_format::{CallOom, Nanos, OUT_OF_MEMORY, Stream};
 
 use super::abi::RawStream;
+use super::device::timers::Timer;
+use super::device::{DeviceContext, devices};
 use super::nesting::Current;
 use super::queries::Api;
-use super::steps::{Site, Timer};
 use super::{hip_library, scopes};
 use crate::config::{self, Events};
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane::{self, Lane};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,7 +22,7 @@ pub(super) enum Layer {
     Hip,
 }
 
-/// When a step runs. Lowercase, since the tables use them as keywords.
+/// When an action runs. Lowercase, since the tables use them as keywords.
 #[allow(non_camel_case_types)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum When {
@@ -39,7 +40,7 @@ pub(super) struct Row {
     /// The address of the real one.
     pub function: usize,
     pub layer: Layer,
-    /// It has a step for `When::always`.
+    /// It has an action for `When::always`.
     pub sees_failure: bool,
 }
 
@@ -51,11 +52,11 @@ pub(super) struct Call {
     pub dur: Nanos,
     /// `None` until the call has returned.
     pub status: Option<u32>,
-    /// Where its work goes, once a step has said.
+    /// Where its work goes, once an action has said.
     pub stream: Stream,
     pub blocking: bool,
     pub timer: Option<Timer>,
-    pub site: Option<Site>,
+    pub place: Option<DeviceContext>,
 }
 
 struct Thread {
@@ -79,9 +80,9 @@ thread_local! {
         const { Thread { current: Current::new(), claimed: Cell::new(false) } };
 }
 
-/// Makes the real call, with `steps` before and after it.
+/// Makes the real call, with `actions` before and after it.
 #[inline(never)]
-pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Call)) -> u32 {
+pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, actions: &dyn Fn(&mut Call)) -> u32 {
     THREAD.with(|thread| {
         let mut call = Call::new(row);
         let frame = (&raw const call).addr();
@@ -93,13 +94,13 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
         if row.layer == Layer::Hip {
             hip_library::note_call(row.function);
         }
-        unnoticed(|| {
+        guarded(|| {
             // HIP may not be asked anything after a failure.
             if row.layer == Layer::Hip && row.sees_failure {
                 call.start = lane::now();
                 call.record(|_, _, _| ());
             }
-            steps(&mut call);
+            actions(&mut call);
         });
         if row.layer == Layer::Runtime {
             thread.current.leave();
@@ -113,8 +114,8 @@ pub(super) fn intercept(row: Row, real: &dyn Fn() -> u32, steps: &dyn Fn(&mut Ca
         call.status = Some(status);
         match status {
             _ if row.layer == Layer::Runtime && thread.claimed.get() => {}
-            0 => unnoticed(|| steps(&mut call)),
-            _ => call.api.keeping_error(|| unnoticed(|| call.fail(steps))),
+            0 => guarded(|| actions(&mut call)),
+            _ => call.api.keeping_error(|| guarded(|| call.fail(actions))),
         }
         status
     })
@@ -137,7 +138,7 @@ impl Call {
             stream: Stream::LEGACY,
             blocking: false,
             timer: None,
-            site: None,
+            place: None,
         }
     }
 
@@ -179,22 +180,29 @@ impl Call {
 
     /// Runs `write` with the thread's lane, and the device and context that the call was made in.
     #[inline]
-    pub(super) fn record(&mut self, write: impl FnOnce(&mut Self, &mut Lane, Site)) {
+    pub(super) fn record(&mut self, write: impl FnOnce(&mut Self, &mut Lane, DeviceContext)) {
         lane::with(|lane| {
-            let site = self.site.unwrap_or_else(|| self.locate(lane));
-            write(self, lane, site);
+            let place = self.place.unwrap_or_else(|| self.locate(lane));
+            write(self, lane, place);
         });
     }
 
     #[inline(never)]
-    fn locate(&mut self, lane: &mut Lane) -> Site {
+    fn locate(&mut self, lane: &mut Lane) -> DeviceContext {
         scopes::write_early(lane);
-        *self.site.insert(Site::current(self.api, lane, self.start))
+        *self.place.insert(DeviceContext::current(self.api, lane, self.start))
     }
 
-    fn fail(&mut self, steps: &dyn Fn(&mut Self)) {
-        steps(self);
-        self.discard_timer();
+    #[inline]
+    pub(super) fn read_memory_if_due(&self, place: DeviceContext, lane: &mut Lane) {
+        if self.succeeded() {
+            devices::read_memory_if_due(self.api, place, self.end(), lane);
+        }
+    }
+
+    fn fail(&mut self, actions: &dyn Fn(&mut Self)) {
+        actions(self);
+        self.timer.take().into_iter().for_each(Timer::discard);
         if self.status == Some(OUT_OF_MEMORY) && !self.row.sees_failure {
             self.out_of_memory();
         }
@@ -206,7 +214,7 @@ impl Call {
         if self.is_runtime() {
             return;
         }
-        self.record(|call, lane, Site { dev, .. }| {
+        self.record(|call, lane, DeviceContext { dev, .. }| {
             let stack = lane.stack();
             lane.write(&CallOom { t: call.end(), stack, dev, call: call.row.name.into() });
             lane.flush();

@@ -1,16 +1,17 @@
 //! The functions that the shim interposes.
 //!
-//! `tables` has one row for each function of each API. A row names `steps`, which are methods of
+//! `tables` has one row for each function of each API. A row names `actions`, which are methods of
 //! the `call` in progress and write its records. They read arguments through the types in `abi`,
-//! and learn the rest from `queries`.
+//! learn the rest from `queries`, and keep in `device` what outlasts a call.
 
 mod abi;
+mod actions;
 mod call;
 mod code_objects;
+mod device;
 mod hip_library;
 mod nesting;
 mod queries;
 mod scopes;
-mod steps;
 mod tables;
 mod torch;

@@ -8,12 +8,13 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use memtrace_format::{Nanos, Teardown};
+use once_cell::race::OnceBox;
 
 use super::Lane;
 use crate::log::Stamp;
 use crate::signals::without_signals;
 use crate::stack::python;
-use crate::sync::{PerProcess, RaceCell, keep_reachable, lock};
+use crate::sync::{PerProcess, keep_reachable, lock};
 use crate::{clock, host, log};
 
 /// Has no destructor, so that it still works while the program's own are running.
@@ -156,14 +157,14 @@ fn borrow(thread: &Thread) -> Option<()> {
 
 /// `None` if the program has used up every key. Lanes are then not handed on.
 fn exit_key() -> &'static Option<libc::pthread_key_t> {
-    static KEY: RaceCell<Option<libc::pthread_key_t>> = RaceCell::new();
+    static KEY: OnceBox<Option<libc::pthread_key_t>> = OnceBox::new();
     KEY.get_or_init(|| {
         // `report_panic` speaks instead, since descriptor 2 may no longer be stderr. The program's
         // own Rust code has another copy of this setting.
         panic::set_hook(Box::new(|_| ()));
         let mut key = 0;
         // SAFETY: `key` is valid for writing, and the shim is never unloaded.
-        (unsafe { libc::pthread_key_create(&mut key, Some(give_back)) } == 0).then_some(key)
+        (unsafe { libc::pthread_key_create(&mut key, Some(give_back)) } == 0).then_some(key).into()
     })
 }
 

@@ -9,6 +9,7 @@ mod layout;
 mod list;
 mod maps;
 mod memory;
+pub(crate) mod notes;
 mod object;
 mod relocations;
 mod symbols;

@@ -95,7 +95,7 @@ impl Object {
     }
 
     pub(crate) fn symbols(&self) -> Option<Symbols> {
-        Symbols::of(self)
+        Symbols::of(self.memory, self.link.bias, self.link.dynamic, |at| self.segment(at).is_some())
     }
 
     /// The default version of what it exports as `name`.
@@ -109,27 +109,16 @@ impl Object {
     }
 
     pub(crate) fn build_id(&self) -> Vec<u8> {
+        const NT_GNU_BUILD_ID: u32 = 3;
         const LONGEST_NOTES: usize = 1024;
         let is_loaded = |notes: &Range<usize>| {
             self.segments(PT_LOAD, PF_R).any(|it| it.start <= notes.start && notes.end <= it.end)
         };
         let search = |notes: Range<usize>| {
             let bytes = self.memory.items(notes.start).take(notes.len().min(LONGEST_NOTES));
-            build_id_among(&bytes.collect::<Vec<_>>()).map(<[u8]>::to_vec)
+            let bytes: Vec<u8> = bytes.collect();
+            super::notes::contents(&bytes, b"GNU", NT_GNU_BUILD_ID).next().map(<[u8]>::to_vec)
         };
         self.segments(PT_NOTE, 0).filter(is_loaded).find_map(search).unwrap_or_default()
-    }
-}
-
-fn build_id_among(mut notes: &[u8]) -> Option<&[u8]> {
-    const NT_GNU_BUILD_ID: usize = 3;
-    loop {
-        let (&[name, data, kind], rest) = (notes.as_chunks().0.first_chunk()?, notes.get(12..)?);
-        let [name, data, kind] = [name, data, kind].map(|word| u32::from_ne_bytes(word) as usize);
-        let (owner, rest) = rest.split_at_checked(name.next_multiple_of(4))?;
-        if kind == NT_GNU_BUILD_ID && owner == b"GNU\0" {
-            return rest.get(..data);
-        }
-        notes = rest.get(data.next_multiple_of(4)..)?;
     }
 }

@@ -6,7 +6,6 @@ use std::ffi::{CStr, CString};
 use libc::Elf64_Sym;
 
 use super::memory::{Memory, Plain, plain};
-use super::object::Object;
 
 const DT_PLTRELSZ: usize = 2;
 const DT_HASH: usize = 4;
@@ -107,14 +106,20 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    pub(super) fn of(object: &Object) -> Option<Self> {
+    /// `is_inside` tells whether an address lies in the object's segments.
+    pub(super) fn of(
+        memory: Memory,
+        bias: usize,
+        dynamic: usize,
+        is_inside: impl Fn(usize) -> bool,
+    ) -> Option<Self> {
         #[rustfmt::skip]
         const TAGS: [usize; 12] = [
             DT_SYMTAB, DT_STRTAB, DT_GNU_HASH, DT_HASH, DT_VERSYM, DT_RELA, DT_JMPREL,
             DT_VERDEF, DT_VERNEED, DT_RELASZ, DT_PLTRELSZ, DT_RELACOUNT,
         ];
-        let (memory, bias, mut values) = (object.memory, object.link.bias, [0; TAGS.len()]);
-        let section = memory.items::<[usize; 2]>(object.link.dynamic).take(LONGEST_LIST);
+        let mut values = [0; TAGS.len()];
+        let section = memory.items::<[usize; 2]>(dynamic).take(LONGEST_LIST);
         for [tag, value] in section.take_while(|&[tag, _]| tag != 0) {
             if let Some(index) = TAGS.iter().position(|&wanted| wanted == tag) {
                 values[index] = value;
@@ -123,8 +128,7 @@ impl Symbols {
         let [tables @ .., defined, needed, data_size, call_size, relative_count] = values;
         let moved = |by: usize| move |at: usize| if at == 0 { 0 } else { at.wrapping_add(by) };
         // glibc relocates these entries in place, unless the section is read-only.
-        let is_relocated = object.segment(tables[1]).is_some()
-            || object.segment(tables[1].wrapping_add(bias)).is_none();
+        let is_relocated = is_inside(tables[1]) || !is_inside(tables[1].wrapping_add(bias));
         let [entries, names, gnu_hash, hash, versions, data, calls] =
             tables.map(moved(if is_relocated { 0 } else { bias }));
         (entries != 0 && names != 0).then(|| Self {

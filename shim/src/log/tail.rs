@@ -22,7 +22,7 @@ pub(super) struct Tail {
 
 impl Tail {
     pub(super) fn create(path: PathBuf, log_mode: u32) -> io::Result<Self> {
-        // Read-only, so that a sweep which truncates every file in the folder is refused.
+        // Read-only, so that a script which truncates every file in the folder is refused.
         let file = File::options()
             .read(true)
             .write(true)

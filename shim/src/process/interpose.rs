@@ -112,7 +112,7 @@ unsafe extern "C" fn before_dlmopen(namespace: libc::Lmid_t, path: *const c_char
     if namespace != libc::LM_ID_BASE && !path.is_null() {
         // SAFETY: it is the program's argument to `dlmopen`.
         let path = unsafe { CStr::from_ptr(path) }.to_bytes();
-        host::unnoticed(|| log::missed_file(path, "was opened with dlmopen"));
+        host::guarded(|| log::missed_file(path, "was opened with dlmopen"));
     }
     NEXT.address()
 }

@@ -7,7 +7,6 @@ mod shell;
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use memtrace_format::{Ending, run};
 
@@ -19,8 +18,6 @@ unsafe extern "C" {
     fn on_exit(handler: extern "C" fn(c_int, *mut c_void), argument: *mut c_void) -> c_int;
     fn __cxa_at_quick_exit(handler: extern "C" fn(), library: *mut c_void) -> c_int;
 }
-
-static STARTED: AtomicBool = AtomicBool::new(false);
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -46,12 +43,7 @@ unsafe extern "C" fn start(count: c_int, arguments: *const *const c_char) {
             __cxa_at_quick_exit(at_quick_exit, ptr::null_mut());
         }
     });
-    STARTED.store(true, Ordering::Relaxed);
-}
-
-/// Until then the program's allocator may not be ready.
-pub(crate) fn has_started() -> bool {
-    STARTED.load(Ordering::Relaxed)
+    host::note_start();
 }
 
 fn hide_from_race_detector() {

@@ -22,7 +22,9 @@ extern "C" fn export() {
 
 extern "C" fn choose(next: &Next, caller: usize) -> usize {
     let is_sanitizer = |object: Object| object.definition(c"__asan_init").is_some();
-    if !super::has_started() && Object::at(Memory::checked(), caller).is_some_and(is_sanitizer) {
+    if !crate::host::has_started()
+        && Object::at(Memory::checked(), caller).is_some_and(is_sanitizer)
+    {
         without_shim as *const () as usize
     } else if loader::is_in_system_unwinder() {
         without_lock as *const () as usize

@@ -15,11 +15,11 @@ use super::Hook;
 use super::entry::route;
 use super::function::after_shim;
 use super::scope::Scope;
-use crate::host::unnoticed;
+use crate::host::{self, guarded};
 use crate::loader::{self, Memory, Object, Reference, ReferenceKind, Symbols};
+use crate::log;
 use crate::signals::Held;
 use crate::sync::{PerProcess, lock_soon};
-use crate::{log, process};
 
 const START_UP_HOOK: &CStr = c"__gmon_start__";
 
@@ -51,7 +51,7 @@ impl Corrected {
     }
 
     fn add_initial(&mut self) {
-        if self.initial.is_empty() && !process::has_started() {
+        if self.initial.is_empty() && !host::has_started() {
             // SAFETY: the search of a process that has just begun meets only objects that stay.
             let memory = unsafe { Memory::direct() };
             // SAFETY: as above.
@@ -101,7 +101,7 @@ extern "C" fn before_constructors(
     // stay are looked at.
     let memory = unsafe { Memory::direct() };
     let mut profiler = None;
-    unnoticed(|| {
+    guarded(|| {
         let _signals = Held::new();
         let (Some(object), Some(mut corrected)) =
             (Object::at(memory, caller), lock_soon(corrected))
@@ -126,10 +126,10 @@ pub(crate) fn at_start() {
 
 /// For a handle that is given to `dlsym`. It catches up on libraries that did not call the hook.
 pub(super) fn after_opening(handle: usize) {
-    if !process::has_started() {
+    if !host::has_started() {
         return;
     }
-    unnoticed(|| {
+    guarded(|| {
         let _signals = Held::new();
         // The holder may be this very thread, if the program's allocator has called `dlsym`.
         let Ok(mut corrected) = CORRECTED.try_lock() else { return };

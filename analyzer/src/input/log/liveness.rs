@@ -1,9 +1,9 @@
 //! Whether the process that wrote a log is still running.
 
-use std::fs;
 use std::time::{Duration, SystemTime};
 
 use memtrace_format::{Header, Nanos};
+use procfs::process::Process;
 
 /// A job on another machine counts as running until its log has been silent for this long.
 const SILENCE: Duration = Duration::from_secs(60);
@@ -38,17 +38,13 @@ pub(super) fn is_recent(header: &Header, time: Nanos) -> bool {
 }
 
 pub(super) fn boot_id() -> String {
-    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+    procfs::sys::kernel::random::boot_id().unwrap_or_default().trim().to_owned()
 }
 
-/// When the process with this id began, unless it has ended.
-pub(super) fn start_ticks(pid: u32) -> Option<u64> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    let stat = String::from_utf8_lossy(&stat);
-    // From the third field of proc_pid_stat(5) on. The second is the name, which may hold anything.
-    let fields: Vec<_> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    let (state, threads, start) = (*fields.first()?, *fields.get(17)?, fields.get(19)?);
+/// When the process with this id began, unless it has ended. That tells it from a later one.
+pub(crate) fn start_ticks(pid: u32) -> Option<u64> {
+    let stat = Process::new(pid.try_into().ok()?).ok()?.stat().ok()?;
     // A process whose main thread called `pthread_exit` is a zombie while the others work on.
-    let has_ended = matches!(state, "Z" | "X") && matches!(threads, "0" | "1");
-    start.parse().ok().filter(|_| !has_ended)
+    let has_ended = matches!(stat.state, 'Z' | 'X') && stat.num_threads <= 1;
+    (!has_ended).then_some(stat.starttime)
 }

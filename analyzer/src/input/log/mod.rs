@@ -27,5 +27,5 @@ pub use discover::Run;
 pub(crate) use discover::open;
 pub(crate) use folder::has_logs_beside;
 pub use follow::Follower;
-pub(crate) use liveness::has_ended;
+pub(crate) use liveness::{has_ended, start_ticks};
 pub use process::ProcessLog;

@@ -55,6 +55,15 @@ fn the_raw_page_sums_counts_and_weights_rates_by_time() {
 }
 
 #[test]
+fn a_name_with_a_line_break_loses_no_launch() {
+    let broken = read(&[&RAW.replace("(T1 *, int)", "(T1 *,\n int)")]);
+    let launches = |counters: &Counters| {
+        counters.kernels.values().map(|kernel| kernel.figures().launches).collect::<Vec<_>>()
+    };
+    assert_eq!(launches(&broken), launches(&read(&[RAW])));
+}
+
+#[test]
 fn the_details_page_tells_two_metrics_of_one_name_by_their_units() {
     let gather = &read(&[DETAILS]).kernels[GATHER];
     let figures = gather.figures();

@@ -1,8 +1,8 @@
 //! The host's processors and memory, and the command's processes, through `/proc`.
 
-use std::fs;
-
 use memtrace_format::HostSample;
+use procfs::process::Process;
+use procfs::{CpuTime, CurrentSI, KernelStats};
 
 use super::field;
 
@@ -14,11 +14,12 @@ struct Ticks {
 }
 
 impl Ticks {
-    fn parse(stat: &str) -> Option<Self> {
-        // The two columns after these, for extra_observers, are part of the first two.
-        let columns = stat.lines().next()?.split_whitespace().skip(1).take(8);
-        let ticks: Vec<u64> = columns.map_while(|column| column.parse().ok()).collect();
-        Some(Self { idle: ticks.get(3)? + ticks.get(4)?, all: ticks.iter().sum() })
+    fn of(stats: KernelStats) -> Self {
+        // A guest's time is part of `user` and `nice`.
+        let CpuTime { user, nice, system, idle, iowait, irq, softirq, steal, .. } = stats.total;
+        let idle = idle + iowait.unwrap_or(0);
+        let rest: u64 = [irq, softirq, steal].into_iter().flatten().sum();
+        Self { idle, all: user + nice + system + idle + rest }
     }
 
     fn busy_percent_since(self, before: Self) -> Option<u32> {
@@ -39,9 +40,10 @@ impl Host {
     }
 
     pub fn sample(&mut self, t: u64) -> HostSample {
-        let ticks = Ticks::parse(&read("/proc/stat"));
+        let ticks = KernelStats::current().ok().map(Ticks::of);
         let before = std::mem::replace(&mut self.ticks, ticks);
-        let memory = read("/proc/meminfo");
+        // `procfs` wants rows of this file that sandboxes such as gVisor leave out.
+        let memory = std::fs::read_to_string("/proc/meminfo").unwrap_or_default();
         let bytes = |name| field(&memory, name).map(|kibibytes| kibibytes << 10);
         let total = bytes("MemTotal:");
         HostSample {
@@ -54,46 +56,36 @@ impl Host {
     }
 }
 
-/// Empty if it cannot be read, as when the process has just ended.
-fn read(path: &str) -> String {
-    fs::read(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).unwrap_or_default()
-}
-
 /// Resident bytes of a process and all below it. A shared page counts for each that maps it.
 fn resident(root: u32) -> Option<u64> {
     let (mut waiting, mut sum) = (vec![root], None);
     while let Some(pid) = waiting.pop() {
-        let Some(kibibytes) = field(&read(&format!("/proc/{pid}/status")), "VmRSS:") else {
-            continue;
-        };
-        *sum.get_or_insert(0) += kibibytes << 10;
-        for thread in fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten() {
-            let children = read(&format!("{}/children", thread.path().display()));
-            let pids = children.split_whitespace().filter_map(|child| child.parse::<u32>().ok());
-            waiting.extend(pids.filter(|child| *child != std::process::id()));
-        }
+        let Ok(process) = Process::new(pid as i32) else { continue };
+        let Some(memory) = process.statm().ok().filter(|it| it.size > 0) else { continue };
+        *sum.get_or_insert(0) += memory.resident * procfs::page_size();
+        let threads = process.tasks().into_iter().flatten().flatten();
+        let children = threads.flat_map(|thread| thread.children().unwrap_or_default());
+        waiting.extend(children.filter(|&child| child != std::process::id()));
     }
     sum
 }
 
-/// When a running process started, which tells it from a later one with the same pid.
-pub(super) fn start_ticks(pid: u32) -> Option<u64> {
-    let stat = read(&format!("/proc/{pid}/stat"));
-    // The name, in brackets, may hold spaces and brackets of its own.
-    let columns: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
-    // A process whose first thread has left looks like a zombie while the others run.
-    let ended = matches!(*columns.first()?, "Z" | "X") && *columns.get(17)? == "1";
-    columns.get(19)?.parse().ok().filter(|_| !ended)
-}
-
 #[cfg(test)]
 mod tests {
+    use procfs::FromReadSI;
+
     use super::*;
 
     #[test]
     fn waiting_for_disk_is_idle_and_guests_count_once() {
-        let before = Ticks::parse("cpu  100 0 100 700 100 0 0 0 50 0\ncpu0 1").unwrap();
-        let after = Ticks::parse("cpu  120 0 110 760 110 0 0 0 70 0\ncpu0 1").unwrap();
+        let ticks = |row: &str| {
+            let stat = format!("cpu  {row}\nctxt 1\nbtime 1\nprocesses 1\n");
+            Ticks::of(
+                KernelStats::from_read(stat.as_bytes(), procfs::current_system_info()).unwrap(),
+            )
+        };
+        let before = ticks("100 0 100 700 100 0 0 0 50 0");
+        let after = ticks("120 0 110 760 110 0 0 0 70 0");
         assert_eq!(after.busy_percent_since(before), Some(30));
         assert_eq!(after.busy_percent_since(after), None);
     }

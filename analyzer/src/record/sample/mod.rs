@@ -13,6 +13,8 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use memtrace_format::{Chunk, DeviceSample, FORMAT, Header, Line, Note, VERSION};
 
+use crate::input::log::start_ticks;
+
 /// How long the command is kept waiting for the first sample. NVML can take seconds to start.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// How soon the sampler notices that the command has ended.
@@ -83,7 +85,7 @@ struct Session {
 
 impl Session {
     fn open(sampler: &Sampler, command: u32) -> Result<Self> {
-        let ticks = host::start_ticks(command).context("/proc cannot be read")?;
+        let ticks = start_ticks(command).context("/proc cannot be read")?;
         let (start, since_epoch) = (Instant::now(), SystemTime::UNIX_EPOCH.elapsed()?);
         let mut lines = Vec::new();
         let header = Header {
@@ -120,7 +122,7 @@ impl Session {
     }
 
     fn command_runs(&self) -> bool {
-        host::start_ticks(self.command.0) == Some(self.command.1)
+        start_ticks(self.command.0) == Some(self.command.1)
     }
 
     fn follow(mut self, interval: Duration) {

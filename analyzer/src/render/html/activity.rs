@@ -1,4 +1,4 @@
-//! Kernels, copies and scopes as lanes of spans. Over budget, short neighbours become one span.
+//! Kernels, copies and scopes as tracks of spans. Over budget, short neighbours become one span.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use crate::measure::transfers::copy_name;
 use crate::replay::{Event, Replay, ScopeId, Side, Trace, Work, WorkKind};
 use crate::symbols::{demangle, short_name};
 
-/// Later streams share a lane, and deeper scopes get none.
+/// Later streams share a track, and deeper scopes get none.
 const MAX_STREAMS: usize = 8;
 const MAX_DEPTH: usize = 6;
 
@@ -60,12 +60,12 @@ pub(super) struct ActivityWatch {
     /// Spans shorter than 2 to this power nanoseconds are merged.
     scale: u32,
     count: usize,
-    lanes: BTreeMap<Key, Vec<Span>>,
+    tracks: BTreeMap<Key, Vec<Span>>,
     streams: BTreeMap<u32, Vec<Stream>>,
 }
 
 #[derive(Serialize)]
-struct Lane {
+struct Track {
     device: Option<u32>,
     kind: &'static str,
     label: String,
@@ -92,7 +92,7 @@ struct Subject {
 
 #[derive(Serialize)]
 pub(super) struct Activity {
-    lanes: Vec<Lane>,
+    tracks: Vec<Track>,
     subjects: Vec<Subject>,
     texts: Vec<String>,
 }
@@ -123,7 +123,7 @@ impl Span {
 
 impl ActivityWatch {
     pub fn new(budget: Budget) -> Self {
-        Self { budget, scale: 0, count: 0, lanes: BTreeMap::new(), streams: BTreeMap::new() }
+        Self { budget, scale: 0, count: 0, tracks: BTreeMap::new(), streams: BTreeMap::new() }
     }
 
     pub fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -171,27 +171,27 @@ impl ActivityWatch {
     }
 
     fn add(&mut self, key: Key, span: Span) {
-        let lane = self.lanes.entry(key).or_default();
-        if lane.last_mut().is_some_and(|last| last.absorb(&span, self.scale)) {
+        let track = self.tracks.entry(key).or_default();
+        if track.last_mut().is_some_and(|last| last.absorb(&span, self.scale)) {
             return;
         }
-        lane.push(span);
+        track.push(span);
         self.count += 1;
         if self.count > self.budget.spans() && self.scale < Nanos::BITS - 1 {
             self.scale += 1;
-            for lane in self.lanes.values_mut() {
-                lane.sort_by_key(|span| span.start);
-                lane.dedup_by(|next, last| last.absorb(next, self.scale));
+            for track in self.tracks.values_mut() {
+                track.sort_by_key(|span| span.start);
+                track.dedup_by(|next, last| last.absorb(next, self.scale));
             }
-            self.count = self.lanes.values().map(Vec::len).sum();
+            self.count = self.tracks.values().map(Vec::len).sum();
         }
     }
 
     pub fn finish(self, trace: &Trace, shows: impl Fn(u32) -> bool) -> Activity {
         let (subjects, texts, callers, kernels) = Default::default();
         let mut names = Names { trace, budget: self.budget, subjects, texts, callers, kernels };
-        let mut lanes = Vec::new();
-        for (Key { dev, place, timed }, mut spans) in self.lanes {
+        let mut tracks = Vec::new();
+        for (Key { dev, place, timed }, mut spans) in self.tracks {
             if !dev.is_none_or(&shows) {
                 continue;
             }
@@ -210,9 +210,9 @@ impl ActivityWatch {
                 numbers.extend([start - last, end - start, count, bytes, subject]);
                 last = start;
             }
-            lanes.push(Lane { device: dev, kind, label, timed, spans: numbers });
+            tracks.push(Track { device: dev, kind, label, timed, spans: numbers });
         }
-        Activity { lanes, subjects: in_order(names.subjects), texts: in_order(names.texts) }
+        Activity { tracks, subjects: in_order(names.subjects), texts: in_order(names.texts) }
     }
 }
 

@@ -20,7 +20,7 @@ const MODULES: [&str; 17] = sources![
     "scale.js",
     "painter.js",
     "memory-chart.js",
-    "lanes.js",
+    "tracks.js",
     "timeline.js",
     "moment.js",
     "findings.js",

@@ -87,7 +87,7 @@ impl DeviceRow {
         words + "."
     }
 
-    /// A trickle that would take a thousand times the run's length to fill the card is no alarm.
+    /// Growth that would take a thousand such runs to fill the card does not count.
     pub fn is_filling(&self) -> bool {
         self.seconds_until_oom.is_some_and(|left| left * 1e9 < 1000.0 * self.time_ns as f64)
     }

@@ -34,22 +34,48 @@ impl<T: Copy> In<T> {
     }
 
     pub(super) fn get(self) -> Option<T> {
-        self.at(0)
-    }
-
-    /// `index` must be below the count that the API was given.
-    pub(super) fn at(self, index: usize) -> Option<T> {
         // SAFETY: see the module's comment.
-        (!self.is_null()).then(|| unsafe { self.0.add(index).read_unaligned() })
+        (!self.is_null()).then(|| unsafe { self.0.read_unaligned() })
     }
 
-    pub(super) fn each(self, count: usize) -> impl Iterator<Item = T> {
-        (0..count).map_while(move |index| self.at(index))
+    pub(super) fn each<N: TryInto<usize>>(self, count: Count<N>) -> impl Iterator<Item = T> {
+        let count = count.0.try_into().unwrap_or(0);
+        // SAFETY: a `Count` is the length of the arrays that it comes with.
+        (0..count).map_while(move |index| unsafe { self.offset(index * size_of::<T>()) }.get())
     }
 
-    /// For a pointer whose type depends on a tag or on the library's version.
-    pub(super) fn cast<U>(self, offset: usize) -> In<U> {
-        In(if self.is_null() { std::ptr::null() } else { self.0.wrapping_byte_add(offset).cast() })
+    /// A union's member, or the shorter structure of an older library, `AT` bytes into the `T`.
+    pub(super) fn part<U, const AT: usize>(self) -> In<U> {
+        const { assert!(AT + size_of::<U>() <= size_of::<T>()) };
+        // SAFETY: it lies within the `T`.
+        unsafe { self.offset(AT) }
+    }
+
+    /// # Safety
+    /// Unless the pointer is null, the caller of the API has put a `U` that many bytes on.
+    pub(super) unsafe fn offset<U>(self, bytes: usize) -> In<U> {
+        In(if self.is_null() { std::ptr::null() } else { self.0.wrapping_byte_add(bytes).cast() })
+    }
+}
+
+/// The length of the arrays that a call is given.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(super) struct Count<N>(N);
+
+impl<N> Count<N> {
+    /// # Safety
+    /// The arrays that it is used with have at least `length` items.
+    pub(super) unsafe fn new(length: N) -> Self {
+        Self(length)
+    }
+}
+
+impl Count<u32> {
+    pub(super) const ONE: Self = Self(1);
+
+    pub(super) fn at_most(self, limit: u32) -> Self {
+        Self(self.0.min(limit))
     }
 }
 
@@ -78,6 +104,7 @@ impl<T: Copy> Out<T> {
 
     /// A structure's first field.
     pub(super) fn first<U>(self) -> Out<U> {
+        const { assert!(size_of::<U>() <= size_of::<T>()) };
         Out(self.0.cast())
     }
 }
@@ -93,13 +120,26 @@ impl Text {
         (!self.0.is_null()).then(|| unsafe { CStr::from_ptr(self.0.0) })
     }
 
-    /// For a union of a narrow and a wide string.
-    pub(super) fn wide(self) -> In<u32> {
-        self.0.cast(0)
+    /// # Safety
+    /// The union that holds it is tagged as a wide string.
+    pub(super) unsafe fn wide(self) -> WideText {
+        WideText(In(self.0.0.cast()))
     }
 
     pub(super) fn to_string_lossy(self) -> String {
         self.get().map(|text| text.to_string_lossy().into_owned()).unwrap_or_default()
+    }
+}
+
+/// A string of `wchar_t`, or null.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+pub(super) struct WideText(In<u32>);
+
+impl WideText {
+    pub(super) fn to_string_lossy(self) -> String {
+        let codes = self.0.each(Count(usize::MAX)).take_while(|&code| code != 0);
+        codes.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
     }
 }
 

@@ -14,7 +14,7 @@ const COMPRESSED: &[u8; 4] = b"CCOB";
 const ZSTD: u64 = 1;
 const LARGEST_BUNDLE: u64 = 1 << 30;
 const ELF: &[u8; 4] = b"\x7fELF";
-const NT_AMDGPU_METADATA: u64 = 32;
+const NT_AMDGPU_METADATA: u32 = 32;
 const LARGEST_NOTES: u64 = 256 << 20;
 const MOST_TARGETS: u64 = 256;
 
@@ -119,17 +119,11 @@ fn little_endian(bytes: &[u8]) -> u64 {
     bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }
 
-/// Each note is the sizes of its name and contents, its type, and then both, padded to 4 bytes.
 /// Objects that were linked from several may have a metadata note for each.
-fn read_notes(mut notes: &[u8]) -> Option<Layouts> {
+fn read_notes(notes: &[u8]) -> Option<Layouts> {
     let mut layouts = Layouts::default();
-    while let Some((header, rest)) = notes.split_first_chunk::<12>() {
-        let [name_size, size, kind] = [0, 4, 8].map(|at| little_endian(&header[at..at + 4]));
-        let (name, rest) = rest.split_at_checked((name_size as usize).next_multiple_of(4))?;
-        if kind == NT_AMDGPU_METADATA && name.starts_with(b"AMDGPU\0") {
-            layouts.extend(metadata::read(rest.get(..size as usize)?)?);
-        }
-        notes = rest.get((size as usize).next_multiple_of(4)..).unwrap_or_default();
+    for note in crate::loader::notes::contents(notes, b"AMDGPU", NT_AMDGPU_METADATA) {
+        layouts.extend(metadata::read(note)?);
     }
     (!layouts.is_empty()).then_some(layouts)
 }

@@ -2,6 +2,8 @@
 //!
 //! A library's metadata can run to many megabytes, so this walks it and builds no tree.
 
+use rmp::Marker;
+
 enum Token<'a> {
     Number(u64),
     Text(&'a [u8]),
@@ -74,19 +76,29 @@ impl<'a> Reader<'a> {
     }
 
     fn token(&mut self) -> Option<Token<'a>> {
-        let tag = self.big_endian(1)?;
-        Some(match tag {
-            0x00..=0x7f => Token::Number(tag),
-            0x80..=0x8f => Token::Map(tag & 15),
-            0x90..=0x9f => Token::Array(tag & 15),
-            0xa0..=0xbf => Token::Text(self.take(tag & 31)?),
-            0xc0 | 0xc2 | 0xc3 | 0xe0..=0xff => Token::Other,
-            0xc4..=0xc6 => self.counted(1 << (tag - 0xc4)).map(|_| Token::Other)?,
-            0xca | 0xcb => self.take(4 << (tag - 0xca)).map(|_| Token::Other)?,
-            0xcc..=0xd3 => Token::Number(self.big_endian(1 << (tag & 3))?),
-            0xd9..=0xdb => Token::Text(self.counted(1 << (tag - 0xd9))?),
-            0xdc | 0xdd => Token::Array(self.big_endian(2 << (tag & 1))?),
-            0xde | 0xdf => Token::Map(self.big_endian(2 << (tag & 1))?),
+        use Marker::*;
+        Some(match Marker::from_u8(*self.0.split_off_first()?) {
+            FixPos(number) => Token::Number(number.into()),
+            U8 | I8 => Token::Number(self.big_endian(1)?),
+            U16 | I16 => Token::Number(self.big_endian(2)?),
+            U32 | I32 => Token::Number(self.big_endian(4)?),
+            U64 | I64 => Token::Number(self.big_endian(8)?),
+            FixStr(length) => Token::Text(self.take(length.into())?),
+            Str8 => Token::Text(self.counted(1)?),
+            Str16 => Token::Text(self.counted(2)?),
+            Str32 => Token::Text(self.counted(4)?),
+            FixArray(count) => Token::Array(count.into()),
+            Array16 => Token::Array(self.big_endian(2)?),
+            Array32 => Token::Array(self.big_endian(4)?),
+            FixMap(count) => Token::Map(count.into()),
+            Map16 => Token::Map(self.big_endian(2)?),
+            Map32 => Token::Map(self.big_endian(4)?),
+            Null | True | False | FixNeg(_) => Token::Other,
+            F32 => self.take(4).map(|_| Token::Other)?,
+            F64 => self.take(8).map(|_| Token::Other)?,
+            Bin8 => self.counted(1).map(|_| Token::Other)?,
+            Bin16 => self.counted(2).map(|_| Token::Other)?,
+            Bin32 => self.counted(4).map(|_| Token::Other)?,
             _ => return None,
         })
     }

@@ -13,6 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::{Arc, Mutex, TryLockError, Weak};
 
 use memtrace_format::{Address, Handle};
+use once_cell::race::OnceBox;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::image::Image;
@@ -20,7 +21,6 @@ pub(super) use self::kpack::Reference;
 use self::metadata::Layouts;
 pub(super) use self::metadata::{Layout, Parameter};
 use crate::host;
-use crate::sync::RaceCell;
 
 /// Not `PerProcess`: kernels are registered before `main`, and a forked worker still needs them.
 static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
@@ -44,7 +44,7 @@ struct Entry {
 struct Binary {
     /// `None` for a module, which is read as it is loaded.
     source: Option<Source>,
-    layouts: RaceCell<Layouts>,
+    layouts: OnceBox<Layouts>,
 }
 
 /// Where the code of a binary that is part of the program lies.
@@ -77,7 +77,7 @@ fn with_registry<R>(work: impl FnOnce(&mut Registry) -> R) -> Option<R> {
 
 /// A binary that is part of the program. It is read only if one of its kernels is launched.
 pub(super) fn register(binary: Handle, source: Source) {
-    let unread = Arc::new(Binary { source: Some(source), layouts: RaceCell::new() });
+    let unread = Arc::new(Binary { source: Some(source), layouts: OnceBox::new() });
     with_registry(|registry| registry.binaries.insert(binary, unread));
 }
 
@@ -94,8 +94,8 @@ pub(super) fn load_file(module: Handle, path: &CStr) {
 }
 
 fn load(module: Handle, image: &Image) {
-    let binary = Binary { source: None, layouts: RaceCell::new() };
-    binary.layouts.get_or_init(|| image.layouts());
+    let binary = Binary { source: None, layouts: OnceBox::new() };
+    binary.layouts.get_or_init(|| image.layouts().into());
     with_registry(|registry| registry.binaries.insert(module, Arc::new(binary)));
 }
 
@@ -123,8 +123,9 @@ pub(super) fn describe(kernel: Handle) -> Option<(String, Option<Layout>)> {
         let binary = entry.binary.upgrade()?;
         Some((entry.name.to_string_lossy().into_owned(), binary))
     })??;
-    let layouts =
-        binary.layouts.get_or_init(|| binary.source.map(Source::layouts).unwrap_or_default());
+    let layouts = binary
+        .layouts
+        .get_or_init(|| binary.source.map(Source::layouts).unwrap_or_default().into());
     let layout = layouts.get(name.as_bytes()).cloned();
     Some((name, layout))
 }

@@ -10,7 +10,7 @@ use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
 
 pub(super) use self::nvtx::note_another_tool;
 use super::abi::Text;
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane::{self, Lane};
 use crate::log;
 
@@ -33,7 +33,7 @@ pub(super) fn write_early(lane: &mut Lane) {
 }
 
 fn record(source: ScopeSource, op: ScopeOp, id: Handle, name: impl FnOnce() -> String) {
-    unnoticed(|| {
+    guarded(|| {
         let mut scope =
             Scope { t: lane::now(), stack: StackId::NONE, op, source, id, name: name() };
         if !log::is_open() {

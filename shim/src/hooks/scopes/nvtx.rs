@@ -12,7 +12,7 @@ use rustc_hash::FxHashSet;
 
 use super::annotate;
 use crate::hooks::abi::*;
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane::Lane;
 use crate::loader::{Memory, Object};
 use crate::process;
@@ -31,7 +31,7 @@ static ANOTHER_TOOL: AtomicBool = AtomicBool::new(false);
 
 /// Names the shim as NVTX's tool, unless another has been named.
 extern "C" fn offer() {
-    unnoticed(|| {
+    guarded(|| {
         // SAFETY: a constructor runs when nothing else can be unloaded.
         let memory = unsafe { Memory::direct() };
         let path = Object::shim(memory).map(|shim| shim.path()).unwrap_or_default();
@@ -71,8 +71,10 @@ extern "C" fn InitializeInjectionNvtx2(
         // SAFETY: the table is NVTX's own, and is long enough to hold this function.
         let found = callbacks.size >= size_of::<Callbacks>()
             && unsafe { (callbacks.get_module)(module, &mut table, &mut size) } != 0;
-        for &(id, function) in functions.iter().filter(|&&(id, _)| found && id < size) {
-            table.at(id as usize).inspect(|slot| slot.set(function));
+        for &(id, function) in functions.iter().filter(|_| found) {
+            // SAFETY: the table has `size` slots.
+            let mut slots = table.each(unsafe { Count::new(size) });
+            slots.nth(id as usize).inspect(|slot| slot.set(function));
         }
         found
     };
@@ -81,14 +83,14 @@ extern "C" fn InitializeInjectionNvtx2(
         callbacks! {
             NVTX_CBID_CORE_MarkEx => mark::<Attributes>,
             NVTX_CBID_CORE_MarkA => mark::<Text>,
-            NVTX_CBID_CORE_MarkW => mark::<Wide>,
+            NVTX_CBID_CORE_MarkW => mark::<WideText>,
             NVTX_CBID_CORE_RangeStartEx => start::<Attributes>,
             NVTX_CBID_CORE_RangeStartA => start::<Text>,
-            NVTX_CBID_CORE_RangeStartW => start::<Wide>,
+            NVTX_CBID_CORE_RangeStartW => start::<WideText>,
             NVTX_CBID_CORE_RangeEnd => end,
             NVTX_CBID_CORE_RangePushEx => push::<Attributes>,
             NVTX_CBID_CORE_RangePushA => push::<Text>,
-            NVTX_CBID_CORE_RangePushW => push::<Wide>,
+            NVTX_CBID_CORE_RangePushW => push::<WideText>,
             NVTX_CBID_CORE_RangePop => pop,
         },
     );
@@ -101,16 +103,14 @@ extern "C" fn InitializeInjectionNvtx2(
             NVTX_CBID_CORE2_DomainRangePushEx => domain_push,
             NVTX_CBID_CORE2_DomainRangePop => domain_pop,
             NVTX_CBID_CORE2_DomainRegisterStringA => register::<Text>,
-            NVTX_CBID_CORE2_DomainRegisterStringW => register::<Wide>,
+            NVTX_CBID_CORE2_DomainRegisterStringW => register::<WideText>,
             NVTX_CBID_CORE2_DomainCreateA => intern::<Text>,
-            NVTX_CBID_CORE2_DomainCreateW => intern::<Wide>,
+            NVTX_CBID_CORE2_DomainCreateW => intern::<WideText>,
         },
     );
     core.into()
 }
 
-/// A string of `wchar_t`.
-type Wide = In<u32>;
 type Attributes = In<nvtxEventAttributes_t>;
 
 trait Message: Copy {
@@ -123,10 +123,9 @@ impl Message for Text {
     }
 }
 
-impl Message for Wide {
+impl Message for WideText {
     fn text(self) -> String {
-        let characters = self.each(usize::MAX).take_while(|&code| code != 0);
-        characters.map(|code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+        self.to_string_lossy()
     }
 }
 
@@ -134,7 +133,8 @@ impl Message for Attributes {
     fn text(self) -> String {
         match self.get().map(|event| (event.messageType, event.message)) {
             Some((NVTX_MESSAGE_TYPE_ASCII | NVTX_MESSAGE_TYPE_REGISTERED, text)) => text.text(),
-            Some((NVTX_MESSAGE_TYPE_UNICODE, text)) => text.wide().text(),
+            // SAFETY: that is its tag.
+            Some((NVTX_MESSAGE_TYPE_UNICODE, text)) => unsafe { text.wide() }.text(),
             _ => String::new(),
         }
     }
@@ -194,7 +194,7 @@ extern "C" fn register<M: Message>(_: Handle, message: M) -> Handle {
 extern "C" fn intern<M: Message>(message: M) -> Handle {
     static ALL: PerProcess<Mutex<FxHashSet<&'static CStr>>> = PerProcess::new();
     let mut handle = Handle(0);
-    unnoticed(|| {
+    guarded(|| {
         let text = CString::new(message.text()).unwrap_or_default();
         let mut all = lock(&ALL);
         let kept = all.get(text.as_c_str()).copied().unwrap_or_else(|| Box::leak(text.into()));

@@ -1,6 +1,6 @@
 //! One table for each API, and one row for each function.
 //!
-//! A row is `name | twin(arguments) { steps }`. Each step is a method of `Call`, after a keyword
+//! A row is `name | twin(arguments) { actions }`. Each action is a method of `Call`, after a keyword
 //! from `When`. The row gives the export, and the wrapper that `dlsym` and the vendors' lookups
 //! hand out. A test compiles each row against the vendors' headers.
 
@@ -11,8 +11,8 @@ use memtrace_format::Ordering::{StreamSync, StreamWait};
 use memtrace_format::{Address, Handle};
 
 use super::abi::*;
+use super::actions::{ARRAY, ArrayShape, Kernel, Launching, NO_EVENT, Transfer, direction};
 use super::call::{Layer, Row, When, intercept};
-use super::steps::{ARRAY, ArrayShape, Kernel, Launching, NO_EVENT, Transfer, direction};
 
 const DEFAULT: RawStream = RawStream::DEFAULT;
 
@@ -20,14 +20,14 @@ const DEFAULT: RawStream = RawStream::DEFAULT;
 const SYMBOL: Address = Address(0);
 
 macro_rules! hooks {
-    (layer $layer:ident; $($($name:ident)|+ ($($args:tt)*) $steps:tt)*) => {
+    (layer $layer:ident; $($($name:ident)|+ ($($args:tt)*) $actions:tt)*) => {
         $(const _: () = {
-            hooks!(@steps $layer ($($args)*) $steps);
+            hooks!(@actions $layer ($($args)*) $actions);
             hooks!(@exports [$($name)+] ($($args)*));
         };)*
     };
-    (@steps $layer:ident ($($arg:ident: $type:ty),*) {
-        $($when:ident $step:ident($($value:expr),*));*
+    (@actions $layer:ident ($($arg:ident: $type:ty),*) {
+        $($when:ident $action:ident($($value:expr),*));*
     }) => {
         type Real = unsafe extern "C-unwind" fn($($type),*) -> u32;
 
@@ -39,7 +39,7 @@ macro_rules! hooks {
             // SAFETY: these are the program's own arguments, for the function that it called.
             intercept(row, &|| unsafe { real($($arg),*) }, &|_call| {
                 $(if _call.is(When::$when) {
-                    _call.$step($($value),*);
+                    _call.$action($($value),*);
                 })*
             })
         }

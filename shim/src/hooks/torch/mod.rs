@@ -11,3 +11,28 @@ mod settings;
 mod streams;
 mod survey;
 mod tensors;
+
+use survey::Feature;
+
+const FEATURES: &[Feature] = &[
+    Feature {
+        needs: &[&[tensors::USAGE]],
+        what: "tensors",
+        without: "the report is down to driver level",
+    },
+    Feature {
+        needs: &[&[tensors::FAILURE]],
+        what: "out-of-memory errors",
+        without: "only the driver's refusals are seen",
+    },
+    Feature {
+        needs: &[&[scopes::ENTER], &[scopes::END]],
+        what: "optimizer steps and record_function scopes",
+        without: "steps are inferred from allocations",
+    },
+    Feature {
+        needs: &[&[backward::EXECUTE, backward::EXECUTE_WITH_FLAG]],
+        what: "the line that called backward()",
+        without: "its allocations show only their autograd node",
+    },
+];

@@ -13,7 +13,7 @@ use memtrace_format::{Scope, ScopeOp, ScopeSource, StackId};
 
 use super::interpose::{CxxString, interpose};
 use super::survey;
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane::{self, Lane};
 use crate::log;
 use crate::sync::{PerProcess, lock};
@@ -31,7 +31,7 @@ interpose! {
         let returned = real();
         // SAFETY: the real function has just put an `intrusive_ptr` there, which is one pointer.
         let object = unsafe { *result };
-        unnoticed(|| enter(object, name.read()));
+        guarded(|| enter(object, name.read()));
         returned
     }
 }
@@ -43,7 +43,7 @@ interpose! {
     fn real(record: usize) -> () {
         real();
         if UNENDED_COUNT.load(Ordering::Relaxed) != 0 {
-            unnoticed(|| end(record));
+            guarded(|| end(record));
         }
     }
 }
@@ -112,7 +112,7 @@ fn settle(new: Option<Entered>) {
         let has_stack = new.is_some();
         entered.extend(new);
         if log::is_open() {
-            survey::log_once();
+            survey::log_once(super::FEATURES);
         }
         let logged = lane::with_if_open(|lane| write(lane, pops, &mut entered, has_stack));
         BEHIND.set(logged.is_none() && !entered.is_empty());

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use memtrace_format::Fact;
 
 use super::interpose::{CxxString, interpose};
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane;
 use crate::sync::{PerProcess, lock};
 
@@ -17,7 +17,7 @@ interpose! {
     ];
     fn real(config: *mut c_void, settings: CxxString) -> () {
         real();
-        unnoticed(|| remember(settings.read()))
+        guarded(|| remember(settings.read()))
     }
 
     SET = [
@@ -28,7 +28,7 @@ interpose! {
     ];
     fn real(settings: CxxString) -> () {
         real();
-        unnoticed(|| remember(settings.read()))
+        guarded(|| remember(settings.read()))
     }
 }
 

@@ -5,45 +5,41 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::{backward, scopes, tensors};
 use crate::lane::{self, Lane};
 use crate::loader::{Memory, Object};
 use crate::resolve::Function;
 use crate::sync::PerProcess;
 
+/// The mangled names that one function has had.
+type Names = &'static [&'static CStr];
+
+pub(super) struct Feature {
+    /// It takes one function from each of these lists.
+    pub needs: &'static [&'static [Names]],
+    pub what: &'static str,
+    pub without: &'static str,
+}
+
 static DONE: PerProcess<AtomicBool> = PerProcess::new();
 
 #[inline]
-pub(super) fn log_once() {
+pub(super) fn log_once(features: &[Feature]) {
     if !DONE.load(Ordering::Relaxed) && !DONE.swap(true, Ordering::Relaxed) {
-        log();
+        log(features);
     }
 }
 
 #[cold]
-fn log() {
-    let has =
-        |names: &[&'static CStr]| names.iter().any(|name| Function::new(name).address().is_some());
-    let hooks = [
-        (has(tensors::USAGE), "tensors", "the report is down to driver level"),
-        (has(tensors::FAILURE), "out-of-memory errors", "only the driver's refusals are seen"),
-        (
-            has(scopes::ENTER) && has(scopes::END),
-            "optimizer steps and record_function scopes",
-            "steps are inferred from allocations",
-        ),
-        (
-            has(backward::EXECUTE) || has(backward::EXECUTE_WITH_FLAG),
-            "the line that called backward()",
-            "its allocations show only their autograd node",
-        ),
-    ];
+fn log(features: &[Feature]) {
+    let is_there = |name: &&'static CStr| Function::new(name).address().is_some();
     lane::with(|lane| {
         if let Some(version) = version() {
             lane.fact("torch_version", &version);
         }
-        for (_, what, result) in hooks.iter().filter(|(present, ..)| !present) {
-            note_missing(lane, what, result);
+        for Feature { needs, what, without } in features {
+            if !needs.iter().all(|hooks| hooks.concat().iter().any(is_there)) {
+                note_missing(lane, what, without);
+            }
         }
     });
 }

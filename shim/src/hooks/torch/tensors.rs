@@ -116,7 +116,7 @@ fn stream_of(gpu: u8) -> Stream {
 /// Logs what happened before the process had a log.
 #[inline]
 fn catch_up() {
-    survey::log_once();
+    survey::log_once(super::FEATURES);
     settings::log_changes();
     scopes::log_earlier();
 }

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use rustc_hash::FxBuildHasher;
 
 use super::interpreter::Internals;
-use super::layout::{Layout, common};
+use super::layout::{Layout, Offset, common};
 use super::lines::line_at;
 use super::objects::Object;
 
@@ -40,7 +40,9 @@ impl Summary {
     /// The object whose `forward` this frame runs.
     #[inline]
     pub(super) fn receiver(&self, frame: Object, internals: &Internals) -> Option<Object> {
-        let local = frame.follow(internals.layout.frame.locals + 8 * self.receiver? as usize)?;
+        // SAFETY: the slot is that of an argument or a cell of the frame's own code.
+        let slot = unsafe { internals.layout.frame.locals.item(self.receiver? as usize) };
+        let local = frame.follow(slot)?;
         if local.is_a(internals.cell_type) {
             local.follow(common::CELL_CONTENT)
         } else {
@@ -74,6 +76,8 @@ fn cell_of_self(code: Object, layout: &Layout) -> Option<u32> {
     let cells = layout.code.cells?;
     let arguments = code.follow(cells.arguments)?;
     let count: usize = code.follow(cells.names)?.read(common::OBJECT_SIZE);
-    let cell = (0..count).find(|index| arguments.read::<isize>(8 * index) == 0)?;
+    // SAFETY: `co_cell2arg` has an item for each of `co_cellvars`.
+    let argument = |index| arguments.read::<isize>(unsafe { Offset::START.item(index) });
+    let cell = (0..count).find(|&index| argument(index) == 0)?;
     Some(code.read::<u32>(cells.local_count) + cell as u32)
 }

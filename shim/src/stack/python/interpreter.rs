@@ -5,10 +5,11 @@ use std::mem::transmute;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
+use once_cell::race::OnceBox;
+
 use super::layout::{self, Layout, common};
 use super::objects::Object;
 use crate::loader::{self, Definition, Memory};
-use crate::sync::RaceCell;
 
 pub(super) struct Interpreter {
     pub version: String,
@@ -26,12 +27,12 @@ pub(super) struct Internals {
     this_thread: extern "C" fn() -> usize,
 }
 
-static FOUND: RaceCell<Option<Interpreter>> = RaceCell::new();
+static FOUND: OnceBox<Option<Interpreter>> = OnceBox::new();
 
 /// The interpreter that was loaded when the process first used a GPU.
 #[inline]
 pub(super) fn get() -> Option<&'static Interpreter> {
-    FOUND.get_or_init(Interpreter::find).as_ref()
+    FOUND.get_or_init(|| Interpreter::find().into()).as_ref()
 }
 
 /// For the start of `dlclose`, since every hook calls the interpreter once it has been found.
@@ -115,7 +116,8 @@ impl Internals {
         let ours = free_code as extern "C-unwind" fn(usize) as usize;
         // SAFETY: an aligned field of a static type, which is writable since it has a reference
         // count. A thread that reads it meanwhile gets one destructor or the other.
-        let slot = unsafe { AtomicUsize::from_ptr((self.code_type + common::TYPE_DEALLOC) as _) };
+        let slot =
+            unsafe { AtomicUsize::from_ptr((self.code_type + common::TYPE_DEALLOC.bytes()) as _) };
         let current = slot.load(Ordering::Acquire);
         if REAL_FREE_CODE.compare_exchange(0, current, Ordering::SeqCst, Ordering::SeqCst).is_ok() {
             slot.store(ours, Ordering::SeqCst);

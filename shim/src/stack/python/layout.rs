@@ -4,50 +4,74 @@
 
 use super::lines::LineFormat;
 
+/// Where a field lies in its structure. Only this file can make one, so no other can be read.
+#[derive(Clone, Copy)]
+pub(super) struct Offset(usize);
+
+impl Offset {
+    pub(super) const START: Self = Self(0);
+
+    #[inline]
+    pub(super) fn bytes(self) -> usize {
+        self.0
+    }
+
+    /// One of the words of the array that starts here.
+    ///
+    /// # Safety
+    /// The array has more than `index` items.
+    #[inline]
+    pub(super) unsafe fn item(self, index: usize) -> Self {
+        Self(self.0 + 8 * index)
+    }
+}
+
 /// Offsets that all supported versions share.
 pub(super) mod common {
-    pub const OBJECT_TYPE: usize = 8;
-    pub const OBJECT_SIZE: usize = 16;
-    pub const BYTES_DATA: usize = 32;
-    pub const CELL_CONTENT: usize = 16;
-    pub const STRING_STATE: usize = 32;
-    pub const TYPE_NAME: usize = 24;
-    pub const TYPE_BASIC_SIZE: usize = 32;
-    pub const TYPE_DEALLOC: usize = 48;
-    pub const THREAD_INTERPRETER: usize = 16;
+    use super::Offset;
+
+    pub const OBJECT_TYPE: Offset = Offset(8);
+    pub const OBJECT_SIZE: Offset = Offset(16);
+    pub const BYTES_DATA: Offset = Offset(32);
+    pub const CELL_CONTENT: Offset = Offset(16);
+    pub const STRING_STATE: Offset = Offset(32);
+    pub const TYPE_NAME: Offset = Offset(24);
+    pub const TYPE_BASIC_SIZE: Offset = Offset(32);
+    pub const TYPE_DEALLOC: Offset = Offset(48);
+    pub const THREAD_INTERPRETER: Offset = Offset(16);
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Layout {
     /// `PyThreadState.frame`, `.cframe` or `.current_frame`.
-    pub thread_frame: usize,
+    pub thread_frame: Offset,
     /// `_PyCFrame.current_frame`, where the thread reaches its frame through one.
-    pub cframe_frame: Option<usize>,
+    pub cframe_frame: Option<Offset>,
     pub calls: Calls,
     /// `PyInterpreterState.gc.collecting`.
-    pub collecting: usize,
+    pub collecting: Offset,
     pub frame: FrameLayout,
     pub code: CodeLayout,
     /// `sizeof(PyASCIIObject)` and `sizeof(PyCompactUnicodeObject)`.
-    pub string_headers: (usize, usize),
-    pub tuple_items: usize,
+    pub string_headers: (Offset, Offset),
+    pub tuple_items: Offset,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct FrameLayout {
-    pub previous: usize,
-    pub code: usize,
+    pub previous: Offset,
+    pub code: Offset,
     pub position: Position,
-    pub locals: usize,
+    pub locals: Offset,
 }
 
 /// How a frame tells which instruction it is at.
 #[derive(Clone, Copy)]
 pub(super) enum Position {
     /// An `int` that counts units of this many bytes.
-    Index { at: usize, unit: i32 },
+    Index { at: Offset, unit: i32 },
     /// A pointer into the bytecode, which follows the code object's fixed part.
-    Pointer { at: usize },
+    Pointer { at: Offset },
 }
 
 /// How frames divide among the calls of the C evaluator, and what those keep on the native stack.
@@ -57,9 +81,9 @@ pub(super) enum Calls {
     Unmarked,
     /// Each call links a `CFrame` into a list that starts at `head` in the thread. It runs frames
     /// up to one whose `is_entry` is set, or only one where there is no such flag.
-    Listed { head: usize, previous: usize, is_entry: Option<usize> },
+    Listed { head: Offset, previous: Offset, is_entry: Option<Offset> },
     /// Each call keeps a placeholder frame, known by its `owner`, outside the frames that it runs.
-    Placeholder { owner: usize },
+    Placeholder { owner: Offset },
 }
 
 /// `FRAME_OWNED_BY_CSTACK`, or from 3.14 `FRAME_OWNED_BY_INTERPRETER`.
@@ -69,119 +93,127 @@ pub(super) const PLACEHOLDER_OWNER: u8 = 3;
 pub(super) struct CodeLayout {
     /// `PyCode_Type.tp_basicsize`. A build with another size has another layout.
     pub size: usize,
-    pub file: usize,
-    pub name: usize,
-    pub first_line: usize,
-    pub argument_count: usize,
-    pub local_names: usize,
-    pub lines: usize,
+    pub file: Offset,
+    pub name: Offset,
+    pub first_line: Offset,
+    pub argument_count: Offset,
+    pub local_names: Offset,
+    pub lines: Offset,
     pub line_format: LineFormat,
     /// `_co_firsttraceable`: a frame before this instruction is still being set up.
-    pub first_traceable: Option<usize>,
+    pub first_traceable: Option<Offset>,
     pub cells: Option<CellLayout>,
 }
 
 /// `co_cell2arg`, `co_cellvars` and `co_nlocals`.
 #[derive(Clone, Copy)]
 pub(super) struct CellLayout {
-    pub arguments: usize,
-    pub names: usize,
-    pub local_count: usize,
+    pub arguments: Offset,
+    pub names: Offset,
+    pub local_count: Offset,
 }
 
 const V3_9: Layout = Layout {
-    thread_frame: 24,
+    thread_frame: Offset(24),
     cframe_frame: None,
     calls: Calls::Unmarked,
-    collecting: 816,
+    collecting: Offset(816),
     frame: FrameLayout {
-        previous: 24,
-        code: 32,
-        position: Position::Index { at: 104, unit: 1 },
-        locals: 360,
+        previous: Offset(24),
+        code: Offset(32),
+        position: Position::Index { at: Offset(104), unit: 1 },
+        locals: Offset(360),
     },
     code: CodeLayout {
         size: 176,
-        file: 104,
-        name: 112,
-        first_line: 40,
-        argument_count: 16,
-        local_names: 72,
-        lines: 120,
+        file: Offset(104),
+        name: Offset(112),
+        first_line: Offset(40),
+        argument_count: Offset(16),
+        local_names: Offset(72),
+        lines: Offset(120),
         line_format: LineFormat::Increments,
         first_traceable: None,
-        cells: Some(CellLayout { arguments: 96, names: 88, local_count: 28 }),
+        cells: Some(CellLayout {
+            arguments: Offset(96),
+            names: Offset(88),
+            local_count: Offset(28),
+        }),
     },
-    string_headers: (48, 72),
-    tuple_items: 24,
+    string_headers: (Offset(48), Offset(72)),
+    tuple_items: Offset(24),
 };
 
 const V3_10: Layout = Layout {
-    calls: Calls::Listed { head: 48, previous: 8, is_entry: None },
-    frame: FrameLayout { position: Position::Index { at: 96, unit: 2 }, locals: 352, ..V3_9.frame },
+    calls: Calls::Listed { head: Offset(48), previous: Offset(8), is_entry: None },
+    frame: FrameLayout {
+        position: Position::Index { at: Offset(96), unit: 2 },
+        locals: Offset(352),
+        ..V3_9.frame
+    },
     code: CodeLayout { line_format: LineFormat::Ranges, ..V3_9.code },
     ..V3_9
 };
 
 const V3_11: Layout = Layout {
-    thread_frame: 56,
-    cframe_frame: Some(8),
-    calls: Calls::Listed { head: 56, previous: 16, is_entry: Some(68) },
-    collecting: 848,
+    thread_frame: Offset(56),
+    cframe_frame: Some(Offset(8)),
+    calls: Calls::Listed { head: Offset(56), previous: Offset(16), is_entry: Some(Offset(68)) },
+    collecting: Offset(848),
     frame: FrameLayout {
-        previous: 48,
-        code: 32,
-        position: Position::Pointer { at: 56 },
-        locals: 72,
+        previous: Offset(48),
+        code: Offset(32),
+        position: Position::Pointer { at: Offset(56) },
+        locals: Offset(72),
     },
     code: CodeLayout {
         size: 184,
-        file: 112,
-        name: 120,
-        first_line: 72,
-        argument_count: 56,
-        local_names: 96,
-        lines: 136,
+        file: Offset(112),
+        name: Offset(120),
+        first_line: Offset(72),
+        argument_count: Offset(56),
+        local_names: Offset(96),
+        lines: Offset(136),
         line_format: LineFormat::Locations,
-        first_traceable: Some(168),
+        first_traceable: Some(Offset(168)),
         cells: None,
     },
     ..V3_10
 };
 
 const V3_12: Layout = Layout {
-    cframe_frame: Some(0),
-    calls: Calls::Placeholder { owner: 70 },
-    collecting: 312,
-    frame: FrameLayout { previous: 8, code: 0, ..V3_11.frame },
+    cframe_frame: Some(Offset(0)),
+    calls: Calls::Placeholder { owner: Offset(70) },
+    collecting: Offset(312),
+    frame: FrameLayout { previous: Offset(8), code: Offset(0), ..V3_11.frame },
     code: CodeLayout {
         size: 192,
-        first_line: 68,
-        argument_count: 52,
-        first_traceable: Some(176),
+        first_line: Offset(68),
+        argument_count: Offset(52),
+        first_traceable: Some(Offset(176)),
         ..V3_11.code
     },
-    string_headers: (40, 56),
+    string_headers: (Offset(40), Offset(56)),
     ..V3_11
 };
 
 const V3_13: Layout = Layout {
-    thread_frame: 72,
+    thread_frame: Offset(72),
     cframe_frame: None,
-    collecting: 7600,
-    code: CodeLayout { size: 200, first_traceable: Some(184), ..V3_12.code },
+    collecting: Offset(7600),
+    code: CodeLayout { size: 200, first_traceable: Some(Offset(184)), ..V3_12.code },
     ..V3_12
 };
 
 const V3_14: Layout = Layout {
-    calls: Calls::Placeholder { owner: 74 },
-    frame: FrameLayout { locals: 80, ..V3_13.frame },
-    code: CodeLayout { size: 208, first_traceable: Some(192), ..V3_13.code },
-    tuple_items: 32,
+    calls: Calls::Placeholder { owner: Offset(74) },
+    frame: FrameLayout { locals: Offset(80), ..V3_13.frame },
+    code: CodeLayout { size: 208, first_traceable: Some(Offset(192)), ..V3_13.code },
+    tuple_items: Offset(32),
     ..V3_13
 };
 
-const V3_15: Layout = Layout { collecting: 7512, ..V3_14 };
+const V3_15: Layout = Layout { collecting: Offset(7512), ..V3_14 };
 
 pub(super) const SUPPORTED: &str = "3.9 to 3.15";
 

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, c_char};
 use std::slice;
 
-use super::layout::{Layout, common};
+use super::layout::{Layout, Offset, common};
 
 /// Something of the interpreter's that stays alive and unchanged while the current hook runs: the
 /// thread's own state, one of its frames, or what such a frame refers to.
@@ -25,14 +25,14 @@ impl Object {
     }
 
     #[inline]
-    pub(super) fn read<T: Copy>(self, offset: usize) -> T {
+    pub(super) fn read<T: Copy>(self, offset: Offset) -> T {
         // SAFETY: the field is there, by the contract of `new`.
-        unsafe { ((self.0 + offset) as *const T).read_volatile() }
+        unsafe { ((self.0 + offset.bytes()) as *const T).read_volatile() }
     }
 
     /// Follows a pointer field. From 3.14 a frame's references carry a tag in their lowest bit.
     #[inline]
-    pub(super) fn follow(self, offset: usize) -> Option<Self> {
+    pub(super) fn follow(self, offset: Offset) -> Option<Self> {
         // SAFETY: a live object keeps alive what it refers to.
         unsafe { Self::new(self.read::<usize>(offset) & !1) }
     }
@@ -64,7 +64,7 @@ impl Object {
         let (holder, offset) = match (state & COMPACT != 0, state & ASCII != 0) {
             (true, true) => (Some(self), ascii_header),
             (true, false) => (Some(self), header),
-            (false, _) => (self.follow(header), 0),
+            (false, _) => (self.follow(header), Offset::START),
         };
         match (holder, (state >> 2) & 7) {
             (Some(holder), 1) => decode(holder.items::<u8>(offset, length)),
@@ -74,9 +74,9 @@ impl Object {
         }
     }
 
-    fn items<T>(&self, offset: usize, count: usize) -> &[T] {
+    fn items<T>(&self, offset: Offset, count: usize) -> &[T] {
         // SAFETY: the object is immutable, and `count` is its own record of its length.
-        unsafe { slice::from_raw_parts((self.0 + offset) as *const T, count) }
+        unsafe { slice::from_raw_parts((self.0 + offset.bytes()) as *const T, count) }
     }
 }
 

@@ -7,8 +7,8 @@ use memtrace_format::{Nanos, Stream};
 use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
-/// Beyond this many lanes of one track, a slice that overlaps is cut to fit.
-const MAX_LANES: usize = 64;
+/// Beyond this many rows of one track, a slice that overlaps is cut to fit.
+const MAX_ROWS: usize = 64;
 
 /// Nanoseconds as the format's microseconds, with no rounding.
 struct Micros(Nanos);
@@ -29,7 +29,7 @@ pub(super) enum Track {
 }
 
 /// The slices of one thread must nest, so a track has as many threads as that takes.
-struct Lane {
+struct Row {
     tid: usize,
     /// The outermost slices so far, or for a stream only the last.
     slices: Vec<(Nanos, Nanos)>,
@@ -41,8 +41,8 @@ pub(super) struct Events<'a> {
     pid: usize,
     /// When the process began, after the first of the run.
     offset: Nanos,
-    tracks: FxHashMap<Track, Vec<Lane>>,
-    lanes: usize,
+    tracks: FxHashMap<Track, Vec<Row>>,
+    rows: usize,
     separator: &'static str,
 }
 
@@ -55,7 +55,7 @@ impl<'a> Events<'a> {
     pub fn new(out: &'a mut dyn Write, pid: usize, offset: Nanos, name: &str) -> Self {
         let separator = if pid == 1 { "\n" } else { ",\n" };
         let mut events =
-            Self { out, pid, offset, tracks: FxHashMap::default(), lanes: 0, separator };
+            Self { out, pid, offset, tracks: FxHashMap::default(), rows: 0, separator };
         events.describe("process_name", 0, &json!({ "name": name }));
         events.describe("process_sort_index", 0, &json!({ "sort_index": pid }));
         events
@@ -109,32 +109,32 @@ impl<'a> Events<'a> {
 
     fn place(&mut self, track: Track, (start, end): (Nanos, Nanos)) -> (usize, (Nanos, Nanos)) {
         let nests = matches!(track, Track::Scopes { .. });
-        let before = |lane: &Lane| match nests {
-            true => lane.slices.partition_point(|slice| slice.0 < start),
-            false => lane.slices.len(),
+        let before = |row: &Row| match nests {
+            true => row.slices.partition_point(|slice| slice.0 < start),
+            false => row.slices.len(),
         };
-        let busy_until = |lane: &Lane| lane.slices[..before(lane)].last().map_or(0, |it| it.1);
+        let busy_until = |row: &Row| row.slices[..before(row)].last().map_or(0, |it| it.1);
         // A stream does one thing at a time, so an overlap there is the timer's rounding.
         let is_serial =
             matches!(track, Track::Device { stream, .. } if stream != Stream::PER_THREAD.0);
-        let mut lanes = self.tracks.remove(&track).unwrap_or_default();
-        let free = lanes.iter().position(|lane| is_serial || busy_until(lane) <= start);
-        let index = free.unwrap_or(lanes.len().min(MAX_LANES - 1));
-        if index == lanes.len() {
-            lanes.push(self.new_lane(track));
+        let mut rows = self.tracks.remove(&track).unwrap_or_default();
+        let free = rows.iter().position(|row| is_serial || busy_until(row) <= start);
+        let index = free.unwrap_or(rows.len().min(MAX_ROWS - 1));
+        if index == rows.len() {
+            rows.push(self.new_row(track));
         }
-        let lane = &mut lanes[index];
-        let moved = start.max(busy_until(lane));
+        let row = &mut rows[index];
+        let moved = start.max(busy_until(row));
         let span =
             (moved, if is_serial { moved.saturating_add(end - start) } else { end.max(moved) });
-        lane.slices.truncate(if nests { before(lane) } else { 0 });
-        lane.slices.push(span);
-        let tid = lane.tid;
-        self.tracks.insert(track, lanes);
+        row.slices.truncate(if nests { before(row) } else { 0 });
+        row.slices.push(span);
+        let tid = row.tid;
+        self.tracks.insert(track, rows);
         (tid, span)
     }
 
-    fn new_lane(&mut self, track: Track) -> Lane {
+    fn new_row(&mut self, track: Track) -> Row {
         let (order, name) = match track {
             Track::Steps => (0, "steps".into()),
             Track::Scopes { tid } => (1, format!("scopes of thread {tid}")),
@@ -143,9 +143,9 @@ impl<'a> Events<'a> {
                 (3, format!("calls to device {dev} stream {stream:#x}"))
             }
         };
-        self.lanes += 1;
-        self.describe("thread_name", self.lanes, &json!({ "name": name }));
-        self.describe("thread_sort_index", self.lanes, &json!({ "sort_index": order }));
-        Lane { tid: self.lanes, slices: Vec::new() }
+        self.rows += 1;
+        self.describe("thread_name", self.rows, &json!({ "name": name }));
+        self.describe("thread_sort_index", self.rows, &json!({ "sort_index": order }));
+        Row { tid: self.rows, slices: Vec::new() }
     }
 }

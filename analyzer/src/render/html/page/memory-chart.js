@@ -105,7 +105,7 @@ export function memoryRow(view, bands, lines) {
       if (view.folded_until > scale.from) {
         const room = scale.x(Math.min(view.folded_until, scale.until)) - scale.left - 16;
         const words = "The log kept only totals here";
-        painter.text(words, scale.left + 8, y(0) - 12, { colour: "on-lane", room });
+        painter.text(words, scale.left + 8, y(0) - 12, { colour: "on-track", room });
       }
       drawMarks(painter, scale, view, top, y);
     },

@@ -37,8 +37,8 @@ const isOf = (process) => (other) => other.host === process.host && other.pid ==
 function drawnView(drawn_process, view, flame) {
   const names = ["in_use", "reserved", "driver", "card", "busy"];
   const series = Object.fromEntries(names.map((name) => [name, unpackSeries(view[name])]));
-  const lanes = drawn_process.activity.lanes.filter((it) => [null, view.device].includes(it.device));
-  const activity = { ...drawn_process.activity, lanes };
+  const tracks = drawn_process.activity.tracks.filter((it) => [null, view.device].includes(it.device));
+  const activity = { ...drawn_process.activity, tracks };
   const host_busy = unpackSeries(drawn_process.host_busy);
   const { steps, folded_until } = drawn_process;
   return { ...view, ...series, host_busy, steps, folded_until, activity, flame, isDrawn: true };
@@ -58,7 +58,7 @@ export function coarseView(row) {
     folded_until: null,
     failures: [],
     flame: [],
-    activity: { lanes: [] },
+    activity: { tracks: [] },
     isDrawn: false,
   };
 }

@@ -38,9 +38,9 @@ hooks! {
         before prepare_context_end(); always reset_primary(Some(dev))
     }
     cuLibraryGetKernel(kernel: In<Handle>, library: Handle, name: Text) {
-        after get_kernels(kernel, 1, library)
+        after get_kernels(kernel, Count::ONE, library)
     }
-    cuLibraryEnumerateKernels(kernels: In<Handle>, room: u32, library: Handle) {
+    cuLibraryEnumerateKernels(kernels: In<Handle>, room: Count<u32>, library: Handle) {
         after list_kernels(kernels, room, library)
     }
     cuModuleUnload(module: Handle) { before forget_kernels() }

@@ -84,19 +84,20 @@ hooks! {
         copy: In<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, on: RawStream
     ) { before submit(on); after copy(copy) }
     cuMemcpyBatchAsync | cuMemcpyBatchAsync_ptsz(
-        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: usize, attributes: In<u8>,
-        indices: In<u8>, attribute_count: u64, failed: Out<u64>, on: RawStream
+        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: Count<usize>,
+        attributes: In<u8>, indices: In<u8>, attribute_count: u64, failed: Out<u64>,
+        on: RawStream
     ) { after copy_batch(on, Transfer::each(dsts, srcs, sizes, count)) }
     cuMemcpyBatchAsync_v2 | cuMemcpyBatchAsync_v2_ptsz(
-        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: usize, attributes: In<u8>,
-        indices: In<u8>, attribute_count: u64, on: RawStream
+        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: Count<usize>,
+        attributes: In<u8>, indices: In<u8>, attribute_count: u64, on: RawStream
     ) { after copy_batch(on, Transfer::each(dsts, srcs, sizes, count)) }
     cuMemcpy3DBatchAsync | cuMemcpy3DBatchAsync_ptsz(
-        count: usize, copies: In<CUDA_MEMCPY3D_BATCH_OP>, failed: Out<u64>, flags: u64,
+        count: Count<usize>, copies: In<CUDA_MEMCPY3D_BATCH_OP>, failed: Out<u64>, flags: u64,
         on: RawStream
     ) { after copy_batch(on, copies.each(count)) }
     cuMemcpy3DBatchAsync_v2 | cuMemcpy3DBatchAsync_v2_ptsz(
-        count: usize, copies: In<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, on: RawStream
+        count: Count<usize>, copies: In<CUDA_MEMCPY3D_BATCH_OP>, flags: u64, on: RawStream
     ) { after copy_batch(on, copies.each(count)) }
 
     // Memsets, which count elements

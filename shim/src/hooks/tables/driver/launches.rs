@@ -31,9 +31,9 @@ hooks! {
             Launching::new(Kernel::Handle(f), [x, y, z], [bx, by, bz], shared).params(params)
         )
     }
-    cuLaunchCooperativeKernelMultiDevice(launches: In<CUDA_LAUNCH_PARAMS>, count: u32, flags: u32) {
-        after launch_each(launches, count)
-    }
+    cuLaunchCooperativeKernelMultiDevice(
+        launches: In<CUDA_LAUNCH_PARAMS>, count: Count<u32>, flags: u32
+    ) { after launch_each(launches, count) }
     cuLaunch(f: Handle) {
         before submit(DEFAULT); after launch(Launching::obsolete(Kernel::Handle(f), [1, 1, 1]))
     }

@@ -154,11 +154,13 @@ hooks! {
         before submit(on); after copy(copy)
     }
     hipMemcpyBatchAsync(
-        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: usize, attributes: In<u8>,
-        indices: In<u8>, attribute_count: u64, failed: Out<u64>, on: RawStream
+        dsts: In<Address>, srcs: In<Address>, sizes: In<u64>, count: Count<usize>,
+        attributes: In<u8>, indices: In<u8>, attribute_count: u64, failed: Out<u64>,
+        on: RawStream
     ) { after copy_batch(on, Transfer::each(dsts, srcs, sizes, count)) }
     hipMemcpy3DBatchAsync(
-        count: usize, copies: In<hipMemcpy3DBatchOp>, failed: Out<u64>, flags: u64, on: RawStream
+        count: Count<usize>, copies: In<hipMemcpy3DBatchOp>, failed: Out<u64>, flags: u64,
+        on: RawStream
     ) { after copy_batch(on, copies.each(count)) }
 
     // Memsets. Those with a D count elements.

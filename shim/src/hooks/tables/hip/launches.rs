@@ -32,7 +32,7 @@ hooks! {
         after launch(Launching::configured_stub(stub, config).params(params))
     }
     hipLaunchCooperativeKernelMultiDevice | hipExtLaunchMultiKernelMultiDevice(
-        launches: In<hipLaunchParams>, count: u32, flags: u32
+        launches: In<hipLaunchParams>, count: Count<u32>, flags: u32
     ) { after launch_each(launches, count) }
     hipLaunchByPtr(stub: Handle) { after launch(Launching::obsolete(Kernel::Stub(stub), [0; 3])) }
 
@@ -61,7 +61,7 @@ hooks! {
         after launch(Launching::configured(f, config).params(params).extra(extra))
     }
     hipModuleLaunchCooperativeKernelMultiDevice(
-        launches: In<hipFunctionLaunchParams>, count: u32, flags: u32
+        launches: In<hipFunctionLaunchParams>, count: Count<u32>, flags: u32
     ) { after launch_each(launches, count) }
     hipExtModuleLaunchKernel
     | _Z24hipExtModuleLaunchKernelP18ihipModuleSymbol_tjjjjjjmP12ihipStream_tPPvS4_P11ihipEvent_tS6_j(

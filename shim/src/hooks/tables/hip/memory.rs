@@ -106,7 +106,7 @@ hooks! {
     hipExternalMemoryGetMappedBuffer(
         ptr: Out<Address>, memory: Handle, part: In<hipExternalMemoryBufferDesc>
     ) {
-        after import(ptr, part.cast::<hipExternalMemoryBufferDesc_5>(0).get().map(|part| part.size))
+        after import(ptr, part.part::<hipExternalMemoryBufferDesc_5, 0>().get().map(|it| it.size))
     }
     hipMemImportFromShareableHandle(handle: Out<Address>, token: Address, kind: u32) {
         after import_handle(handle)

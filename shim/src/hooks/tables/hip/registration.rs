@@ -7,9 +7,9 @@ use std::ffi::{CStr, c_char};
 use memtrace_format::{Address, Handle};
 
 use crate::hooks::abi::In;
+use crate::hooks::actions;
 use crate::hooks::code_objects::{self, Reference, Source};
-use crate::hooks::steps;
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::resolve::interpose;
 
 #[repr(C)]
@@ -38,7 +38,7 @@ interpose! {
     "__hipRegisterFatBinary"(wrapper: In<Wrapper>) -> Handle = |real| {
         // SAFETY: the program's own call.
         let binary = unsafe { real(wrapper) };
-        unnoticed(|| code_objects::register(binary, source(wrapper)));
+        guarded(|| code_objects::register(binary, source(wrapper)));
         binary
     }
 }
@@ -53,15 +53,15 @@ interpose! {
         if !name.is_null() {
             // SAFETY: a constant of the code that is registering, which unregisters before it goes.
             let name = Cow::Borrowed(unsafe { CStr::from_ptr(name) });
-            unnoticed(|| code_objects::name(stub, binary, name));
+            guarded(|| code_objects::name(stub, binary, name));
         }
     }
 }
 
 interpose! {
     "__hipUnregisterFatBinary"(binary: Handle) -> () = |real| {
-        unnoticed(|| code_objects::unload(binary));
-        steps::forget_kernels();
+        guarded(|| code_objects::unload(binary));
+        actions::forget_kernels();
         // SAFETY: the program's own call.
         unsafe { real(binary) }
     }

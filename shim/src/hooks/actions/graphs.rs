@@ -9,12 +9,14 @@ use memtrace_format::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::addresses::ON_DEVICE;
+use super::hip_copies;
 use super::launches::Launches;
-use super::nodes::{self, Parameters, Reader, Work};
+use super::node_queries::member;
+use super::nodes::{Parameters, Reader, Work};
 use super::transfers::Describes;
-use super::{Site, devices, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
+use crate::hooks::device::{DeviceContext, devices};
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
 
@@ -92,9 +94,9 @@ impl Call {
 
     pub(in crate::hooks) fn add_node(&mut self, graph: Handle, params: In<CUgraphNodeParams>) {
         match params.get().map(|params| params.r#type) {
-            Some(CU_GRAPH_NODE_TYPE_MEM_ALLOC) => self.add_alloc_node(graph, nodes::member(params)),
+            Some(CU_GRAPH_NODE_TYPE_MEM_ALLOC) => self.add_alloc_node(graph, member(params)),
             Some(CU_GRAPH_NODE_TYPE_MEM_FREE) => {
-                self.add_free_node(graph, nodes::member(params).get().unwrap_or_default());
+                self.add_free_node(graph, member(params).get().unwrap_or_default());
             }
             _ => {}
         }
@@ -115,8 +117,8 @@ impl Call {
             return;
         }
         ON_DEVICE.add(ptr, size);
-        self.record(|call, lane, site| {
-            let (dev, stack) = (dev.unwrap_or(site.dev), lane.stack());
+        self.record(|call, lane, place| {
+            let (dev, stack) = (dev.unwrap_or(place.dev), lane.stack());
             devices::describe(call.api, dev, lane);
             lane.write(&AllocNode { t: call.end(), stack, ptr, size });
             let node = MemoryNode::Alloc { ptr, size, dev, stack };
@@ -158,7 +160,7 @@ impl Call {
     fn read<R>(&mut self, read: impl FnOnce(&mut Reader) -> R) -> Option<R> {
         let mut result = None;
         if logs_work() {
-            self.record(|call, lane, Site { dev, .. }| {
+            self.record(|call, lane, DeviceContext { dev, .. }| {
                 result = Some(read(&mut Reader { api: call.api, dev, lane }));
             });
         }
@@ -263,9 +265,9 @@ impl Call {
         if work.as_ref().is_some_and(|work| work.orders) {
             self.unfollowed();
         }
-        self.record(|call, lane, site| {
+        self.record(|call, lane, place| {
             let (t, dur, dev, stream, stack) =
-                (call.start, call.dur, site.dev, call.stream, lane.stack());
+                (call.start, call.dur, place.dev, call.stream, lane.stack());
             let kind = Memory::Graph;
             let free = Free { t, stack, dev, kind, stream: Some(stream), ..Default::default() };
             let write = |node: &MemoryNode, lane: &mut Lane| match *node {
@@ -296,7 +298,7 @@ impl Call {
                 lane.write(&GraphLaunch { t, dur, stack, dev, stream, exec, timer });
             }
             after.iter().for_each(|node| write(node, lane));
-            devices::read_memory_if_due(call, site, lane);
+            call.read_memory_if_due(place, lane);
         });
     }
 

@@ -6,7 +6,7 @@ import { bytes, capital, clock, count, counted, duration } from "./format.js";
 import { countUpTo, stepsAt, stepWords } from "./model.js";
 import { roundStep } from "./scale.js";
 
-const LANE = 18;
+const TRACK = 18;
 
 /** `[left, width]` of a stretch, at least a pixel wide, or `null` if it is out of sight. */
 function extent(scale, from, until) {
@@ -34,7 +34,7 @@ export function stepRow(view) {
   if (steps.length < 2) return null;
   return {
     label: "Steps",
-    height: LANE + 4,
+    height: TRACK + 4,
     draw(painter, scale, top) {
       const inSight = steps.filter(([, t]) => t >= scale.from && t <= scale.until).length;
       const room = painter.measure(String(steps.at(-1)[0])) + 10;
@@ -45,7 +45,7 @@ export function stepRow(view) {
         const [first, next] = [steps[Math.max(0, index)], steps[index + group] ?? steps.at(-1)];
         const place = extent(scale, first[1], next[1]);
         if (!place) continue;
-        painter.box("lane", place[0], top, Math.max(1, place[1] - 1), LANE - 2);
+        painter.box("track", place[0], top, Math.max(1, place[1] - 1), TRACK - 2);
         const label = String(first[0]);
         if (painter.measure(label) + 5 < place[1]) painter.text(label, place[0] + 3, top + 8.5);
       }
@@ -70,7 +70,7 @@ export function blockRow(view, site, colour) {
   });
   if (!lives.length) return null;
   const pitch = Math.min(14, 84 / ends.length);
-  const height = Math.max(LANE, Math.ceil(pitch * ends.length) + 6);
+  const height = Math.max(TRACK, Math.ceil(pitch * ends.length) + 6);
   return {
     label:
       lives.length < site.allocated[1] ? `Its top ${count(lives.length)} blocks` : "Its blocks",
@@ -122,11 +122,11 @@ function spanAt(spans, from, until) {
   return near.sort((a, b) => isUnder(b) - isUnder(a) || length(b) - length(a))[0];
 }
 
-function spanTip(span, lane, texts) {
+function spanTip(span, track, texts) {
   if (!span) return null;
   const { name, full_name, caller, shape, occupancy } = span.subject;
-  const isScope = lane.kind === "scope";
-  const time = isScope ? "took" : lane.timed ? "on the device" : "in the call";
+  const isScope = track.kind === "scope";
+  const time = isScope ? "took" : track.timed ? "on the device" : "in the call";
   const isOne = span.members === 1;
   const details = facts([
     [isOne ? time : `the longest of ${count(span.members)} in`, duration(span.end - span.start)],
@@ -141,10 +141,10 @@ function spanTip(span, lane, texts) {
   return [el("strong", texts[name]), fullName && el("code.full", fullName), details];
 }
 
-function spanRow(lane, spans, texts) {
+function spanRow(track, spans, texts) {
   return {
-    label: lane.label,
-    height: LANE,
+    label: track.label,
+    height: TRACK,
     draw(painter, scale, top) {
       let reached = 0;
       for (const { start, end, members, subject } of spans) {
@@ -152,29 +152,29 @@ function spanRow(lane, spans, texts) {
         if (!place || place[0] + place[1] < reached + 0.5) continue;
         const [left, width] = place;
         reached = left + width;
-        painter.box(lane.kind, left, top, width > 3 ? width - 1 : width, LANE - 3);
+        painter.box(track.kind, left, top, width > 3 ? width - 1 : width, TRACK - 3);
         if (width < 30) continue;
         const words =
           members > 1
-            ? counted(members, lane.kind === "scope" ? "scope" : "call")
+            ? counted(members, track.kind === "scope" ? "scope" : "call")
             : texts[subject.name];
-        painter.text(words, left + 4, top + 8, { colour: "on-lane", room: width - 8 });
+        painter.text(words, left + 4, top + 8, { colour: "on-track", room: width - 8 });
       }
     },
-    tip: (from, until) => spanTip(spanAt(spans, from, until), lane, texts),
+    tip: (from, until) => spanTip(spanAt(spans, from, until), track, texts),
   };
 }
 
-function occupancyRow(lanes, texts) {
-  const timed = lanes.filter(({ lane }) => lane.kind === "kernel" && lane.timed);
-  const all = (timed.length ? timed : lanes).flatMap(({ spans }) => spans);
+function occupancyRow(tracks, texts) {
+  const timed = tracks.filter(({ track }) => track.kind === "kernel" && track.timed);
+  const all = (timed.length ? timed : tracks).flatMap(({ spans }) => spans);
   const spans = all.filter((span) => span.subject.occupancy);
   if (!spans.length) return null;
   return {
     label: "Occupancy",
     height: 30,
     draw(painter, scale, top) {
-      painter.box("lane", scale.left, top + 1, scale.width, 26, 0.5);
+      painter.box("track", scale.left, top + 1, scale.width, 26, 0.5);
       for (const { start, end, subject } of spans) {
         const place = extent(scale, start, end);
         const y = top + 25 - 0.24 * subject.occupancy[0];
@@ -192,7 +192,7 @@ function busyRow(label, series) {
     height: 30,
     draw(painter, scale, top) {
       const y = (moment) => top + 27 - 0.26 * Math.min(100, series.totals[moment] ?? 0);
-      painter.box("lane", scale.left, top + 1, scale.width, 26, 0.5);
+      painter.box("track", scale.left, top + 1, scale.width, 26, 0.5);
       painter.area("kernel", scale.left, Array.from(scale.columns(series), y), top + 27);
     },
     tip(_, until) {
@@ -204,14 +204,14 @@ function busyRow(label, series) {
 
 export function activityRows(view) {
   const { subjects, texts } = view.activity;
-  // Where the device's own times follow, the lane before them has only the calls.
-  const lanes = view.activity.lanes.map((lane, index, all) => {
-    const label = all[index + 1]?.timed && !lane.timed ? `${lane.label}: calls` : lane.label;
-    return { lane: { ...lane, label }, spans: unpackSpans(lane, subjects) };
+  // Where the device's own times follow, the track before them has only the calls.
+  const tracks = view.activity.tracks.map((track, index, all) => {
+    const label = all[index + 1]?.timed && !track.timed ? `${track.label}: calls` : track.label;
+    return { track: { ...track, label }, spans: unpackSpans(track, subjects) };
   });
   return [
-    ...lanes.map(({ lane, spans }) => spanRow(lane, spans, texts)),
-    occupancyRow(lanes, texts),
+    ...tracks.map(({ track, spans }) => spanRow(track, spans, texts)),
+    occupancyRow(tracks, texts),
     busyRow("GPU busy", view.busy),
     busyRow("Host busy", view.host_busy),
   ];

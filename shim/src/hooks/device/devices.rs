@@ -7,9 +7,8 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use memtrace_format::{Device, Nanos, Reading};
 use rustc_hash::FxHashSet;
 
-use super::{Site, capture};
+use super::{DeviceContext, capture};
 use crate::hooks::abi::*;
-use crate::hooks::call::Call;
 use crate::hooks::queries::{Answer, Api, get};
 use crate::hooks::scopes;
 use crate::lane::{self, Lane};
@@ -60,7 +59,7 @@ static PACES: PerProcess<[Pace; 32]> = PerProcess::new();
 
 /// Writes the device's record, once.
 #[cold]
-pub(super) fn describe(api: Api, dev: u32, lane: &mut Lane) {
+pub(in crate::hooks) fn describe(api: Api, dev: u32, lane: &mut Lane) {
     if !api.may_ask() || !lock(&DESCRIBED).insert((api, dev)) {
         return;
     }
@@ -120,21 +119,30 @@ fn memory_of_current(api: Api, dev: u32) -> Option<(u64, u64)> {
 }
 
 #[cold]
-pub(super) fn read_memory(api: Api, Site { dev, .. }: Site, lane: &mut Lane) {
+pub(in crate::hooks) fn read_memory(
+    api: Api,
+    DeviceContext { dev, .. }: DeviceContext,
+    lane: &mut Lane,
+) {
     if let Some((free, total)) = memory_of_current(api, dev) {
         lane.write(&Reading { t: lane::now(), dev, free, total });
     }
 }
 
 #[inline]
-pub(super) fn read_memory_if_due(call: &Call, site: Site, lane: &mut Lane) {
-    let Some(pace) = PACES.get(site.dev as usize) else { return };
-    let (due, now) = (pace.due.load(Relaxed), call.end());
-    if now >= due && site.has_context && call.succeeded() {
+pub(in crate::hooks) fn read_memory_if_due(
+    api: Api,
+    place: DeviceContext,
+    now: Nanos,
+    lane: &mut Lane,
+) {
+    let Some(pace) = PACES.get(place.dev as usize) else { return };
+    let due = pace.due.load(Relaxed);
+    if now >= due && place.has_context {
         let later = now + (now / 50).clamp(SHORTEST_GAP, LONGEST_GAP);
         if pace.due.compare_exchange(due, later, Relaxed, Relaxed).is_ok() {
             let start = lane::now();
-            read_memory(call.api, site, lane);
+            read_memory(api, place, lane);
             pace.back_off(start, lane::now());
         }
     }

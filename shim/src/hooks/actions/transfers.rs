@@ -66,11 +66,10 @@ impl Transfer {
         dsts: In<Address>,
         srcs: In<Address>,
         sizes: In<u64>,
-        count: usize,
+        count: Count<usize>,
     ) -> impl Iterator<Item = Self> {
-        (0..count).map_while(move |i| {
-            Some(Self::new(Direction::ByAddress, dsts.at(i)?, srcs.at(i)?, sizes.at(i)?))
-        })
+        let all = dsts.each(count).zip(srcs.each(count)).zip(sizes.each(count));
+        all.map(|((dst, src), size)| Self::new(Direction::ByAddress, dst, src, size))
     }
 
     fn block(dir: Direction, dst: Side, src: Side, [width, rows, layers]: [u64; 3]) -> Self {
@@ -201,7 +200,7 @@ impl Describes for CUDA_MEMCPY3D {
 impl Describes for In<HIP_MEMCPY3D> {
     fn transfer(self, api: Api) -> Transfer {
         let transfer = match api.is_hip_5() {
-            true => self.cast::<HIP_MEMCPY3D_5>(0).get().map(|copy| typed_3d!(copy, api)),
+            true => self.part::<HIP_MEMCPY3D_5, 0>().get().map(|copy| typed_3d!(copy, api)),
             false => self.get().map(|copy| typed_3d!(copy, api)),
         };
         transfer.unwrap_or_default()

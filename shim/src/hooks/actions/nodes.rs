@@ -1,12 +1,11 @@
 //! Reads what a graph's nodes do.
 
-use std::mem::offset_of;
-
 use memtrace_format::{Address, Direction, Handle, Pointers, Stream};
 
 use super::hip_copies;
 use super::kernels::{self, Kernel};
 use super::launches::{Arguments, Launches};
+use super::node_queries::{member, node_type, nodes_of};
 use super::transfers::{ARRAY, Describes, Transfer};
 use crate::hooks::abi::*;
 use crate::hooks::queries::{Api, get};
@@ -41,35 +40,6 @@ impl Work {
     fn set(dst: Option<Address>) -> Self {
         Self { sets: 1, ptrs: dst.into_iter().collect(), ..Self::default() }
     }
-}
-
-pub(super) fn nodes_of(api: Api, graph: Handle) -> Option<Vec<Handle>> {
-    let mut count = get(|count| api.graph_nodes(graph, std::ptr::null_mut(), count))?;
-    let mut nodes = vec![Handle(0); count];
-    if count > 0 {
-        api.graph_nodes(graph, nodes.as_mut_ptr(), &mut count).ok()?;
-    }
-    nodes.truncate(count);
-    Some(nodes)
-}
-
-/// In the driver's numbers. HIP's further kinds of copy are given as the one kind.
-#[allow(non_upper_case_globals)]
-pub(super) fn node_type(api: Api, node: Handle) -> Option<u32> {
-    let kind = get(|kind| api.node_type(node, kind))?;
-    Some(match kind {
-        _ if api == Api::Cuda => kind,
-        // HIP counted from 1 at first, and its copies came next until the memory nodes arrived.
-        hipGraphNodeTypeKernel_5..=hipGraphNodeTypeEventRecord_5 if api.is_hip_before(5, 3) => {
-            kind - 1
-        }
-        _ if api.is_hip_before(5, 3) => CU_GRAPH_NODE_TYPE_MEMCPY,
-        CU_GRAPH_NODE_TYPE_MEM_ALLOC.. if api.is_hip_before(5, 5) => CU_GRAPH_NODE_TYPE_MEMCPY,
-        hipGraphNodeTypeMemcpyFromSymbol | hipGraphNodeTypeMemcpyToSymbol => {
-            CU_GRAPH_NODE_TYPE_MEMCPY
-        }
-        _ => kind,
-    })
 }
 
 pub(in crate::hooks) struct Reader<'a> {
@@ -225,11 +195,6 @@ impl Parameters for Handle {
         let whole = Work { children: vec![self], ..Work::default() };
         reader.graph(self).iter().fold(whole, |whole, (_, work)| whole.and(work))
     }
-}
-
-/// The member of a node's tagged union.
-pub(super) fn member<T: Copy>(params: In<CUgraphNodeParams>) -> In<T> {
-    params.cast(offset_of!(CUgraphNodeParams, reserved1))
 }
 
 impl Parameters for In<CUgraphNodeParams> {

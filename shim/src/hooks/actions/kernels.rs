@@ -6,6 +6,7 @@ use memtrace_format::{Handle, KernelId, Stream};
 use rustc_hash::FxHashMap;
 
 use super::driver_kernels;
+use super::kernel_attributes::{Described, with_attributes};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
 use crate::hooks::code_objects::{self, Layout};
@@ -13,9 +14,6 @@ use crate::hooks::queries::{Api, get};
 use crate::lane::Lane;
 use crate::loader;
 use crate::log::ids;
-
-/// The most bytes of arguments that any kernel takes.
-pub(super) const LARGEST_ARGUMENTS: u64 = 32 << 10;
 
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 
@@ -114,8 +112,6 @@ pub(super) fn note_unreadable(api: Api, lane: &mut Lane) {
     lane.note("kernel arguments", why);
 }
 
-pub(super) type Described = (memtrace_format::Kernel, Option<Layout>);
-
 fn ask_hip(kernel: Kernel, stream: Stream) -> Described {
     let api = Api::Hip;
     let (Kernel::Handle(key) | Kernel::Stub(key) | Kernel::Either(key)) = kernel;
@@ -154,20 +150,6 @@ fn ask_hip(kernel: Kernel, stream: Stream) -> Described {
 /// From 6.3, HIP gives -1 bytes for a kernel that has no constants.
 fn not_negative(attribute: u64) -> u32 {
     (attribute as i32).max(0) as u32
-}
-
-pub(super) fn with_attributes(
-    name: String,
-    ask: impl Fn(u32) -> Option<u32>,
-) -> memtrace_format::Kernel {
-    memtrace_format::Kernel {
-        id: KernelId::NONE,
-        name,
-        registers: ask(CU_FUNC_ATTRIBUTE_NUM_REGS),
-        static_shared: ask(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES),
-        local_bytes: ask(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES),
-        constant_bytes: ask(CU_FUNC_ATTRIBUTE_CONST_SIZE_BYTES),
-    }
 }
 
 impl Call {

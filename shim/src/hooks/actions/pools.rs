@@ -5,9 +5,9 @@ use std::sync::Mutex;
 use memtrace_format::{DriverPool, Handle, Memory};
 use rustc_hash::FxHashMap;
 
-use super::capture;
 use crate::hooks::abi::*;
 use crate::hooks::call::Call;
+use crate::hooks::device::capture;
 use crate::hooks::queries::{Api, get};
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
@@ -86,8 +86,8 @@ impl Call {
     /// change that is missed now is seen at the next allocation or wait.
     pub(super) fn review_pool(&mut self, pool: Option<Handle>, dev: Option<u32>) {
         let Some(_pass) = capture::pass() else { return };
-        self.record(|call, lane, site| {
-            let (api, dev) = (call.api, dev.unwrap_or(site.dev));
+        self.record(|call, lane, place| {
+            let (api, dev) = (call.api, dev.unwrap_or(place.dev));
             let Some(pool) = pool.or_else(|| get(|pool| api.device_pool(pool, dev))) else {
                 return;
             };

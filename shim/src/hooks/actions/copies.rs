@@ -4,9 +4,10 @@ use memtrace_format::{Address, Direction, Memcpy, Memset};
 
 use super::addresses::{self, ON_DEVICE};
 use super::transfers::{Describes, Transfer, between};
-use super::{Site, graphs, hip_copies};
+use super::{graphs, hip_copies};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
+use crate::hooks::device::DeviceContext;
 use crate::hooks::queries::{Api, get};
 use crate::host::read_memory;
 use crate::lane::Lane;
@@ -49,7 +50,7 @@ impl Call {
             return;
         }
         self.claim();
-        self.record(|call, lane, Site { dev, .. }| {
+        self.record(|call, lane, DeviceContext { dev, .. }| {
             let (stream, stack) = (call.stream, lane.stack());
             let mut captured = call.captures(stream);
             // Which node holds which copy of a batch cannot be told.
@@ -117,7 +118,7 @@ impl Call {
             0 | 1 => Vec::new(),
             _ => vec![width, height, dst.pitch, dst.pitch.saturating_mul(dst.ysize.max(height))],
         };
-        self.record(|call, lane, Site { dev, .. }| {
+        self.record(|call, lane, DeviceContext { dev, .. }| {
             let (t, dur, stream, stack) = (call.start, call.dur, call.normalise(on), lane.stack());
             let (dst, captured) = (dst.ptr, call.captures(stream));
             if captured {

@@ -4,9 +4,10 @@ use memtrace_format::{Address, Alloc, Export, Free, Handle, Map, Memory, OUT_OF_
 use memtrace_format::{AddressFree, Retain, Stream, Unmap};
 
 use super::addresses::{ON_DEVICE, PINNED};
-use super::{Site, devices, graphs, pools};
+use super::{graphs, pools};
 use crate::hooks::abi::*;
 use crate::hooks::call::Call;
+use crate::hooks::device::{DeviceContext, devices};
 use crate::hooks::queries::get;
 
 impl Call {
@@ -81,7 +82,7 @@ impl Call {
         props: In<hipMemAllocationProp>,
     ) {
         let location = match self.api.is_hip_before(5, 3) {
-            true => props.cast::<hipMemAllocationProp_5>(0).get().map(|props| props.location),
+            true => props.part::<hipMemAllocationProp_5, 0>().get().map(|props| props.location),
             false => props.get().map(|props| props.location),
         };
         self.create_physical(handle, size, location);
@@ -117,18 +118,19 @@ impl Call {
                 _ => ON_DEVICE.add(alloc.ptr, alloc.size),
             }
         }
-        self.record(|call, lane, site| {
+        self.record(|call, lane, place| {
             (alloc.t, alloc.dur, alloc.status) = (call.end(), call.dur, call.status.unwrap_or(0));
-            (alloc.stack, alloc.dev, alloc.ctx) = (lane.stack(), dev.unwrap_or(site.dev), site.ctx);
-            if dev.is_some_and(|dev| dev != site.dev || !site.has_context) && call.succeeded() {
+            (alloc.stack, alloc.dev, alloc.ctx) =
+                (lane.stack(), dev.unwrap_or(place.dev), place.ctx);
+            if dev.is_some_and(|dev| dev != place.dev || !place.has_context) && call.succeeded() {
                 devices::describe(call.api, alloc.dev, lane);
             }
             lane.write(&alloc);
             if alloc.status == OUT_OF_MEMORY {
-                devices::read_memory(call.api, site, lane);
+                devices::read_memory(call.api, place, lane);
                 lane.flush();
             } else {
-                devices::read_memory_if_due(call, site, lane);
+                call.read_memory_if_due(place, lane);
             }
         });
     }
@@ -153,7 +155,7 @@ impl Call {
         if self.succeeded() {
             graphs::note_freed(ptr);
         }
-        self.record(|call, lane, Site { dev, .. }| {
+        self.record(|call, lane, DeviceContext { dev, .. }| {
             let (t, dur, status, stack) =
                 (call.start, call.dur, call.status.unwrap_or(0), lane.stack());
             lane.write(&Free { t, dur, stack, dev, kind, stream, ptr, status, implied: false });

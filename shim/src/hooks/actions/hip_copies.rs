@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use memtrace_format::{Handle, Stream};
 use rustc_hash::FxHashMap;
 
-use super::nodes::{member, node_type, nodes_of};
+use super::node_queries::{member, node_type, nodes_of};
 use super::transfers::{Describes, Transfer};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};

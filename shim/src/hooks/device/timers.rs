@@ -5,15 +5,13 @@ use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
-use memtrace_format::{GpuTime, Handle, Nanos};
+use memtrace_format::{GpuTime, Handle, Nanos, Stream};
 use rustc_hash::FxHashMap;
 
-use super::{Site, capture};
-use crate::config;
+use super::{DeviceContext, capture};
 use crate::hooks::abi::*;
-use crate::hooks::call::{Call, logs_work};
 use crate::hooks::queries::{Answer, Api, get};
-use crate::host::unnoticed;
+use crate::host::guarded;
 use crate::lane::{self, Lane};
 use crate::sync::{PerProcess, lock};
 
@@ -25,15 +23,15 @@ const LONGEST_SPAN: Nanos = 1_000_000_000;
 const DRIFT: u64 = 10_000;
 
 /// Events belong to a context, so each has its own.
-type ByContext = FxHashMap<(Api, Site), Arc<Timers>>;
+type ByContext = FxHashMap<(Api, DeviceContext), Arc<Timers>>;
 
 static ALL: PerProcess<Mutex<ByContext>> = PerProcess::new();
 static LAST_ID: PerProcess<AtomicU32> = PerProcess::new();
 
-/// No driver call is made under `spare` or `pending`, so one that blocks holds up no other thread.
+/// No driver call is made under `unused` or `pending`, so one that blocks holds up no other thread.
 struct Timers {
     api: Api,
-    spare: Mutex<Vec<Handle>>,
+    unused: Mutex<Vec<Handle>>,
     pending: Mutex<VecDeque<Pending>>,
     /// Held by the one thread that is collecting.
     anchor: Mutex<Option<Anchor>>,
@@ -64,8 +62,8 @@ struct Anchor {
 
 impl Timers {
     fn event(&self) -> Option<Handle> {
-        let spare = lock(&self.spare).pop();
-        spare.or_else(|| get(|event| self.api.create_event(event, 0)))
+        let unused = lock(&self.unused).pop();
+        unused.or_else(|| get(|event| self.api.create_event(event, 0)))
     }
 
     fn elapsed(&self, from: Handle, to: Handle) -> Option<i64> {
@@ -92,7 +90,7 @@ impl Timers {
             match self.check_finished(&work) {
                 Ok(()) => self.log(work, &mut anchor, lane),
                 Err(CUDA_ERROR_NOT_READY) => unfinished.push(work),
-                Err(_) => lock(&self.spare).extend(work.events),
+                Err(_) => lock(&self.unused).extend(work.events),
             }
         }
         let mut pending = lock(&self.pending);
@@ -102,7 +100,7 @@ impl Timers {
     fn log(&self, work: Pending, anchor: &mut Option<Anchor>, lane: &mut Lane) {
         let [first, last] = work.events;
         let (Some(dur), t) = (self.elapsed(first, last), lane::now()) else {
-            return lock(&self.spare).extend(work.events);
+            return lock(&self.unused).extend(work.events);
         };
         let dur = dur.max(0) as Nanos;
         let placed = anchor.as_mut().and_then(|anchor| {
@@ -119,32 +117,24 @@ impl Timers {
             let t = start.saturating_sub(overshoot).max(work.submitted);
             anchor.replace(Anchor { event: first, t }).map(|old| old.event)
         };
-        lock(&self.spare).extend(retired.into_iter().chain([last]));
+        lock(&self.unused).extend(retired.into_iter().chain([last]));
     }
 }
 
-impl Call {
-    /// Says where the call's work goes, and starts its timer.
-    #[inline(never)]
-    pub(in crate::hooks) fn submit(&mut self, stream: RawStream) {
-        self.stream = self.normalise(stream);
-        if config::get().gpu_time && logs_work() && !self.is_runtime() {
-            self.start = lane::now();
-            self.record(|call, lane, site| call.timer = call.start_timer(site, lane));
-        }
-    }
-
-    pub(in crate::hooks) fn submit_blocking(&mut self, stream: RawStream) {
-        self.blocking = true;
-        self.submit(stream);
-    }
-
+impl Timer {
+    /// `is_captured` tells whether the stream's work goes into a graph.
     #[cold]
-    fn start_timer(&self, site: Site, lane: &mut Lane) -> Option<Timer> {
-        let timers = site.has_context.then(|| timers_of(self.api, site))?;
+    pub(in crate::hooks) fn start(
+        api: Api,
+        place: DeviceContext,
+        stream: Stream,
+        is_captured: impl FnOnce() -> bool,
+        lane: &mut Lane,
+    ) -> Option<Self> {
+        let timers = place.has_context.then(|| timers_of(api, place))?;
         timers.collect(lane, 1);
         let Some(_pass) = capture::pass() else {
-            if !self.captures(self.stream) {
+            if !is_captured() {
                 lane.note(
                     "some device times",
                     "work that ran during a graph capture was not timed",
@@ -160,45 +150,41 @@ impl Call {
             return None;
         }
         // Recording there would fail, and replace an error that HIP 7 holds for the program.
-        if self.api.is_elsewhere(self.stream, site.dev) {
+        if api.is_elsewhere(stream, place.dev) {
             lane.note("some device times", "work on another device's stream was not timed");
             return None;
         }
         let events = [timers.event()?, timers.event()?];
         let submitted = lane::now();
-        if self.api.record_event(events[0], self.stream).is_err() {
-            lock(&timers.spare).extend(events);
+        if api.record_event(events[0], stream).is_err() {
+            lock(&timers.unused).extend(events);
             return None;
         }
-        Some(Timer { timers, events, submitted })
+        Some(Self { timers, events, submitted })
     }
 
-    /// The number of the `gpu_time` record that will follow, or 0. It comes first after the call,
-    /// since on an idle device any delay would count as the work's own time.
-    #[inline]
-    pub(super) fn stop_timer(&mut self) -> u32 {
-        let Some(Timer { timers, events, submitted }) = self.timer.take() else { return 0 };
+    /// The number of the `gpu_time` record that will follow, or 0.
+    pub(in crate::hooks) fn stop(self, stream: Stream) -> u32 {
         let pass = capture::pass();
-        if pass.is_none() || self.api.record_event(events[1], self.stream).is_err() {
-            lock(&timers.spare).extend(events);
+        if pass.is_none() || self.timers.api.record_event(self.events[1], stream).is_err() {
+            self.discard();
             return 0;
         }
+        let Self { timers, events, submitted } = self;
         let id = LAST_ID.fetch_add(1, Relaxed) % u32::MAX + 1;
         lock(&timers.pending).push_back(Pending { id, events, submitted });
         id
     }
 
-    pub(in crate::hooks) fn discard_timer(&mut self) {
-        if let Some(timer) = self.timer.take() {
-            lock(&timer.timers.spare).extend(timer.events);
-        }
+    pub(in crate::hooks) fn discard(self) {
+        lock(&self.timers.unused).extend(self.events);
     }
 }
 
-fn timers_of(api: Api, site: Site) -> Arc<Timers> {
+fn timers_of(api: Api, place: DeviceContext) -> Arc<Timers> {
     static REGISTERED: AtomicBool = AtomicBool::new(false);
     extern "C" fn at_exit() {
-        unnoticed(collect_all);
+        guarded(collect_all);
     }
     // Registered after the library has started, so it runs before the library's own handlers.
     if !REGISTERED.swap(true, Relaxed) {
@@ -206,26 +192,26 @@ fn timers_of(api: Api, site: Site) -> Arc<Timers> {
         unsafe { libc::atexit(at_exit) };
     }
     let new = || {
-        let (spare, pending, anchor) = Default::default();
-        Arc::new(Timers { api, spare, pending, anchor })
+        let (unused, pending, anchor) = Default::default();
+        Arc::new(Timers { api, unused, pending, anchor })
     };
-    Arc::clone(lock(&ALL).entry((api, site)).or_insert_with(new))
+    Arc::clone(lock(&ALL).entry((api, place)).or_insert_with(new))
 }
 
-pub(super) fn collect_after_wait(api: Api, site: Site, lane: &mut Lane) {
-    if let Some(timers) = ALL.if_used().and_then(|all| lock(all).get(&(api, site)).cloned()) {
+pub(in crate::hooks) fn collect_after_wait(api: Api, place: DeviceContext, lane: &mut Lane) {
+    if let Some(timers) = ALL.if_used().and_then(|all| lock(all).get(&(api, place)).cloned()) {
         timers.collect(lane, 8);
     }
 }
 
 /// The last chance before events go. It does not wait for work that is still running.
-pub(super) fn collect_all() {
+pub(in crate::hooks) fn collect_all() {
     let Some(all) = ALL.if_used() else { return };
     let all: Vec<_> = lock(all).values().cloned().collect();
     lane::with(|lane| all.iter().for_each(|timers| timers.collect(lane, MOST_PENDING)));
 }
 
 /// The context's events have gone with it.
-pub(super) fn forget(api: Api, site: Site) {
-    ALL.if_used().map(|all| lock(all).remove(&(api, site)));
+pub(in crate::hooks) fn forget(api: Api, place: DeviceContext) {
+    ALL.if_used().map(|all| lock(all).remove(&(api, place)));
 }

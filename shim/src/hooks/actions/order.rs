@@ -4,9 +4,9 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use memtrace_format::{Handle, Order, Ordering, Stream};
 
-use super::{Site, devices, timers};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
+use crate::hooks::device::{DeviceContext, timers};
 use crate::hooks::queries::get;
 use crate::sync::PerProcess;
 
@@ -24,9 +24,9 @@ impl Call {
     pub(in crate::hooks) fn wait(&mut self, op: Ordering, on: Option<RawStream>, event: Handle) {
         self.log_order(op, on.map(|stream| self.normalise(stream)).unwrap_or_default(), event);
         self.review_pools();
-        self.record(|call, lane, site| {
-            timers::collect_after_wait(call.api, site, lane);
-            devices::read_memory_if_due(call, site, lane);
+        self.record(|call, lane, place| {
+            timers::collect_after_wait(call.api, place, lane);
+            call.read_memory_if_due(place, lane);
         });
     }
 
@@ -36,7 +36,7 @@ impl Call {
             return self.wait(Ordering::DeviceSync, None, NO_EVENT);
         }
         let dev = get(|dev| self.api.context_device(dev, context));
-        self.site = Site::created(context).or(dev.map(Site::primary));
+        self.place = DeviceContext::created(context).or(dev.map(DeviceContext::primary));
         self.wait(Ordering::DeviceSync, None, NO_EVENT);
     }
 
@@ -79,7 +79,7 @@ impl Call {
             }
             _ => self.start,
         };
-        self.record(|call, lane, Site { dev, .. }| {
+        self.record(|call, lane, DeviceContext { dev, .. }| {
             lane.write(&Order { t, dur: call.dur, dev, op, stream, event });
         });
     }

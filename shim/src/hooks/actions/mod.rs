@@ -5,13 +5,14 @@ mod arrays;
 mod capture;
 mod contexts;
 mod copies;
-mod devices;
 mod driver_kernels;
 mod graphs;
 mod hip_copies;
+mod kernel_attributes;
 mod kernels;
 mod launches;
 mod memory;
+mod node_queries;
 mod nodes;
 mod order;
 mod pools;
@@ -20,11 +21,9 @@ mod transfers;
 mod words;
 
 pub(super) use arrays::ArrayShape;
-pub(super) use contexts::Site;
 pub(super) use kernels::{Kernel, forget_kernels};
 pub(super) use launches::Launching;
 pub(super) use order::NO_EVENT;
-pub(super) use timers::Timer;
 pub(super) use transfers::{ARRAY, Transfer, direction};
 
 use super::abi::{Out, Text};

@@ -9,7 +9,7 @@ use std::sync::Mutex;
 use memtrace_format::Handle;
 use rustc_hash::FxHashMap;
 
-use super::kernels::{Described, LARGEST_ARGUMENTS, with_attributes};
+use super::kernel_attributes::{Described, LARGEST_ARGUMENTS, with_attributes};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
 use crate::hooks::code_objects::{Layout, Parameter};
@@ -96,11 +96,11 @@ impl Call {
     pub(in crate::hooks) fn get_kernels(
         &mut self,
         kernels: In<Handle>,
-        count: u32,
+        count: Count<u32>,
         library: Handle,
     ) {
         if logs_work() {
-            lock(&LIBRARIES).extend(kernels.each(count as usize).map(|kernel| (kernel, library)));
+            lock(&LIBRARIES).extend(kernels.each(count).map(|kernel| (kernel, library)));
         }
     }
 
@@ -108,11 +108,11 @@ impl Call {
     pub(in crate::hooks) fn list_kernels(
         &mut self,
         kernels: In<Handle>,
-        room: u32,
+        room: Count<u32>,
         library: Handle,
     ) {
         let count = get(|count| DRIVER.kernel_count(count, library)).unwrap_or(0);
-        self.get_kernels(kernels, count.min(room), library);
+        self.get_kernels(kernels, room.at_most(count), library);
     }
 
     pub(in crate::hooks) fn unload_library(&mut self, library: Handle) {

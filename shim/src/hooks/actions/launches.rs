@@ -3,12 +3,14 @@
 use memtrace_format::{Handle, KernelId, Launch, Pointers};
 use rustc_hash::FxHashMap;
 
-use super::kernels::{self, Kernel, Kernels, LARGEST_ARGUMENTS};
+use super::addresses;
+use super::kernel_attributes::LARGEST_ARGUMENTS;
+use super::kernels::{self, Kernel, Kernels};
 use super::words::{Found, History};
-use super::{addresses, devices};
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
 use crate::hooks::code_objects::Parameter;
+use crate::hooks::device::devices;
 use crate::hooks::queries::{Api, get};
 
 /// A launch in any of its forms.
@@ -102,33 +104,57 @@ impl From<hipLaunchParams> for (RawStream, Launching) {
     }
 }
 
+/// A run of 8-byte words among a kernel's arguments.
+#[derive(Clone, Copy)]
+struct Words {
+    first: In<u64>,
+    count: usize,
+}
+
+impl Words {
+    /// # Safety
+    /// The caller of the API has put those bytes there.
+    unsafe fn within(start: In<u8>, bytes: std::ops::Range<usize>) -> Self {
+        // SAFETY: by this function's contract.
+        Self { first: unsafe { start.offset(bytes.start) }, count: bytes.len() / 8 }
+    }
+
+    fn each(self) -> impl Iterator<Item = u64> {
+        // SAFETY: by the contract of `within`.
+        self.first.each(unsafe { Count::new(self.count) })
+    }
+}
+
 impl Arguments {
     /// Adds the words that may be pointers, each once. False if the arguments cannot be read.
     pub(super) fn scan(self, api: Api, layout: Option<&[Parameter]>, found: &mut Pointers) -> bool {
-        let is_readable = self.each_run(api, layout, |words, count, _| {
-            found.extend(words.each(count).filter_map(addresses::pointer))
+        let is_readable = self.each_run(api, layout, |words, _| {
+            found.extend(words.each().filter_map(addresses::pointer))
         });
         found.sort_unstable();
         found.dedup();
         is_readable
     }
 
-    /// Visits each run of 8-byte words with its length, and whether it is known to be a structure.
+    /// Visits each run of words, with whether it is known to be a structure.
     /// False if the arguments cannot be read.
     #[inline]
     fn each_run(
         self,
         api: Api,
         layout: Option<&[Parameter]>,
-        mut visit: impl FnMut(In<u64>, usize, bool),
+        mut visit: impl FnMut(Words, bool),
     ) -> bool {
         if !self.params.is_null() {
             let Some(layout) = layout else { return false };
-            for (value, parameter) in self.params.each(layout.len()).zip(layout) {
+            // SAFETY: a launch gives a pointer for each of the kernel's parameters.
+            let values = self.params.each(unsafe { Count::new(layout.len()) });
+            for (value, parameter) in values.zip(layout) {
                 // A pointer is aligned within the packed arguments, wherever the caller keeps it.
                 let skip = parameter.offset.wrapping_neg() % 8;
-                let count = parameter.size.saturating_sub(skip) as usize / 8;
-                visit(value.cast(skip as usize), count, parameter.size > 8);
+                // SAFETY: the driver reads `size` bytes there.
+                let words = unsafe { Words::within(value, skip as usize..parameter.size as usize) };
+                visit(words, parameter.size > 8);
             }
         } else if !self.extra.is_null() {
             let (buffer, stated) = self.buffer(api);
@@ -137,7 +163,8 @@ impl Arguments {
             let size =
                 stated.into_iter().chain(used).min().filter(|&size| size <= LARGEST_ARGUMENTS);
             let Some(size) = size else { return false };
-            visit(buffer.cast(0), size as usize / 8, false);
+            // SAFETY: the driver reads at least that much of the buffer.
+            visit(unsafe { Words::within(buffer, 0..size as usize) }, false);
         }
         true
     }
@@ -146,12 +173,15 @@ impl Arguments {
     fn buffer(self, api: Api) -> (In<u8>, Option<u64>) {
         let end = if api == Api::Hip { HIP_LAUNCH_PARAM_END } else { CU_LAUNCH_PARAM_END };
         let (mut buffer, mut size) = (In::NULL, None);
-        for index in (0..8).step_by(2) {
-            let value = || self.extra.at(index + 1).unwrap_or_default();
-            match self.extra.cast::<u64>(0).at(index).and_then(|key| key.try_into().ok()) {
+        // SAFETY: keys and values alternate up to the key that ends the list, where this stops.
+        let mut items = self.extra.each(unsafe { Count::new(8) });
+        while let Some(key) = items.next() {
+            let mut value = || items.next().unwrap_or_default();
+            match key.address().0.try_into().ok() {
                 Some(key) if key == end => break,
                 Some(CU_LAUNCH_PARAM_BUFFER_POINTER) => buffer = value(),
-                Some(CU_LAUNCH_PARAM_BUFFER_SIZE) => size = value().cast(0).get(),
+                // SAFETY: this key's value points to a `size_t`.
+                Some(CU_LAUNCH_PARAM_BUFFER_SIZE) => size = unsafe { value().offset(0) }.get(),
                 _ => break,
             }
         }
@@ -177,11 +207,11 @@ impl Call {
     }
 
     /// One launch on each of several devices.
-    pub(in crate::hooks) fn launch_each<T>(&mut self, launches: In<T>, count: u32)
+    pub(in crate::hooks) fn launch_each<T>(&mut self, launches: In<T>, count: Count<u32>)
     where
         T: Copy + Into<(RawStream, Launching)>,
     {
-        for (stream, launch) in launches.each(count as usize).map(Into::into) {
+        for (stream, launch) in launches.each(count).map(Into::into) {
             self.stream = self.normalise(stream);
             let dev = get(|dev| self.api.stream_device(self.stream, dev));
             self.log_launch(&launch, 0, dev);
@@ -193,17 +223,17 @@ impl Call {
         if !logs_work() {
             return;
         }
-        self.record(|call, lane, site| {
+        self.record(|call, lane, place| {
             let dev =
-                dev.inspect(|&dev| devices::describe(call.api, dev, lane)).unwrap_or(site.dev);
+                dev.inspect(|&dev| devices::describe(call.api, dev, lane)).unwrap_or(place.dev);
             let stack = lane.stack();
             lane.with_slot(|state: &mut Launches, lane| {
                 let kernel = state.kernels.get(call.api, launch.kernel, dev, call.stream, lane);
                 let (history, found) =
                     (state.histories.entry(kernel.id).or_default(), &mut state.found);
                 found.clear();
-                let mut read = |words: In<u64>, count, is_structure| {
-                    history.read(words.each(count), count, is_structure, found);
+                let mut read = |words: Words, is_structure| {
+                    history.read(words.each(), words.count, is_structure, found);
                 };
                 let scan = |a: Arguments| a.each_run(call.api, kernel.layout.as_deref(), &mut read);
                 let blind = !launch.arguments.is_some_and(scan);
@@ -231,7 +261,7 @@ impl Call {
                 lane.write(&record);
                 (found.ptrs, found.doubtful) = (record.ptrs, record.doubtful);
             });
-            devices::read_memory_if_due(call, site, lane);
+            call.read_memory_if_due(place, lane);
         });
     }
 }
