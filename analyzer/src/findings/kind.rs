@@ -71,7 +71,7 @@ impl Kind {
         })
     }
 
-    /// What its site has live at the end is the fault.
+    /// The finding is about what its site still has live at the end.
     pub(crate) fn is_leak(self) -> bool {
         matches!(self, Self::Leak | Self::RangeLeak | Self::GrowthTrend)
     }

@@ -79,7 +79,7 @@ impl Settings {
         self.overrides.get(entry.name).map_or(&[], Vec::as_slice)
     }
 
-    /// The analyses with a changed setting that is read only while a log is.
+    /// The analyses with a changed setting that applies only to logs, and not to saved reports.
     pub(crate) fn needing_logs(&self) -> Vec<&'static str> {
         self.overrides.keys().copied().filter(|&name| name != ranks::ENTRY.name).collect()
     }

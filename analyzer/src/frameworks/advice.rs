@@ -14,7 +14,7 @@ pub(crate) enum Situation<'a> {
     TinyCopies {
         to_host: bool,
     },
-    /// The process holds one device, and works on `home`.
+    /// The process holds a context or memory on one device, but works on device `home`.
     StrayContext {
         home: u32,
     },

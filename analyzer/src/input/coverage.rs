@@ -4,7 +4,7 @@ use memtrace_format::{Header, Nanos};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Coverage {
-    /// Calls to the driver's allocator. A snapshot has only a framework's account of its pool.
+    /// Calls to the driver's allocator. A snapshot has only a framework's history of its pool.
     pub driver_calls: bool,
     /// Launches, copies and waits.
     pub ops: bool,

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-/// What one block of a launch needs.
+/// What one thread block of a launch needs.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Resources {
     pub threads: u64,
@@ -49,12 +49,12 @@ pub(crate) struct Multiprocessor {
     blocks: u64,
     /// A warp's registers all come from one of this many equal files.
     register_files: u64,
-    /// For each lane of one file.
+    /// For each SIMD lane of one register file.
     registers: u64,
     register_unit: u64,
     shared_bytes: u64,
     shared_unit: u64,
-    /// What the driver adds to each block's shared memory.
+    /// What the driver adds to each thread block's shared memory.
     shared_overhead: u64,
 }
 
@@ -147,7 +147,8 @@ fn amd_registers(major: u64, minor: u64, chip: Option<u64>) -> Option<(u64, u64)
 mod tests {
     use super::*;
 
-    // NVIDIA's rules are checked against the vendor's own header, in tests/device/test_occupancy.py.
+    // NVIDIA's rules are checked against the vendor's own header, in
+    // tests/device/test_occupancy.py.
 
     fn amd(major: u64, warp_size: u64, chip: u64) -> Option<Multiprocessor> {
         let limits = [

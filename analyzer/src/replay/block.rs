@@ -44,7 +44,7 @@ pub(crate) enum Flag {
     SurelyUsed,
     /// A tensor whose memory was unmapped under it, or a segment that was that memory.
     Slept,
-    /// No allocation, but a later stretch in which a tensor that slept has memory.
+    /// Not an allocation: a later stretch in which a tensor that slept has memory again.
     Woken,
 }
 
@@ -154,18 +154,18 @@ impl Block {
         self.flags = self.flags & !(1 << flag as u32) | u32::from(on) << flag as u32;
     }
 
-    /// A tensor that slept shows no uses. `first_use` holds the moment when it first did.
+    /// A tensor that slept shows no uses, so `first_use` holds the moment of its first sleep.
     pub(super) fn set_first_sleep(&mut self, at: Point) {
         (self.first_use, self.last_use) = (at, Point::NEVER);
     }
 
-    /// What it is up to its first sleep, unless it was born asleep.
+    /// The block with its life cut at its first sleep. `None` if it was born asleep.
     pub(super) fn until_first_sleep(&self) -> Option<Self> {
         let (died, first_use, free_stack) = (self.first_use, Point::NEVER, StackId::NONE.0);
         (died != self.born).then_some(Self { died, first_use, free_stack, ..*self })
     }
 
-    /// What it is from its allocation to its free.
+    /// The block with its whole life, from its allocation to its free.
     pub(super) fn through_its_sleeps(&self) -> Self {
         Self { first_use: Point::NEVER, ..*self }
     }

@@ -78,7 +78,7 @@ impl<T: Copy + Ord> DeadlineQueue<T> {
         let mut first = self.runs.peek_mut()?;
         let (soonest, run) = &mut *first;
         let entry = run.pop();
-        // One long-lived item must not keep the room of the whole run.
+        // Shrink, so that one long-lived item does not keep the whole vector allocated.
         if run.len() < run.capacity() / 8 {
             run.shrink_to_fit();
         }

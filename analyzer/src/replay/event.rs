@@ -11,7 +11,8 @@ use super::scopes::{ScopeCall, ScopeId};
 use super::{Block, Replay, Trace};
 
 /// Watches a process in two passes. `observe` sees the log as it is read, when sites and steps are
-/// not yet known. `on_alloc` and `on_free` then see every block again in order, with its whole life.
+/// not yet known. `on_alloc` and `on_free` then see every block again in order, with its whole
+/// life.
 ///
 /// An observer keeps totals, never the events.
 pub(crate) trait Observer {
@@ -28,7 +29,8 @@ pub(crate) trait Observer {
 
     fn on_free(&mut self, _block: &Block, _trace: &Trace) {}
 
-    /// Calls `on_alloc` and `on_free`. Each observer has its own copy of this, with those two inlined.
+    /// Calls `on_alloc` and `on_free`. Each observer has its own copy of this, with those two
+    /// inlined.
     fn follow(&mut self, changes: &Changes, trace: &Trace) {
         for &change in &changes.order {
             match change {

@@ -4,7 +4,7 @@ use memtrace_format::Nanos;
 
 use super::Point;
 
-/// Leaves room to count on, whatever a damaged log says.
+/// Leaves room to keep counting without overflow, whatever a damaged log says.
 const HIGHEST_NUMBER: u64 = 1 << 62;
 
 /// Some records' numbers and times. A log that states none is numbered by its nanoseconds.

@@ -33,7 +33,7 @@ pub(crate) struct FoldedHighs {
     pub driver: Vec<u64>,
 }
 
-/// What the blocks that were dropped no longer tell of one row of the usages.
+/// Totals for one row of the usages, in place of the blocks that the fold dropped.
 #[derive(Default)]
 struct Row {
     /// The least that was live in each window.

@@ -1,4 +1,4 @@
-//! Whether a log is the whole story, and what it says that it could not measure.
+//! Whether a log is complete, and what it says that it could not measure.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use memtrace_format::{Ending, Nanos, OUT_OF_MEMORY, Record};
 
 use crate::input::log::Damage;
 
-/// A damaged log cannot fill the report with notes.
+/// So that a damaged log cannot fill the report with notes.
 const MAX_NOTES: usize = 64;
 
 #[derive(Debug, Default)]

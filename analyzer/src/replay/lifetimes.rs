@@ -7,7 +7,7 @@ use super::changes::{Change, Changes};
 use super::deadlines::DeadlineQueue;
 use super::{Block, Observer, Topics, Trace};
 
-/// An observer takes this many changes at a time, so that its code and state stay at hand.
+/// An observer takes this many changes at a time, so that its code and state stay in the cache.
 const BATCH: usize = 256;
 
 struct LifetimePass<'a, 'o> {

@@ -17,7 +17,7 @@ use crate::symbols::{Marks, Sites, Stacks};
 /// The name of a backward pass's scope.
 const BACKWARD: &str = "backward";
 const MAX_ANNOTATIONS: usize = 256;
-/// An allocation must recur this often to stand for the loop.
+/// An allocation must recur this often for the loop to be inferred from it.
 const MIN_RECURRENCES: u64 = 5;
 
 #[derive(Default)]

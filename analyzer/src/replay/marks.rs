@@ -13,7 +13,8 @@ pub(super) struct Mark {
     pub accesses: Vec<Access>,
 }
 
-/// Reads what follows `PREFIX`. An error says what is wrong, in words that a loop would repeat.
+/// Reads what follows `PREFIX`. An error has no addresses or sizes in it, so that a bad mark in a
+/// loop gives the same text each time.
 pub(super) fn parse(text: &str) -> Result<Mark, String> {
     let mut mark = Mark { name: String::new(), stream: None, accesses: Vec::new() };
     for field in text.split(';').map(str::trim).filter(|field| !field.is_empty()) {

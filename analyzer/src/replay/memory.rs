@@ -10,7 +10,7 @@ use super::{Amount, Block, Event, Flag, Observers, Point, Replay, Topics};
 #[derive(Clone, Copy, Debug)]
 pub(super) struct LiveBlock {
     pub block: Block,
-    /// The number of ops up to just after its last use, or the highest number before its first.
+    /// The count of ops just after its last use, or `u64::MAX` if it has not been used.
     pub idle_from: u64,
 }
 

@@ -65,7 +65,7 @@ impl<T: Pod + Default> Paged<T> {
         if self.rest.len() == PAGE {
             let full = std::mem::replace(&mut self.rest, Vec::with_capacity(PAGE));
             let write = || self.file.append(cast_slice(&full));
-            // Where the disk has no room, memory has to do.
+            // If the write fails, as on a full disk, the page stays in memory.
             let offset = (self.pages.len() >= FIRST_PAGES).then(write).flatten();
             self.pages.push((full[0], offset.map_or(Page::InMemory(full), Page::OnDisk)));
         }
@@ -85,7 +85,7 @@ impl<T: Pod + Default> Paged<T> {
         (0..).map_while(|index| self.get(index))
     }
 
-    /// As that of a slice. It reads one page at most.
+    /// Like `slice::partition_point`. It reads one page at most.
     pub fn partition_point(&self, is_before: impl Fn(&T) -> bool) -> usize {
         let number = match self.rest.first().is_some_and(&is_before) {
             true => self.pages.len(),

@@ -58,7 +58,8 @@ impl Remedy {
             Self::DropUnused if is_seen(block) && first.is_none() => born..died,
             Self::BreakCycles if block.has(Flag::Collected) || !block.is_freed() => after_use,
             Self::StopLeaking { live_at, longest_use } if block.is_live_at(live_at) => {
-                // A list that is joined at the end of the run is used again there.
+                // A use after the next step is ignored: it may only be the joining of a list of
+                // results at the end of the run.
                 let steps = &trace.steps;
                 let soon = last.is_none_or(|last| steps.of(last) <= steps.of(born) + 1);
                 let latest = born.saturating_add(longest_use).max(first.unwrap_or(born));
@@ -136,7 +137,7 @@ pub(crate) fn measure(trace: &Trace, plans: &[Plan]) -> Result<Vec<u64>> {
     Ok(places.into_iter().map(|place| place.map_or(0, saving)).collect())
 }
 
-/// Bytes join or leave a plan's waste, or with no plan what is live.
+/// A change in a plan's wasted bytes, or with no plan, in the live bytes.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Change {
     plan: Option<u32>,
@@ -159,8 +160,8 @@ struct SavingsPass<'a> {
     /// The moment whose changes are being applied. All those up to the trace's start are one.
     moment: u64,
     live: i64,
-    /// The moments whose live bytes have not been matched since, so in falling order of bytes. They
-    /// give the highest live bytes since any moment, and a plan is visited only when it changes.
+    /// Each moment that had more live bytes than any since, so in falling order of bytes. They give
+    /// the highest live bytes since any moment, so a plan is visited only when it changes.
     highs: Vec<(u64, i64)>,
     plans: Vec<PlanState>,
 }

@@ -1,7 +1,7 @@
 //! Tensors whose memory is unmapped under them, as an inference server's sleep mode does.
 //!
-//! Such a tensor stays one live block until it is freed, but is in use only while it has memory. Its
-//! first stretch with memory ends at its first sleep, and each later one is a block of its own.
+//! Such a tensor stays one live block until it is freed, but is in use only while it has memory.
+//! Its first stretch with memory ends at its first sleep, and each later one is a block of its own.
 
 #[cfg(test)]
 mod tests;

@@ -1,8 +1,8 @@
-//! Which of a launch's words are no sure sign that it uses the block that they point into.
+//! Finds stale kernel arguments: words that point into a block which the launch may not use.
 //!
-//! A word that has not changed since before a block was born is no use of it. But in a steady loop
-//! each new block gets its forerunner's address, and the same word then is a use. So a word is stale
-//! only once the kernel has been launched with it while no block was there.
+//! An unchanged word may be left over from before the block was allocated. But in a steady loop
+//! each new block gets the previous one's address, and the same word is then a real use. So a word
+//! is stale only once the kernel has been launched with it while no block was there.
 
 use memtrace_format::{Address, KernelId, Launch, StackId};
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ pub(super) struct Arguments {
     scratch: Vec<Word>,
 }
 
-/// Those of one launch, in its order: two runs that each rise by address.
+/// One launch's words: the changed ones and then the unchanged, each sorted by address.
 #[derive(Default)]
 struct Words {
     all: Vec<Word>,
@@ -64,7 +64,7 @@ impl Arguments {
                 false => latest.find(ptr).unwrap_or(Word { is_stale: true, ..fresh }),
             };
             if let Some((found, block)) = block_at(ptr) {
-                // A line that allocates the same buffer anew means the word to point there again.
+                // If the same stack allocated here again, the word is a real use again.
                 word.is_stale &= word.owner != Some(block.stack());
                 if !word.is_stale {
                     word.owner = Some(block.stack());

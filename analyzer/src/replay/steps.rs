@@ -55,12 +55,12 @@ pub(crate) struct StepSpan {
 }
 
 impl Steps {
-    /// Steps that keep their starts, as those of `default` do not.
+    /// Steps that record where each one begins. Those from `default` are only counted.
     pub(super) fn recording(source: StepSource) -> Self {
         Self { source, starts: Some(Paged::default()), ..Self::default() }
     }
 
-    /// No steps yet, to be kept as these are.
+    /// An empty `Steps` that records starts if this one does, in the same file.
     pub(super) fn sibling(&self) -> Self {
         Self { starts: self.starts.as_ref().map(Paged::sibling), ..Self::default() }
     }

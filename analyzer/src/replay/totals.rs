@@ -87,7 +87,8 @@ impl Usage {
         self.allocated.blocks > 0 || self.inherited > 0
     }
 
-    /// `live` has not changed since a newer peak, or this would have been called for it.
+    /// Sets `at_peak` lazily. It is called before each change of `live`, so if there is a newer
+    /// peak, `live` is still what it was at that peak.
     fn catch_up(&mut self, peak_at: Point) {
         if self.peak_seen != peak_at {
             (self.at_peak, self.peak_seen) = (self.live, peak_at);

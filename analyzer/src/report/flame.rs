@@ -1,4 +1,4 @@
-//! What a flame graph weighs, for the page and for `export`.
+//! The measures that a flame graph can show, for the page and for `export`.
 
 use std::sync::Arc;
 

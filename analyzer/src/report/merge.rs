@@ -124,7 +124,7 @@ fn total(values: impl Iterator<Item = u64>) -> u64 {
     values.fold(0, u64::saturating_add)
 }
 
-/// Info costs nothing, so that a healthy program scores 100; one warning costs the A.
+/// Info costs nothing, so that a healthy program scores 100. One warning drops the grade to B.
 pub(super) fn score(findings: &[Finding]) -> u32 {
     findings.iter().fold(100, |score: u32, finding| match finding.severity {
         Severity::Critical => score.saturating_sub(30),
@@ -245,7 +245,7 @@ fn rank_outliers(devices: &[Device], findings: &[Finding], settings: &Settings) 
     ranks::outliers(&ranks, &settings.config(&ranks::ENTRY)).into_iter().map(locate).collect()
 }
 
-/// The holder on `device` that is furthest above its twin on `usual`.
+/// The holder on `device` that is furthest above the same site on `usual`.
 fn largest_excess<'a>(device: &'a Device, usual: &Device) -> Option<&'a Holder> {
     device.holders.iter().max_by_key(|holder| {
         let twin = usual.holders.iter().find(|twin| twin.site.label == holder.site.label);

@@ -149,7 +149,8 @@ parts! {
     Pool {
         /// Such as `pytorch`.
         framework: String,
-        /// What it is carved from. `None` for another process's memory, or if a report does not say.
+        /// What it is carved from. `None` for another process's memory, or if a report does not
+        /// say.
         memory: Option<MemoryKind>,
         allocations: u64,
         frees: u64,

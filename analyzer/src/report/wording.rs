@@ -1,4 +1,5 @@
-//! The sentences about findings that depend on the rest of the report. Text and the page share them.
+//! The sentences about findings that depend on the rest of the report. Text and the page share
+//! them.
 
 use super::Report;
 use crate::base::units::{Bytes, percent, share};

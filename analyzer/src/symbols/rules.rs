@@ -35,7 +35,8 @@ pub(crate) trait FrameRules: Sync {
     /// Whether a frame is in its code, and so never a site.
     fn owns(&self, frame: &Frame) -> bool;
 
-    /// The same for all of a binary, so that it need not be opened. `stem` is `c10` for `libc10.so`.
+    /// The same for all of a binary, so that it need not be opened. `stem` is `c10` for
+    /// `libc10.so`.
     fn owns_binary(&self, _stem: &str) -> bool {
         false
     }

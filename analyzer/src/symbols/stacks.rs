@@ -147,8 +147,8 @@ impl Stacks {
         self.stacks.get(&id).is_some_and(|stack| stack.has_python)
     }
 
-    /// A worker thread's stack. With no Python frames of its own, it goes on with those of the caller
-    /// that waits for it.
+    /// A worker thread's stack. With no Python frames of its own, it goes on with those of the
+    /// caller that waits for it.
     #[inline]
     pub fn whole(&mut self, inner: StackId, caller: StackId) -> StackId {
         match self.wholes.get(&pair(inner, caller)) {
@@ -286,7 +286,8 @@ impl Stacks {
         }
     }
 
-    /// From the log or from the binary, whichever says more. With neither, `problem` gets the cause.
+    /// From the log or from the binary, whichever says more. With neither, `problem` gets the
+    /// cause.
     fn call_before(
         &self,
         build: &Build,

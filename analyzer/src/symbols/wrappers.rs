@@ -28,7 +28,7 @@ const UNROLLED: usize = 8;
 /// How far outwards a site is sought.
 const MOST_FRAMES: usize = 16;
 
-/// What makes two frames the same place. A line that was compiled twice is one.
+/// What makes two frames the same place. A source line that was compiled twice is one place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Spot<'a> {
     Line(&'a str, u32),
@@ -78,7 +78,8 @@ struct Search<'a> {
     sites: FxHashMap<StackId, &'a Frame>,
 }
 
-/// The site of each of `native`: allocating stacks whose first frame outside the libraries is native.
+/// The site of each of `native`: allocating stacks whose first frame outside the libraries is
+/// native.
 pub(super) fn sites<'a>(stacks: &'a Stacks, native: &[StackId]) -> FxHashMap<StackId, &'a Frame> {
     let frames = |stack| stacks.outside_libraries(stack).take(MOST_FRAMES);
     let path = |&stack: &StackId| Path { stack, frames: frames(stack).collect() };
@@ -113,7 +114,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Settles paths that may differ at `depth`, and are the same inside it.
+    /// Chooses the sites of paths that may differ at `depth`, and share the frames inside it.
     fn split(&mut self, paths: Vec<&Path<'a>>, depth: usize, partings: usize) {
         let mut groups = group_by(paths, |path| path.spot(depth));
         if let Some(ended) = groups.remove(&None) {
@@ -127,7 +128,7 @@ impl<'a> Search<'a> {
         groups.into_values().for_each(|group| self.follow(group, depth, partings));
     }
 
-    /// Settles paths that are the same up to and including `depth`.
+    /// Chooses the sites of paths that are the same up to and including `depth`.
     fn follow(&mut self, paths: Vec<&Path<'a>>, depth: usize, partings: usize) {
         let frames = &paths[0].frames;
         let is_wrapper_by_name = |function: &Function| match function.purpose {
@@ -143,7 +144,8 @@ impl<'a> Search<'a> {
             let caller = |path: &Path<'a>| path.frames.get(at).map(|frame| &frame.function);
             let has_many_callers = paths.iter().any(|path| caller(path) != caller(paths[0]));
             let recurses = |path: &&Path<'a>| path.spot(at) == path.spot(at - 1);
-            // Only the function that the callers share is excused from doing nothing else.
+            // A function that also launches, copies or frees may be a wrapper only if several
+            // functions call it directly.
             let wraps = |inner| self.may_wrap(&paths, inner, has_many_callers && at == depth + 1);
             partings > 0 && (depth..at).all(wraps) && !paths.iter().any(recurses)
         });

@@ -39,7 +39,7 @@ struct Fullness {
     /// Rises to `high` or above.
     episodes: u64,
     peak: (u64, u64),
-    /// The integral of level times time, which gives the trend without keeping the series.
+    /// The integral of the index in `LEVELS` times time: the trend, without keeping the series.
     moment: f64,
 }
 
@@ -93,7 +93,7 @@ impl Fullness {
         self.time_at[level..].iter().sum()
     }
 
-    /// By how much a fitted line puts the second half's level above the first's.
+    /// Whether pressure rises or falls: a fitted line compares the second half with the first.
     fn trend(&self) -> &'static str {
         let length = self.time_from(0).max(1) as f64;
         let mean = (1..4).map(|level| self.time_from(level) as f64).sum::<f64>() / length;

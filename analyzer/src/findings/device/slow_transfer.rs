@@ -174,7 +174,7 @@ impl SlowTransfer {
     fn between_devices(&self, trace: &Trace, findings: &mut Findings) {
         let pairs = self.group(|key| key.route.pair().filter(|_| key.size == SizeClass::Large));
         for (&(from, to), group) in &pairs {
-            // The same link the other way is no comparison.
+            // Compare with other pairs only, not with the same link in the other direction.
             let others = pairs.iter().filter(|(pair, _)| ![(from, to), (to, from)].contains(pair));
             let mut rates: Vec<f64> = others.filter_map(|(_, other)| other.flow.rate()).collect();
             rates.sort_by(f64::total_cmp);

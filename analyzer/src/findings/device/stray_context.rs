@@ -30,7 +30,8 @@ struct Use {
     launches: u64,
     /// Launches, and copies and memsets that touched it.
     ops: u64,
-    /// The process's launches on all devices at the last op here, and when its last context ended.
+    /// How many launches the process had made on all devices: at the last op on this device, and
+    /// when this device's last context ended.
     last_op_at: u64,
     left_at: Option<u64>,
 }

@@ -136,7 +136,8 @@ impl Diagnosis {
         }
     }
 
-    /// The rest of the device: free bytes if they are not known apart, the context, other processes.
+    /// The rest of the device: free bytes if they are not known apart, the context, other
+    /// processes.
     pub fn unrecorded(&self) -> Option<u64> {
         let known = [self.split.reserved_bytes, self.outside, self.free.unwrap_or(0)];
         self.capacity.map(|total| known.into_iter().fold(total, u64::saturating_sub))
@@ -152,7 +153,8 @@ impl Diagnosis {
         let (split, failure) = (&self.split, &self.failure);
         let used = split.reserved_bytes.saturating_add(self.outside);
         let short = self.shortfall().unwrap_or(0).max(1);
-        // A part is to blame if it would have made room, and is no mere last straw.
+        // A part is to blame if it would have made room, and is a large enough share of what is
+        // used.
         let matters =
             |bytes: u64| bytes >= short && bytes as f64 >= config.critical_share * used as f64;
         let is_fragmented = split.fragment_bytes >= short && split.ratio() >= config.critical_share;

@@ -19,7 +19,7 @@ pub(super) const KIND: Kind = Kind::Fragmentation;
 pub(super) const NEW_SEGMENTS: &str =
     "New segments after the first step, by the line that forced them:";
 const ROWS_SHOWN: usize = 3;
-/// Stand in for steps in a run that has none.
+/// A run with no steps is cut into this many stretches instead.
 const STRETCHES: u64 = 20;
 
 #[derive(Clone, Copy, PartialEq)]

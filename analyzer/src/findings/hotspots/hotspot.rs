@@ -75,7 +75,7 @@ const KERNEL_MEASURES: &[Measure<KernelTotals>] = &[
     },
 ];
 
-/// The measures by which something leads, each with its words.
+/// The measures by which a site or kernel is among the top, each with its words.
 type Leads<'m, T> = Vec<(&'m Measure<T>, String)>;
 
 impl Hotspots {

@@ -99,7 +99,7 @@ impl Spikes {
     }
 
     fn usual(&self, steps: &Paged<StepPeak>, figure: fn(StepPeak) -> u64) -> Usual {
-        // Scattered, so that the sample cannot keep pace with something that recurs.
+        // Sampled irregularly, so that the sample cannot line up with something periodic.
         let share = (u64::MAX / steps.len() as u64).saturating_mul(STEPS_SAMPLED);
         let is_sampled = |index: u64| index.wrapping_mul(0x9e37_79b9_7f4a_7c15) <= share;
         let sample = steps.iter().zip(0..).filter(|&(_, index)| is_sampled(index));
@@ -187,9 +187,10 @@ impl Analysis for Spikes {
             self.devices.iter().filter(|(_, device)| device.steps.len() >= MIN_STEPS)
         {
             let usual = self.usual(&device.steps, |peak| peak.bytes);
-            // A step that records a graph only shows what each later launch uses unseen.
+            // Counting graphs' pools keeps a step that captures a graph from being a spike: each
+            // later launch uses the same memory, with no live tensor to show it.
             let with_graphs = self.usual(&device.steps, |peak| peak.with_graphs);
-            // Growth ends on its highest step too, but keeps what it took.
+            // Growth also peaks in its last step, but is no spike: it does not free what it took.
             let account = Account::Device(dev);
             let is_spike = |peak: &StepPeak| {
                 peak.bytes >= usual.threshold

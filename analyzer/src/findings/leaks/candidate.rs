@@ -25,7 +25,7 @@ pub(super) struct Limits {
 
 /// The autograd graphs that a program keeps on one device.
 pub(super) struct KeptGraph {
-    /// The site that holds the most of them, and speaks for the others.
+    /// The site that holds the most of them. Its finding covers the others.
     largest: SiteId,
     /// Set when they spread over many sites: how many, and what they grew by together.
     spread: Option<(usize, u64)>,
@@ -155,8 +155,8 @@ impl LeakCandidate<'_> {
         outlook: &Outlook,
         in_graph: Option<InGraph>,
     ) -> (Severity, bool) {
-        // The largest site of a graph answers for all of it. A site that adds under a tenth of the
-        // pace is not blamed when the device fills.
+        // The largest site of a graph is judged by the growth of all its sites. A site that adds
+        // under a tenth of the pace is not blamed when the device fills.
         let (grown, is_major) = match in_graph {
             Some(InGraph { largest: None, grown_together, .. }) => (grown_together, true),
             Some(_) => (0, false),

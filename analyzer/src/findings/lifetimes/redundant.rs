@@ -1,4 +1,4 @@
-//! `redundant_allocation`: a block that could have reused a spent one of the same size.
+//! `redundant_allocation`: a block that could have reused a same-sized one past its last use.
 
 use std::collections::BTreeMap;
 
@@ -20,7 +20,7 @@ const SPARE_CLASSES: usize = 256;
 
 /// A device and a size.
 type Class = (u32, u64);
-/// Last use and birth: the first of a class is the one that was spent first.
+/// Last use and birth, so that the first of a class is the one whose use ended first.
 type Turn = (u64, u64);
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use super::PyTorch;
 use crate::symbols::{Frame, FrameRules, Language, Marks, Origin, package};
 
-/// Its own folders, which tell it where it is not installed but built in place.
+/// Its own folders and files, which identify a PyTorch that is built in place and not installed.
 #[rustfmt::skip]
 const FOLDERS: &[&str] = &[
     "nn/", "optim/", "autograd/", "cuda/", "utils/", "amp/", "distributed/", "fx/", "lib/", "_",

@@ -99,7 +99,7 @@ impl Rerun<'_> {
         }
     }
 
-    /// Applies a step to each model that is still going. One that returns false has failed.
+    /// Applies `step` to each model that is still going. One for which it returns false has failed.
     fn each(&mut self, seq: u64, size: u64, step: impl Fn(&mut Runner) -> bool) {
         for runner in self.runners.iter_mut().filter(|runner| runner.failure.is_none()) {
             runner.model.advance(seq);
@@ -121,7 +121,8 @@ impl Rerun<'_> {
         }
     }
 
-    /// What the program would have done with the block is unknown, so it goes back at once.
+    /// Tries a request that failed in the recorded run. If a model serves it, the block is freed at
+    /// once, since what the program would have done with it is unknown.
     fn attempt(&mut self, failure: &Failure) {
         let (Some(size), seq, outside) = (failure.size, failure.at.seq, self.outside) else {
             return;

@@ -8,7 +8,7 @@ const FULL: usize = 2048;
 /// A record's place, with the id of the thread that wrote it.
 type Entry = (u32, Option<Record>);
 
-/// Its places outlast their records, so that a record can be parsed straight into one.
+/// Its entries are reused, so that a record can be parsed straight into one.
 #[derive(Default)]
 pub(super) struct Batch {
     entries: Vec<Entry>,

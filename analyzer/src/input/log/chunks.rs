@@ -17,7 +17,7 @@ use super::log_file::LogFile;
 use super::merge::Merge;
 use super::window::Window;
 
-/// Batches under way, which is enough to ride out a scheduler's slice.
+/// Batches in flight: enough for one thread to go on while the other is descheduled.
 const BATCHES: usize = 8;
 
 pub(super) struct Chunks {
@@ -104,7 +104,8 @@ impl Chunks {
             ensure!(self.horizon.is_none() || !extent.is_overwritten(&self.file)?, Overtaken);
         }
         if self.layout.cut_short && self.horizon.is_none() {
-            // The copy is whole, so a lane that lacks its first chunk says that the original was not.
+            // The copy is whole, so a lane that lacks its first chunk says that the original was
+            // not.
             write_line(out, &Chunk { lane: u32::MAX, index: 1, ..Chunk::default() })?;
         }
         Ok(())

@@ -91,7 +91,7 @@ pub(super) fn latest_run(logs: &[Candidate]) -> HashSet<&str> {
             (true, true) => hosts.is_disjoint(&its_hosts),
             _ => false,
         };
-        // With no rank, nothing shows that it was only a part of a run whose other parts left logs.
+        // The latest run has only samples and no rank, so nothing ties it to the other logs.
         if ids.is_empty() && its_ranks.is_empty() && logs.iter().all(|log| log.header.sampler) {
             return HashSet::from([id]);
         }
@@ -104,7 +104,8 @@ pub(super) fn latest_run(logs: &[Candidate]) -> HashSet<&str> {
     ids
 }
 
-/// What the names of a run's files share. It spares opening every file of a data set beside them.
+/// What the names of a run's files share, so that other files in the folder, such as a data set's,
+/// need not be opened.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Likeness {
     prefix: String,

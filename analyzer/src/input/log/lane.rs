@@ -128,7 +128,8 @@ impl<'a> Lane<'a> {
         Ok(!self.extents.is_empty())
     }
 
-    /// Handles all that the fast reader does not: a buffer's or chunk's end, other spellings, damage.
+    /// Handles all that the fast reader does not: a buffer's or chunk's end, other spellings,
+    /// damage.
     #[inline(never)]
     fn next_by_line(&mut self, faults: &mut Faults) -> Result<Option<Record>> {
         loop {

@@ -14,7 +14,7 @@ pub(super) fn split(line: &str, delimiter: char) -> Cells {
     read(line, delimiter).next().map(|(_, cells)| cells).unwrap_or_default()
 }
 
-/// Those in which `ncu` speaks for itself come out empty.
+/// The lines of an export. `ncu`'s own messages, which start with `==`, come out empty.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
     let lines = text.lines().flat_map(|line| line.split('\r'));
     let trimmed = lines.map(|line| line.trim_matches([' ', '\u{feff}']));

@@ -90,7 +90,7 @@ fn windows(points: &[Point]) -> Vec<&[Point]> {
     }
 }
 
-/// A straight line also fits one step, such as a library that loads late, and a start-up that
+/// A straight line also fits a single jump, such as a library that loads late, and a start-up that
 /// levels off. So the gap must rise in most parts of the run, the last among them.
 fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
     let windows = windows(Some(points).filter(|points| points.len() >= WINDOWS)?);
@@ -133,7 +133,7 @@ fn drift(points: &[Point], rules: &Rules) -> Option<Drift> {
     is_drift.then_some(Drift { grown, bytes_per_second, r_squared, first, last, seconds })
 }
 
-/// A spike stands above the gap on both sides of it. A step or a drift has no lower side after it.
+/// A spike stands above the gap on both sides of it. After a jump or a drift, the gap stays high.
 fn spikes(points: &[Point], rules: &Rules) -> Option<Spikes> {
     let lowest_so_far = |lowest: &mut i64, point: &Point| {
         *lowest = point.gap.high.min(*lowest);

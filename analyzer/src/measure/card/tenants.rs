@@ -1,4 +1,4 @@
-//! Tells one process's share of a card from its neighbours', and sets it against the log.
+//! Separates one process's use of a card from other processes', and compares it with the log.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,7 +10,7 @@ use super::gap::{MIN_SAMPLES, Point};
 use super::samples::{CardId, CardSamples, Instant, Samples, instant};
 use crate::replay::Trace;
 
-/// A sample was read between its neighbours, and no further than this from its own time.
+/// A sample was read between the samples before and after it, and within this of its own time.
 const MAX_DOUBT: Nanos = 250_000_000;
 /// The share of samples in which a listed process must hold at least the recorded bytes to be ours.
 const MIN_FIT: f64 = 0.8;
@@ -117,7 +117,7 @@ impl Gaps {
                 (Some(own), Owner::Process)
             }
             [only] => (Some(only), Owner::Matched),
-            // The smallest gap is the least that this process can have.
+            // Several may fit: take the smallest gap, which is a lower bound for this process.
             _ => {
                 let gap = |pid: &u32| {
                     by_pid[pid].iter().map(|point| i128::from(point.gap.low)).sum::<i128>()
@@ -125,7 +125,7 @@ impl Gaps {
                 (candidates.iter().copied().min_by_key(gap), Owner::Unknown)
             }
         };
-        // Without our pids, a later arrival may as well be another rank.
+        // If the driver does not list our pids, a process that came later may be another rank.
         let is_sure = owner == Owner::Process || (owner == Owner::Matched && siblings.is_empty());
         strangers.retain(|other| {
             Some(*other) != pid && (is_sure || (siblings.is_empty() && earlier.contains(other)))

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use crate::replay::{Block, Point, Trace};
 use crate::symbols::SiteId;
 
-/// A large leak ends the run before there are steps enough to judge growth. It shows as blocks that are
-/// still held from every step after the first, each step's about as many bytes.
+/// A large leak ends the run before there are steps enough to judge growth. It shows as blocks that
+/// are still held from every step after the first, each step's about as many bytes.
 ///
 /// `live` are the blocks at `at`. Returns the site that left the most, and the bytes of all sites.
 pub(crate) fn left_by_every_step(

@@ -1,8 +1,8 @@
 //! The blocks of a site that are still live at the end, by when they were born.
 //!
-//! Floors miss a leak that comes once an epoch, starts late, or hides among blocks that come and
-//! go. Its blocks still give it away: they are far older than any that the site has freed, and new
-//! ones keep joining them.
+//! A site's *floors*, its lowest live bytes in each part of the run, miss a leak that comes once an
+//! epoch, starts late, or is mixed with short-lived blocks. Such a leak still shows here: its
+//! blocks are far older than any that the site has freed, and their number keeps rising.
 
 use super::windows::Windows;
 use crate::base::units::share;

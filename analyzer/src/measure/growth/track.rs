@@ -5,10 +5,10 @@ use super::windows::{MAX_WINDOWS, Windows};
 use crate::base::units::share;
 use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace};
 
-/// A site grows when its floor rose into each of this many last windows.
+/// A site grows when its floor (its lowest live bytes) rose in each of this many last windows.
 const RISES: usize = 4;
 const SPANS_SAMPLED: usize = 256;
-/// A fall of this share of the final height shows that the program does empty the pile.
+/// A fall by this share of the whole rise shows that the program does free what accumulates.
 const MIN_RESET_SHARE: f64 = 0.4;
 
 #[derive(Clone, Debug, Default)]
@@ -40,7 +40,7 @@ pub(crate) struct Track {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Growth {
     pub grown_bytes: u64,
-    /// Blocks pile up too. Otherwise the same few keep getting larger.
+    /// The number of blocks grows too. Otherwise the same few keep getting larger.
     pub in_blocks: bool,
     pub bytes_per_step: Option<f64>,
     pub bytes_per_second: Option<f64>,
@@ -74,7 +74,8 @@ impl Track {
     fn keep(&mut self, block: &Block, windows: &Windows) {
         self.kept += Amount::of(block);
         self.kept_scope = block.scope();
-        // A model's weights serve its later forward passes. Gathered results are read after those.
+        // Weights are used by later forward passes. Accumulated results are read only after the
+        // last one, so they do not count as reused.
         let at_work = |used: Point| self.last_born < used.seq && used.seq <= windows.last_forward;
         if block.last_use().is_some_and(at_work) {
             self.reused_bytes = self.reused_bytes.saturating_add(block.size);
@@ -116,7 +117,8 @@ impl Track {
         }
     }
 
-    /// A folded log keeps the floors and longest lives of the blocks that it dropped. `rows` are the site's usages.
+    /// A folded log keeps the floors and longest lives of the blocks that it dropped. `rows` are
+    /// the site's usages.
     pub fn add_folded(&mut self, fold: &Fold, rows: &[usize], windows: &Windows) {
         self.enter(windows.starts.len());
         for &row in rows {
@@ -184,8 +186,9 @@ impl Track {
         })
     }
 
-    /// An inferred loop may be the one that builds a model. Its blocks are then put to work, or the
-    /// run goes on without more of them, or they are all given back and nothing else happened.
+    /// Whether the growth is only set-up: an inferred loop may be the one that builds a model. It
+    /// is if the blocks are used afterwards, if the run goes on long without more of them, or if
+    /// they are all freed later and the program freed nothing while they grew.
     fn is_set_up(&self, churns: bool, trace: &Trace) -> bool {
         let (run, rest) = (trace.last_work.seq, trace.last_work.seq.saturating_sub(self.last_born));
         let is_put_to_work =
@@ -214,7 +217,7 @@ fn rising_from(floors: &[u64]) -> Option<usize> {
     grows.then_some(last - rises)
 }
 
-/// Whether a pile of about this height has been emptied before, as a cache is for each request.
+/// Whether about this much has accumulated and been freed before, as a per-request cache is.
 fn was_reset(floors: &[u64]) -> bool {
     let (low, last) = (floors.iter().min().copied().unwrap_or(0), floors[floors.len() - 1]);
     let fall = |pair: &[u64]| pair[0].saturating_sub(pair[1]);

@@ -1,4 +1,4 @@
-//! Cuts a run into the windows that growth is judged over.
+//! Cuts a run into the windows that growth is judged over. These are not the fold's windows.
 
 use anyhow::Result;
 

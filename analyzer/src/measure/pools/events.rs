@@ -87,7 +87,8 @@ impl PoolEvents {
         match *event {
             Event::Record(record) => self.record(record, replay),
             _ if !replay.in_stretch() => {}
-            // Saving a checkpoint on the way out is not going on.
+            // A copy to the host does not show that the program survived a failure: it may be
+            // saving a checkpoint before it exits.
             Event::Op(op) => match op.work.kind {
                 WorkKind::Copy { to: Side::Pinned | Side::Pageable, .. } => {}
                 WorkKind::Launch { .. } | WorkKind::Graph => {
@@ -178,7 +179,8 @@ impl PoolEvents {
                 } else {
                     device.hit_own_limit |= !was_refused && !replay.coverage.is_snapshot();
                 }
-                // A snapshot shows no refusals, but the flush before a failure was one's doing.
+                // A snapshot shows no refusals, but a flush just before a failure was caused by
+                // one.
                 if std::mem::take(&mut device.is_flushing) && !was_refused {
                     device.flushes.pop();
                 }

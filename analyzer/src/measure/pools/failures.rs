@@ -32,7 +32,7 @@ pub(crate) struct Failure {
 /// A refusal by the driver that its thread may yet retry.
 struct Pending {
     failure: Failure,
-    /// The thread has launched a kernel since, so it did without.
+    /// The thread has launched a kernel since, so it went on without the memory.
     moved_on: bool,
     satisfied: bool,
 }

@@ -112,7 +112,7 @@ impl Figures {
             avoidable_misses: Some(all.avoidable_misses),
             hit_rate,
             cache_efficiency,
-            // The stats does not see the folded part of a log.
+            // `stats` does not cover the folded part of a log.
             peak_on_device_bytes: trace.fold.is_none().then_some(stats.peak_on_device),
             peak_requested_bytes: Some(stats.peak_requested),
             peak_reserved_bytes: Some(pool.peak_reserved),

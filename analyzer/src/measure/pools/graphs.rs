@@ -1,8 +1,8 @@
 //! Which tensors lie in the private pool of a graph.
 //!
-//! Freeing such a tensor gives nothing back: the pool keeps its memory, and each launch of the graph
-//! uses it again. Compilers and inference servers free a graph's inputs and outputs on purpose
-//! once it is recorded, and go on reading and writing them.
+//! Freeing such a tensor gives nothing back: the pool keeps its memory, and each launch of the
+//! graph uses it again. Compilers and inference servers free a graph's inputs and outputs on
+//! purpose once it is recorded, and go on reading and writing them.
 
 use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
@@ -10,12 +10,12 @@ use rustc_hash::FxHashMap;
 use crate::replay::{Block, Flag};
 use crate::symbols::{Marks, Stacks};
 
-/// What a block itself shows.
+/// What a block's own flags say about whether it is in a graph's pool.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Sign {
     NoTensor,
     Captured,
-    /// Captured work named it, as it may any tensor.
+    /// Captured work named it, which it may also do to a tensor outside the graph's pool.
     Named,
     Nothing,
 }
@@ -43,7 +43,8 @@ impl GraphPools {
         match sign {
             Sign::NoTensor => false,
             Sign::Captured => true,
-            // With no Python frames, that is all that tells an input of a graph tree.
+            // With no Python frames, being named by captured work is the only sign of an input of
+            // PyTorch's graph trees.
             _ if !stacks.has_python(stack) => sign == Sign::Named,
             _ => *self
                 .is_marked

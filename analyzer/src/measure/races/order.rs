@@ -85,7 +85,7 @@ struct StreamState {
 
 #[derive(Default)]
 struct DeviceState {
-    /// All that was put on the legacy stream, on it or any blocking stream, and on any stream.
+    /// The work put on the legacy stream; on it or any blocking stream; and on any stream.
     legacy: Clock,
     blocking: Clock,
     all: Clock,

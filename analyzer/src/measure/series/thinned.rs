@@ -11,7 +11,7 @@ use serde::Serialize;
 
 /// New moments are thinned this many at a time.
 const BATCH: usize = 1 << 14;
-/// Fewer would not be a picture, whatever the budget says.
+/// Fewer would be too coarse to draw, whatever the budget says.
 const MIN_MOMENTS: usize = 200;
 
 #[derive(Clone, Copy)]

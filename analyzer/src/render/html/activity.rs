@@ -82,7 +82,7 @@ struct Subject {
     full_name: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     caller: Option<u32>,
-    /// The grid, the block and the dynamic shared memory.
+    /// The grid, the thread block and the dynamic shared memory.
     #[serde(skip_serializing_if = "Option::is_none")]
     shape: Option<([u32; 3], [u32; 3], u32)>,
     /// In percent, with what limits it.

@@ -8,7 +8,7 @@ use crate::input::ncu::{Figures, Spot, explain_stall};
 use crate::report::views::device::Missing;
 use crate::report::views::device::profiled::{Profiled, Row, Which};
 
-/// A stall reason is explained from this percentage, and left out below the next.
+/// A stall reason is explained from this percentage, and left out below `MINOR_STALL`.
 const MAJOR_STALL: f64 = 20.0;
 const MINOR_STALL: f64 = 1.0;
 /// Below these, warps diverge, and accesses are not coalesced.

@@ -50,7 +50,7 @@ impl ProcessScopes {
     }
 }
 
-/// Indented names, in the order shown. One with no scope counts those left out.
+/// Indented names, in the order shown. A line with no scope says how many were left out.
 fn flatten<'a>(
     scopes: &'a [Scope],
     depth: usize,

@@ -13,7 +13,7 @@ impl Way {
 }
 
 impl<K> Row<K> {
-    /// After `key`, and as far as `count`.
+    /// The first `count` cells of its row, starting with `key`.
     fn cells(&self, key: String, count: usize) -> Vec<String> {
         let cells = [
             key,

@@ -1,7 +1,7 @@
 //! Packs a group of blocks into about a quarter of their size.
 //!
-//! A block is a row of 32-bit words. The group's first row is kept whole, and each column then takes
-//! only as many bytes a row as it needs to say how the others differ from that one.
+//! A block is a row of 32-bit words. The group's first row is kept whole, and each column then
+//! takes only as many bytes a row as it needs to say how the others differ from that one.
 
 use std::io::{self, Read};
 
@@ -38,7 +38,7 @@ struct Head {
     widths: [u8; COLUMNS],
 }
 
-/// Appends the group to `out`, and leaves its blocks spoilt.
+/// Appends the group to `out`, and overwrites its blocks in doing so.
 pub(super) fn pack(group: &mut [Block], holes: Holes, out: &mut Vec<u8>) {
     let filler = group.get(holes.0.trailing_ones() as usize).copied().unwrap_or(Block::zeroed());
     holes.indices().for_each(|index| group[index] = filler);

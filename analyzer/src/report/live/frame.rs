@@ -87,7 +87,7 @@ impl DeviceRow {
         words + "."
     }
 
-    /// Growth that would take a thousand such runs to fill the card does not count.
+    /// Growth does not count if filling the card would take 1,000 times the run's length so far.
     pub fn is_filling(&self) -> bool {
         self.seconds_until_oom.is_some_and(|left| left * 1e9 < 1000.0 * self.time_ns as f64)
     }

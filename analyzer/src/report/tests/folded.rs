@@ -138,7 +138,7 @@ fn program(choices: &[(u8, u64, u64)]) -> Program {
     let (mut program, mut live) = (Program::new(), Live::default());
     program.push(Pool { id: PoolId::new(1).unwrap(), framework: "cupy".into(), kind: None });
     program.alloc(40, PAGE);
-    // A fold's windows are a part of the run so far, and here that is long beside any one call.
+    // A fold's windows grow with the run. Waiting first makes each far longer than one call.
     (0..300).for_each(|_| _ = program.tick());
     choices.iter().for_each(|&choice| live.perform(&mut program, choice));
     program

@@ -1,4 +1,5 @@
-//! Listens to the rules of memory, and keeps the records that would have them do the same again.
+//! Listens to the rules of memory, and keeps the records that a replay needs to reach the same
+//! state.
 
 use super::history::History;
 use super::kept::{KeptRecords, Moment, Serial};

@@ -6,7 +6,8 @@ use crate::Nanos;
 #[derive(Clone, Copy, Default)]
 struct Window {
     low: u64,
-    /// At its start and before its falls. A level that has only risen may yet be taken back.
+    /// The highest level at the window's start or just before a fall. A rise with no fall after it
+    /// is left out, since its block may yet turn out to be a segment.
     high: u64,
     last: u64,
 }
@@ -30,7 +31,7 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Unless `is_fall`, a lower level only takes back a rise.
+    /// Unless `is_fall`, a lower level corrects an earlier rise, and is not counted as a low.
     pub(super) fn set(&mut self, t: Nanos, level: u64, is_fall: bool) {
         let before = std::mem::replace(&mut self.level, level);
         let window = self.windows.at(t, Window::flat(before), Window::join);
@@ -52,8 +53,8 @@ impl History {
         }
     }
 
-    /// In the windows of time `t`, up to the last fall. The blocks that have come since are all
-    /// kept, and some of them may yet turn out to be segments.
+    /// The least and the most in each window up to the last fall, with windows as long as they are
+    /// at `t`. Later blocks are all kept, and some may yet turn out to be segments.
     pub(super) fn until(&self, t: Nanos) -> Vec<(u64, u64)> {
         let mut windows = self.windows.until(t, Window::flat(self.level), Window::join);
         windows.truncate((self.last_fall / window(t)) as usize + 1);

@@ -22,7 +22,8 @@ pub(super) enum Moment {
 /// More than an ordinary block's record takes, with a `chunk` line for its thread.
 const RECORD_BYTES: u64 = 260;
 
-/// Past this many records, a life's new one cancels its opposite instead of being added.
+/// Once a life has this many records, a new one may remove an earlier one that it undoes (an unmap
+/// removes its map), instead of being added.
 const LONG_LIFE: usize = 8;
 
 struct Kept {
@@ -42,7 +43,7 @@ struct Life {
 pub(super) struct KeptRecords {
     records: BTreeMap<Serial, Kept>,
     lives: BlockMap<Serial, Life>,
-    /// KeptRecords that ended but were wanted when last looked at, each with its last record.
+    /// Lives that ended but were wanted when last looked at, each with its last record.
     dead: VecDeque<(Serial, Serial)>,
     /// Each with the last record before it.
     moments: Vec<(Moment, Serial)>,
@@ -114,7 +115,8 @@ impl KeptRecords {
         // Once a handle has been let go, a mapping may have been all that kept the block alive.
         let was_let_go = || earlier.clone().any(|record| matches!(record, Record::Free(_)));
         let undone = (earlier.clone().enumerate().skip(LONG_LIFE).rev())
-            // Without a hold from before one that was given up, the block might end there.
+            // Stop at a released handle or mapping: if an earlier reference were removed, that
+            // release might end the block.
             .take_while(|(_, earlier)| match earlier {
                 Record::Free(_) => false,
                 Record::Unmap(_) => !was_let_go(),

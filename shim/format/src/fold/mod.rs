@@ -1,8 +1,8 @@
 //! Folds the oldest records of a log into what outlives them.
 //!
-//! What is left is a true subset of the records, with totals for the rest. It keeps every block that
-//! was live at a *moment*: a peak, the latest refusal of each kind, or the present. Replaying the
-//! subset therefore reaches each peak exactly, with its holders, and never exceeds it.
+//! What is left is a true subset of the records, with totals for the rest. It keeps every block
+//! that was live at a *moment*: a peak, the latest refusal of each kind, or the present. Replaying
+//! the subset therefore reaches each peak exactly, with its holders, and never exceeds it.
 
 mod blocks;
 mod clock;

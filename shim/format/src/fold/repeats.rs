@@ -28,7 +28,8 @@ fn moved(record: &Record, t: Nanos, ptr: Address) -> Record {
 
 #[derive(Default)]
 pub(super) struct Packer {
-    /// The number and last address of each model, by its line without time and address.
+    /// A *model* is a record that later blocks repeat. This has each one's number and last address,
+    /// by its line without time and address.
     models: FxHashMap<Vec<u8>, (u64, Address)>,
     count: u64,
     key: Vec<u8>,
@@ -78,7 +79,7 @@ impl Packer {
 /// Turns the `repeat` records of one state back into `alloc` and `tensor` records.
 #[derive(Default)]
 pub struct Repeats {
-    /// Each as it was last given out.
+    /// The records that `repeat` refers to, each as it was last given out.
     models: Vec<Record>,
 }
 

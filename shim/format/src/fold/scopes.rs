@@ -11,7 +11,7 @@ const MOST_OPEN: usize = 256;
 /// Past this many, only an optimizer's scopes and the user's own get a count.
 const MOST_COUNTED: usize = 128;
 
-/// An open backward pass, which lends its stack to the autograd thread.
+/// An open backward pass. Its stack completes those of the autograd thread.
 #[derive(Clone, Copy)]
 pub(super) struct Backward {
     pub life: Serial,

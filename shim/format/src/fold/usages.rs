@@ -6,7 +6,7 @@ use super::series::Series;
 use crate::memory::Account;
 use crate::{FoldedStack, Nanos, StackId};
 
-/// A stack with fewer blocks cannot stand for a loop.
+/// A stack with fewer blocks is too rare to infer the main loop from.
 const FEWEST_COUNTED: u64 = 5;
 
 /// A stack, and that of a backward pass that was open on another thread.

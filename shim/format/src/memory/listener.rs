@@ -25,7 +25,8 @@ pub trait Listener {
     /// Its `backed` bytes were added to what its account has in use.
     fn entered_use(&mut self, slot: Slot, account: Account);
 
-    /// They were taken out. Unless `is_fall`, they never counted or more take their place at once.
+    /// Its bytes were taken out of use. Unless `is_fall`, the level did not really fall: they
+    /// should never have counted, or more bytes replace them at once.
     fn left_use(&mut self, slot: Slot, account: Account, is_fall: bool);
 
     fn changed(&mut self, slot: Slot, change: Change);

@@ -73,8 +73,8 @@ impl Fault {
         }
     }
 
-    /// What it would be if one end of a copy lay in a freed block. The host reuses addresses too, so
-    /// an end that the log calls host memory is no fault.
+    /// What it would be if one end of a copy lay in a freed block. The host reuses addresses too,
+    /// so an end that the log calls host memory is no fault.
     pub fn of_access(direction: Direction, writes: bool) -> Option<Self> {
         match (direction, writes) {
             (Direction::OnHost, _) | (Direction::ToDevice, false) | (Direction::ToHost, true) => {

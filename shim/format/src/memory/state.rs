@@ -86,14 +86,14 @@ pub struct State<T> {
     pub(super) tensor_ranges: Ranges,
     pub(super) vacancies: Vacancies,
     pub(super) hints: Hints,
-    /// The pages that have been created since the last other change of what is in use, each with
-    /// the rise that came before it. A page that turns out to be a pool's was no rise.
+    /// Physical allocations made since the last other change of what is in use, each with the
+    /// account's `last_rise` before it. That is restored if the page turns out to be a pool's.
     pub(super) new_pages: Vec<(Slot, Account, Point)>,
     /// The pools whose definitions give a kind of memory.
     pub(super) pool_kinds: FewMap<PoolId, Memory>,
     /// The records are a fold's subset, which states its vacancies and backings outright.
     pub(super) is_thinned: bool,
-    /// The records are a framework's own account, in which every driver block is a segment.
+    /// The records are a framework's snapshot, in which every driver block is a segment.
     pub(super) is_snapshot: bool,
     pub(super) has_default_framework: bool,
 }

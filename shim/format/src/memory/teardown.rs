@@ -6,7 +6,7 @@ use super::state::State;
 use crate::Record;
 use crate::collections::Slot;
 
-/// More work than destructors do: an embedded interpreter ended and the program went on.
+/// More work than this is not destructors': an embedded interpreter ended, and the program went on.
 const MOST_WORK: u32 = 256;
 
 /// The records since the teardown began, each with its thread, held back in case it is the end.
@@ -17,7 +17,7 @@ pub struct Teardown {
 }
 
 impl Teardown {
-    /// Returns whether the program is evidently still at work, so that the records are due.
+    /// Returns whether the program is evidently still at work, so the held records must be applied.
     pub fn hold(&mut self, tid: u32, record: Record) -> bool {
         self.work += u32::from(matches!(
             record,
@@ -32,8 +32,8 @@ impl Teardown {
         self.work > MOST_WORK
     }
 
-    /// It was the end. Counts the driver's calls, leaves live bytes as they were, and returns the
-    /// blocks that it freed.
+    /// For a teardown that did end the run. Counts the driver's calls, leaves live bytes as they
+    /// were, and returns the blocks that it freed.
     pub fn count<T>(&self, state: &mut State<T>) -> Vec<Slot> {
         let (mut new, mut freed, mut tensors) = (Vec::new(), Vec::new(), Vec::new());
         for (_, record) in &self.records {

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 /// A lock that stays the same for this long was left by a process that died.
 const ABANDONED_AFTER: Duration = Duration::from_secs(10);
-/// So was one whose time is further back than a file server's clock is ever wrong.
+/// A lock this old was abandoned too: no file server's clock is wrong by so much.
 const LONG_AGO: Duration = Duration::from_secs(3600);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const LONGEST_NAP: Duration = Duration::from_millis(16);
@@ -37,7 +37,7 @@ impl FolderLock {
                 (holder, since) = (made, Instant::now());
             }
             let is_old = made.and_then(|at| at.elapsed().ok()).is_some_and(|age| age > LONG_AGO);
-            // Only one process may remove it, or a second would remove its successor.
+            // Only one process may remove it, or a second could remove the next owner's lock.
             if (is_old || since.elapsed() > ABANDONED_AFTER)
                 && let Some(_only_remover) = Self::try_take(path.with_extension("unlock"))?
                 && made.is_some_and(|made| Some(made) == made_at(&path))

@@ -81,8 +81,9 @@ fn claim_under_lock(first: &Path, me: &Header, begin: Begin) -> io::Result<Claim
     if let Some(leader) = own_leader(first, me) {
         return join(first, &leader, me, begin);
     }
-    // Another run in this folder may have moved ours aside while it was going. It has not if the
-    // launch was since repeated: then that attempt lacks our rank only because it failed.
+    // Another run in this folder may have moved ours aside while it was going. But if the same
+    // launch was started again since, the earlier one is not ours: it lacks our rank only because
+    // it failed.
     let earlier = earlier_runs(first)?;
     let launch = me.variable(LAUNCH);
     let same_launch = |other: &Header| other.variable(LAUNCH) == launch;
@@ -147,7 +148,7 @@ fn own_leader(first: &Path, me: &Header) -> Option<Box<Header>> {
 
 fn is_own_launch(me: &Header, first: &Path, leader: &Header) -> bool {
     let (Some(launch), Some(rank)) = (me.variable(LAUNCH), me.rank) else { return false };
-    // A launch has each rank once: a stranger with our rank shows that the job has been run again.
+    // A launch has each rank once: if another process tree has our rank, the job was run again.
     leader.variable(LAUNCH) == Some(launch)
         && is_recent(me, leader)
         && holder_of_rank(rank, first, leader).is_none_or(|holder| same_tree(me, &holder))

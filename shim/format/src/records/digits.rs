@@ -15,7 +15,8 @@ pub fn eight_decimal(bytes: &[u8; 8]) -> Option<u64> {
     Some(fours.wrapping_mul(10_000 << 32 | 1) >> 32)
 }
 
-/// Appends the digits that `bytes` start with to `value`, and counts them. `None` if all are digits.
+/// Appends the digits that `bytes` start with to `value`, and counts them. `None` if all are
+/// digits.
 #[inline(always)]
 pub fn few_decimal(mut value: u64, bytes: &[u8; 8]) -> Option<(u64, usize)> {
     for (count, byte) in bytes.iter().enumerate() {

@@ -75,8 +75,8 @@ fn letters(word: &str) -> impl Iterator<Item = char> {
         .map(|letter| letter.to_ascii_lowercase())
 }
 
-/// One row a record: `Name = "tag" [t] { field: Type, ... }`. `[t]` gives it a time, and `[]` makes it
-/// a definition. `in Box` keeps a large, rare record from widening `Record`.
+/// One row a record: `Name = "tag" [t] { field: Type, ... }`. `[t]` gives it a time, and `[]` makes
+/// it a definition. `in Box` keeps a large, rare record from widening `Record`.
 macro_rules! records {
     ($($(#[$doc:meta])* $name:ident $(in $holder:ident)? = $tag:literal [$($t:ident)?] {
         $($(#[$field_doc:meta])* $field:ident: $type:ty,)*
@@ -139,7 +139,8 @@ macro_rules! records {
                 Some((found?, length))
             }
 
-            /// As `scan`, but it builds the record in an empty `place`, which saves copying it there.
+            /// As `scan`, but it builds the record in an empty `place`, which saves copying it
+            /// there.
             #[inline(always)]
             pub fn scan_into(bytes: &[u8], place: &mut Option<Self>) -> Option<usize> {
                 let mut cursor = Cursor::new(bytes);

@@ -13,7 +13,7 @@ pub use table::*;
 pub use values::*;
 
 impl Fact {
-    /// Says that the records are a framework's own account of its pool, and no log of calls.
+    /// Says that the records are a framework's own history of its pool, and not a log of calls.
     pub fn snapshot() -> Self {
         Self { key: "source".into(), value: "snapshot".into() }
     }

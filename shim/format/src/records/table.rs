@@ -376,7 +376,7 @@ records! {
     /// The Python interpreter has begun to shut down, and frees whatever it still holds.
     Teardown = "teardown" [t] {}
 
-    /// The process is ending by its own will. Late destructors may still add records.
+    /// The process is exiting or calling `exec`. Late destructors may still add records.
     End = "end" [t] {
         how: Ending,
     }
@@ -455,14 +455,14 @@ records! {
         longest: Option<u64>,
     }
 
-    /// How often one call did the same wrong to one stack's blocks in the thinned stretch. Each
+    /// How often one call misused one stack's blocks in the same way in the thinned stretch. Each
     /// pair is a stack, and that of a backward pass that was open on another thread.
     FoldedMisuse in Box = "folded_misuse" [t] {
         fault: Fault,
         call: (StackId, StackId),
         count: u64,
         dev: u32,
-        /// Like what follows, that of the first time.
+        /// This field and those below describe the first occurrence.
         ptr: Address,
         /// The block's. 0 if there was none.
         size: u64,
@@ -512,7 +512,7 @@ records! {
         refusals: u64,
         /// Successful frees of an address that was not live.
         unknown_frees: u64,
-        /// Allocations at an address that still was.
+        /// Allocations at an address that was still live.
         missed_frees: u64,
     }
 

@@ -53,7 +53,7 @@ word! {
     Address;
     /// An opaque handle of the GPU's API: an event, a pool, an executable graph.
     Handle;
-    /// A stream's handle, the same whichever API or per-thread twin named it.
+    /// A stream's handle, the same whichever API, or per-thread variant of a call, named it.
     Stream;
     /// An offset into a module, a Python line, or the address of code that is in no module.
     Place;

@@ -1,6 +1,6 @@
 //! Insights into scopes and kernels: which are slow or erratic, and what scopes do with memory.
 //!
-//! All are info. A rank alone would accuse something in every run, so each also needs a margin.
+//! All are info. Something comes first in every run, so each must also lead by a margin.
 
 mod scopes;
 #[cfg(test)]
@@ -50,7 +50,7 @@ config! {
 struct KernelCalls {
     stack: StackId,
     dev: u32,
-    /// Device time against blocks in the grid.
+    /// Device time against thread blocks in the grid.
     series: PairStats,
 }
 

@@ -95,7 +95,7 @@ fn wasteful(trace: &Trace, scopes: &Scopes, config: &Config) -> Vec<Draft> {
     }
     let draft = |(&id, calls): (&ScopeId, &ScopeCalls)| {
         let (kept, rise) = (calls.wasteful.mean_x(), calls.wasteful.mean_y());
-        // A backward pass exists to use up activations, and a whole step ends where it began.
+        // A backward pass is meant to free activations, and a whole step to keep nothing.
         let is_step = trace
             .scopes
             .nodes()

@@ -119,7 +119,7 @@ impl Blocks {
     }
 
     /// Gives `size` bytes, `skip` bytes into a block, a new state. Returns the block that has them
-    /// now, which has joined its like on either side unless it is used.
+    /// now. Unless it is used, it has been merged with neighbours in the same state.
     pub fn turn(&mut self, mut id: BlockId, skip: u64, size: u64, state: State) -> BlockId {
         self.unlist(id);
         if skip > 0 {

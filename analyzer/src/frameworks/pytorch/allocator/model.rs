@@ -156,7 +156,7 @@ impl Model {
         }
     }
 
-    /// Returns whether the device has room. Nothing flushes the cache for another library's sake.
+    /// Returns whether the device has room. PyTorch does not flush its cache for another library.
     pub fn set_outside(&mut self, bytes: u64) -> bool {
         let shrinks = bytes <= self.outside;
         self.outside = bytes;
@@ -229,7 +229,7 @@ impl Model {
         Some(self.blocks.add_segment(pool, address, segment, State::Free))
     }
 
-    /// Maps pages until a free block of `size` exists. Pages of an earlier turn stay on a failure.
+    /// Maps pages until a free block of `size` exists. On a failure, those mapped so far stay.
     fn expand(&mut self, pool: usize, size: u64) -> Option<BlockId> {
         let page = self.settings.page(self.blocks.key(pool).small);
         let mut block = self.room_to_expand(pool, size).or_else(|| {

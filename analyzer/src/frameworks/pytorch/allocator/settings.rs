@@ -76,7 +76,7 @@ impl Default for Settings {
 }
 
 impl Settings {
-    /// The text that PyTorch reads among a process's variables. The first one set wins whole.
+    /// The text that PyTorch reads among a process's variables. Only the first one set is used.
     pub fn text_in(env: &[(String, String)]) -> &str {
         ["PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_HIP_ALLOC_CONF", "PYTORCH_ALLOC_CONF"]
             .iter()

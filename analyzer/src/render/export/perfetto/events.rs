@@ -63,7 +63,8 @@ impl<'a> Events<'a> {
 
     /// The destination keeps its own first error.
     fn write(&mut self, phase: char, tid: usize, rest: fmt::Arguments) {
-        // The viewer takes thread ids for unique, and one that equals the pid for the main thread.
+        // The viewer assumes that thread ids are unique, and that one equal to the pid is the main
+        // thread.
         let (pid, tid) = (self.pid, if tid == 0 { self.pid } else { self.pid << 16 | tid });
         let separator = std::mem::replace(&mut self.separator, ",\n");
         _ = write!(self.out, r#"{separator}{{"ph":"{phase}","pid":{pid},"tid":{tid},{rest}}}"#);

@@ -210,7 +210,7 @@ impl Observer for Process<'_> {
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        // The second pass meets the same trouble, and reports it.
+        // If the blocks cannot be read, the lifetime pass fails too and reports it.
         _ = trace.each_block(|block| {
             if block.born.seq <= trace.start.seq {
                 self.change(block, None, Levels::add);

@@ -13,7 +13,7 @@ const MAX_DEPTH: u8 = 64;
 const MAX_STACK: usize = 1 << 18;
 /// Enough for ten million history entries.
 const MAX_OBJECTS: usize = 1 << 26;
-/// Steps that a walk may take for each byte of the file.
+/// Units of work that a walk over the objects may take for each byte of the file.
 const STEPS_PER_BYTE: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,7 +8,7 @@ use memtrace_format::{Memory, OUT_OF_MEMORY, Record, StackId};
 use super::{Pickler, address, frames, has_pool};
 use crate::replay::{Account, Block, Event, Flag, Observer, Point, Replay, Topics, Trace};
 
-/// A program that probes for free memory in a loop must not fill ours.
+/// A program that probes for free memory in a loop must not exhaust the analyzer's memory.
 const MAX_REFUSALS: usize = 1 << 16;
 
 struct Refusal {
