@@ -96,11 +96,11 @@ def test_a_log_cut_short_is_analysed_and_marked_incomplete(run):
     ("command", "cause"),
     [
         ("true", "it is empty"),
-        ("jq .", "jq -c"),
-        ("tail -n +2", "without the header"),
+        ("jq .", "one JSON record a line"),
+        ("tail -n +2", "its first line is a memtrace header"),
         ("""sed '1s/"version":1/"version":99/'""", "version 99"),
         ("""echo '{"traceEvents": []}'""", "not a memtrace log"),
-        ("cat /bin/true", "it is a program"),
+        ("cat /bin/true", "not a memtrace log"),
     ],
 )
 def test_what_is_no_log_is_refused_with_the_cause(run, command, cause):

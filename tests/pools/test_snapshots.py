@@ -21,6 +21,8 @@ def written(case, suffix):
 def test_a_history_that_starts_late_gives_pytorchs_totals(case):
     report = report_json(written(case, ".pickle"))
     assert report["devices"][0]["pool"] == {
+        "framework": "pytorch",
+        "memory": "device",
         "allocations": case.stats["allocation.all.allocated"],
         "frees": case.stats["allocation.all.freed"],
         "allocated_bytes": case.stats["allocated_bytes.all.current"],

@@ -43,6 +43,12 @@ def test_a_leak_and_its_pace(fault):
     assert_same_leak(*(done.report() for done in runs(fault)))
 
 
+@pytest.mark.parametrize("fault", ["late", "paused"])
+def test_a_steady_pace_is_exact(fault):
+    [leak] = findings(runs(fault)[1].report(), "leak")
+    assert leak["metrics"]["bytes_per_step"] == 64 << 10
+
+
 @pytest.mark.parametrize("fault", ["warm_up", "emptied"])
 def test_memory_that_is_bounded_is_no_leak(fault):
     assert [warnings(done.report()) for done in runs(fault)] == [[], []]

@@ -73,7 +73,7 @@ def test_options_choose_what_is_shown_and_leave_the_score(leaky):
     [leak] = leaky.report("--top", 1, "--max-stack-depth", 1)["findings"]
     assert [frame["function"] for frame in leak["stack"]] == ["main"]
     assert leaky.report("--only", "dead_write")["summary"]["score"] == 85
-    assert findings(leaky.report("--only", "pools,leak"), "leak") != []
+    assert findings(leaky.report("--only", "fragmentation,leak"), "leak") != []
     assert "needs --between" in leaky.text("--only", "leaks")
 
 

@@ -8,14 +8,12 @@ use serde_json::json;
 
 use super::Config;
 use super::fragments::KIND;
-use crate::base::units::{Bytes, MIB, counted, percent, share};
+use crate::base::units::{Bytes, counted, percent, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Draft, Findings, Saving, Subject};
+use crate::measure::card::page_rounding;
 use crate::replay::{Account, Amount, Block, Flag, Trace};
 use crate::symbols::SiteId;
-
-/// The driver packs blocks of up to half a page together, and gives larger ones whole pages.
-const PAGE: u64 = 2 * MIB;
 
 #[derive(Default)]
 pub(super) struct Granularity {
@@ -33,14 +31,14 @@ struct Loss {
 impl Granularity {
     #[inline]
     pub fn on_alloc(&mut self, block: &Block, trace: &Trace) {
-        if block.has(Flag::Tensor) || block.kind() != Memory::Device || block.size <= PAGE / 2 {
+        if block.has(Flag::Tensor) || block.kind() != Memory::Device {
             return;
         }
-        let Some(account) = block.account() else { return };
+        let Some((account, lost)) = block.account().zip(page_rounding(block.size)) else { return };
         if block.is_live_at(trace.accounts.in_use(account).peak_at.seq) {
             let loss = self.sites.entry((account, trace.site_of(block))).or_default();
             loss.amount += Amount::of(block);
-            loss.lost += (PAGE - block.size % PAGE) % PAGE;
+            loss.lost += lost;
             loss.stack = block.stack();
         }
     }

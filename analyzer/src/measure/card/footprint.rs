@@ -8,8 +8,13 @@ use memtrace_format::{Handle, Memory, Nanos, Reading, Record};
 use super::bounds::{Bounds, Course};
 use crate::replay::{Block, Event, Observer, Replay, Topics};
 
-/// The driver backs a large allocation with whole pages of this size.
 const PAGE: u64 = 2 << 20;
+
+/// What the driver adds to a block that gets whole pages. It packs those of up to half a page.
+pub(crate) fn page_rounding(size: u64) -> Option<u64> {
+    (size > PAGE / 2).then(|| size.wrapping_neg() % PAGE)
+}
+
 /// A stream-ordered pool grows by this much at a time.
 const POOL_STEP: u64 = 32 << 20;
 /// No record says how long a context takes to give its memory back.
@@ -43,11 +48,7 @@ impl Footprint {
         match block.kind() {
             Memory::Device | Memory::Array | Memory::Physical => {
                 self.asked = change(self.asked, size);
-                let rounding = if size > PAGE / 2 {
-                    size.wrapping_neg() % PAGE
-                } else {
-                    size.wrapping_neg() % 512
-                };
+                let rounding = page_rounding(size).unwrap_or(size.wrapping_neg() % 512);
                 self.perhaps = change(self.perhaps, rounding);
             }
             Memory::Pooled | Memory::Graph => self.pooled = change(self.pooled, size),

@@ -6,6 +6,7 @@ pub(crate) mod gap;
 mod samples;
 mod tenants;
 
+pub(crate) use footprint::page_rounding;
 pub(crate) use footprint::{Footprint, Footprints};
 pub(crate) use samples::{CardId, CardSummary, Gauge, HostSummary, Samples, instant};
 pub(crate) use tenants::{Gaps, Owner};

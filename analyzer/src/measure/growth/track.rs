@@ -17,6 +17,8 @@ pub(crate) struct Track {
     /// The lowest bytes and the lowest blocks in each window that has begun.
     floors: [Amount; MAX_WINDOWS],
     windows_begun: usize,
+    /// Live at each of `Windows::exact`.
+    exact: [Amount; 2],
     /// The site's last allocation.
     pub last_born: u64,
     /// Live at the end of the last window.
@@ -61,6 +63,11 @@ impl Track {
         }
         self.enter(windows.begun(self.windows_begun, block.born.seq));
         self.live += Amount::of(block);
+        for (live, start) in self.exact.iter_mut().zip(windows.exact.iter().flatten()) {
+            if block.is_live_at(start.at.seq.saturating_sub(1)) {
+                *live += Amount::of(block);
+            }
+        }
         if self.windows_begun <= 1 {
             self.early_size = self.early_size.max(block.size);
         } else if self.windows_begun + 1 >= windows.starts.len() {
@@ -150,7 +157,20 @@ impl Track {
             self.survivors_growth(windows, trace)
                 .filter(|growth| !self.lacks_lives || growth.period.is_some())
         })?;
-        (windows.are_stated || !self.is_set_up(churns, trace)).then_some(growth)
+        let bytes_per_step =
+            growth.bytes_per_step.map(|pace| self.exact_pace(pace, windows).unwrap_or(pace));
+        (windows.are_stated || !self.is_set_up(churns, trace))
+            .then_some(Growth { bytes_per_step, ..growth })
+    }
+
+    /// A fold's steps are placed only roughly. The detailed part gives the pace exactly, unless too
+    /// few blocks were gained there or it is so unlike the `estimate` that the pace has changed.
+    fn exact_pace(&self, estimate: f64, windows: &Windows) -> Option<f64> {
+        const FEWEST_BLOCKS: u64 = 32;
+        let ([first, last], [before, after]) = (windows.exact?, self.exact);
+        let pace = after.bytes.checked_sub(before.bytes)? as f64 / (last.step - first.step) as f64;
+        let is_alike = pace.max(estimate) < 1.5 * pace.min(estimate);
+        (is_alike && after.blocks >= before.blocks + FEWEST_BLOCKS).then_some(pace)
     }
 
     fn steady_growth(&self, windows: &Windows) -> Option<Growth> {

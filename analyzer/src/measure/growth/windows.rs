@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::replay::{Fold, Point, StepSource, Trace, Usage};
+use crate::replay::{Fold, Point, StepSource, StepSpan, Trace, Usage};
 
 /// At most this many, and then the last step is one more.
 const WINDOWS: usize = 8;
@@ -25,6 +25,8 @@ pub(crate) struct Windows {
     pub follow_steps: bool,
     /// The program marks its loop, so a set-up loop cannot be mistaken for it.
     pub are_stated: bool,
+    /// In a folded log, the first and the last step that begin in the detailed part.
+    pub exact: Option<[Start; 2]>,
     /// The last allocation in a module's `forward`, or the highest number if there is none.
     pub last_forward: u64,
 }
@@ -61,8 +63,14 @@ impl Windows {
         let mut chosen: Vec<_> =
             (0..=count).filter_map(|window| steps.span(second + window * body / count)).collect();
         chosen.dedup();
+        let start = |span: &StepSpan| Start { at: span.start, step: span.first };
+        let after_fold =
+            trace.fold.as_ref().and_then(|fold| steps.span(steps.of(fold.end().seq) + 2));
+        let exact =
+            after_fold.as_ref().zip(chosen.last()).filter(|(first, last)| first.first < last.first);
         Self {
-            starts: chosen.iter().map(|span| Start { at: span.start, step: span.first }).collect(),
+            exact: exact.map(|(first, last)| [first, last].map(start)),
+            starts: chosen.iter().map(start).collect(),
             end: trace.steps.end.seq,
             follow_steps: true,
             are_stated: !matches!(trace.steps.source, StepSource::Allocation(_)),

@@ -37,7 +37,9 @@ const isOf = (process) => (other) => other.host === process.host && other.pid ==
 function drawnView(drawn_process, view, flame) {
   const names = ["in_use", "reserved", "driver", "card", "busy"];
   const series = Object.fromEntries(names.map((name) => [name, unpackSeries(view[name])]));
-  const tracks = drawn_process.activity.tracks.filter((it) => [null, view.device].includes(it.device));
+  const tracks = drawn_process.activity.tracks.filter((it) =>
+    [null, view.device].includes(it.device),
+  );
   const activity = { ...drawn_process.activity, tracks };
   const host_busy = unpackSeries(drawn_process.host_busy);
   const { steps, folded_until } = drawn_process;

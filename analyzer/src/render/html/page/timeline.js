@@ -3,11 +3,11 @@
 import { siteColour, stackBands } from "./bands.js";
 import { action, card, choice, el, fill, showTip, swatch } from "./dom.js";
 import { bytes, clock, duration } from "./format.js";
-import { activityRows, blockRow, stepRow, timeRow } from "./tracks.js";
 import { memoryRow, totalLines } from "./memory-chart.js";
 import { countUpTo } from "./model.js";
 import { Painter } from "./painter.js";
 import { Scale } from "./scale.js";
+import { activityRows, blockRow, stepRow, timeRow } from "./tracks.js";
 
 /** For the rows' labels. */
 const GUTTER = 124;
