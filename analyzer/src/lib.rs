@@ -37,6 +37,7 @@ pub use base::ProcessId;
 pub use commands::main;
 pub use findings::{Analyzer, CombinedSaving, Evidence, Finding, Kind, MemoryKind, Related};
 pub use findings::{Setting, Settings, Severity, Subject, Unmeasured, analyzers};
+pub use measure::tensors::Description;
 pub use replay::StepSource;
 pub use report::{Device, Holder, HostMemory, Kernel, NotMeasured, Pool, Process, Recommendation};
 pub use report::{Report, State, Summary, Timeline};

@@ -49,6 +49,7 @@ def measure(scale: float) -> Iterator[Row]:
             trainer(cleanup, traced=True),
             trainer(cleanup, traced=True, MEMTRACE_EVENTS="memory"),
             trainer(cleanup, traced=True, MEMTRACE_GPU_TIME="1"),
+            trainer(cleanup, traced=True, MEMTRACE_SHAPES="0"),
         ]
         for train in trainers:
             train(WARM_UP_STEPS)
@@ -59,11 +60,12 @@ def measure(scale: float) -> Iterator[Row]:
         extra = differences(times, bare)
         return [median(extra[at : at + turns]) for at in range(0, len(extra), turns)]
 
-    history, everything, memory, timed = map(added, others)
+    history, everything, memory, timed, sizes_only = map(added, others)
     for work, ours, target in [
         ("CPU added to a PyTorch training step, every event and stack", everything, 0.5),
         ("The same with `MEMTRACE_EVENTS=memory`", memory, 0.3),
         ("The same with `MEMTRACE_GPU_TIME=1`", timed, None),
+        ("What shapes and layers add to the first", differences(everything, sizes_only), 0.03),
     ]:
         measured = (
             f"{median(ours):.2f} ms; {median(history):.2f} ms; a step is {median(bare):.1f} ms"

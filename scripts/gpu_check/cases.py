@@ -35,6 +35,8 @@ class Case:
     tolerance: float = 0
     # Run by `memtrace-analyze record`, which samples the device. Its views are checked too.
     sampled: bool = False
+    # The dims of a weight in each layer. `show tensors` must place it, with its gradient and state.
+    weights: dict[str, list[int]] = field(default_factory=dict)
 
 
 def torch(name: str, **options: Any) -> Case:
@@ -57,7 +59,7 @@ CASES = {
             "early_allocation": "&results",
         },
     ),
-    "torch": torch("train"),
+    "torch": torch("train", weights={"Sequential.0": [2048, 512], "Sequential.2": [512, 2048]}),
     "torch-leak": Case(WORKLOADS / "leak_loss_list.py", faults={"leak": "val_losses.append"}),
     "torch-lifetimes": Case(
         WORKLOADS / "idle_tensor.py",
@@ -141,3 +143,21 @@ def view_complaints(hotspots: Json, transfers: Json) -> Iterator[str]:
     yield from (
         f"no speed for {kind} copies" for kind in ("pageable", "pinned") if kind not in timed
     )
+
+
+def tensor_complaints(case: Case, tensors: Json, layers: Json) -> Iterator[str]:
+    """Each thing that `show tensors` and `show layers` lack."""
+    [device] = tensors["devices"]
+    rows = device["tensors"]
+    # The size of cuBLAS's workspace depends on the card, and it has no shape.
+    others = sum(row["bytes"] for row in rows if row["category"] != "workspace")
+    if device["with_shape_bytes"] < 0.85 * others:
+        yield f"only {device['with_shape_bytes']} of {others} bytes have a shape"
+    paths = {row["path"] for row in layers["devices"][0]["layers"]}
+    for layer, dims in case.weights.items():
+        if layer not in paths:
+            yield f"there is no layer {layer}"
+        alike = [row for row in rows if sorted(row["shape"] or []) == sorted(dims)]
+        found = {row["category"] for row in alike if row["layer"] == layer}
+        missing = {"parameters", "gradients", "optimizer_state"} - found
+        yield from (f"{layer} has no {category} of {dims}" for category in sorted(missing))

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .cases import Case, Json, complaints, view_complaints
+from .cases import Case, Json, complaints, tensor_complaints, view_complaints
 
 # So that one hang does not use up the time of the cases after it.
 SHARE_OF_TIME_FOR_A_COMMAND = 0.3
@@ -150,6 +150,9 @@ class Runner:
         if case.sampled:
             views = [self.analyze(folder, view, "show", view) for view in ("hotspots", "transfers")]
             wrong += view_complaints(*views)
+        if case.weights:
+            views = [self.analyze(folder, view, "show", view) for view in ("tensors", "layers")]
+            wrong += tensor_complaints(case, *views)
         how = f"within {case.tolerance:.0%}" if case.tolerance else "equal"
         agreed = [f"{how}: {', '.join(own)}"] if own else []
         verdict = f"found {', '.join(case.faults)}" if case.faults else "no warning"

@@ -41,6 +41,8 @@ pub(crate) struct Config {
     pub stack_depth: usize,
     pub max_size: u64,
     pub gpu_time: bool,
+    /// Tensors get their shapes and layers.
+    pub shapes: bool,
     pub io: Io,
     pub quiet: bool,
     /// Each variable but the output's, with the value in force, for the log's header.
@@ -89,6 +91,7 @@ impl Config {
                 |text| parse_size(text).filter(|&size| size >= SMALLEST_MAX_SIZE),
             ),
             gpu_time: reader.choice("MEMTRACE_GPU_TIME", &flag),
+            shapes: reader.choice("MEMTRACE_SHAPES", &[("1", true), ("0", false)]),
             io: reader.choice(
                 "MEMTRACE_IO",
                 &[("auto", Io::Auto), ("map", Io::Map), ("write", Io::Write)],

@@ -62,6 +62,20 @@ def test_a_tensor_has_its_stream_and_requested_size(traced):
     assert tensor.get("requested") == (None if traced.version == "2.1.2" else 12345)
 
 
+def test_each_dtype_has_its_name_and_each_way_to_make_a_tensor_its_shape(traced):
+    shapes = {shape["id"]: shape for shape in traced.of("shape")}
+    made = [shapes[tensor["shape"]] for tensor in traced.of("tensor") if "shape" in tensor]
+    found = [[shape["dtype"], shape.get("dims", [])] for shape in made]
+
+    assert len(traced.printed["shapes"]) > 15
+    assert [shape for shape in traced.printed["shapes"] if shape not in found] == []
+
+
+def test_a_layer_has_its_name_and_the_addresses_of_its_weights(traced):
+    [layer] = traced.of("layer", name="layer")
+    assert [int(address, 16) for address in layer["weights"]] == traced.printed["weights"]
+
+
 def test_only_the_collectors_free_is_marked(traced):
     [tensor] = traced.of("tensor", size=77 * 512)
     teardown = traced.of("teardown")[0]["t"]

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
 use crate::base::units::Bytes;
+use crate::measure::tensors::{Among, Description, Facts, SiteTensors};
 use crate::replay::savings::{Fix, Remedy};
 use crate::replay::{Account, ScopeId, Trace};
 use crate::symbols::{Frame, Site, SiteId, source_line};
@@ -29,6 +30,8 @@ pub(crate) struct Draft {
     /// With none, the user's frame in `stack` stands for the site.
     pub site: Option<SiteId>,
     pub scope: ScopeId,
+    /// A request that failed. Other drafts are about the tensors of their site.
+    pub request: Option<Facts>,
     pub related: Vec<(&'static str, StackId)>,
     pub evidence: Vec<Evidence>,
     /// A JSON object.
@@ -72,6 +75,7 @@ impl Draft {
             stack: StackId::NONE,
             site: None,
             scope: ScopeId::ROOT,
+            request: None,
             related: Vec::new(),
             evidence: Vec::new(),
             metrics: Value::Null,
@@ -93,8 +97,22 @@ impl Draft {
         Some(Fix { device: self.device?, site: self.site?, remedy })
     }
 
+    fn tensor(&self, trace: &Trace, tensors: &SiteTensors) -> Option<Description> {
+        let among = match self.kind.piles_up() {
+            true => Among::Kept,
+            false if self.is_peak_holder => Among::AtPeak,
+            false => Among::All,
+        };
+        match self.request {
+            Some(request) => {
+                Some(Description::of(request, trace)).filter(Description::tells_anything)
+            }
+            None => tensors.describe(self.device?, self.site?, among, trace),
+        }
+    }
+
     /// All but its saving.
-    pub(super) fn describe(&self, trace: &Trace) -> Finding {
+    pub(super) fn describe(&self, trace: &Trace, tensors: &SiteTensors) -> Finding {
         let (stacks, header) = (&trace.stacks, &trace.header);
         let site = match self.site {
             Some(site) => Some(trace.sites.get(site).clone()),
@@ -131,6 +149,7 @@ impl Draft {
             site,
             scopes: trace.scopes.path(self.scope),
             module_class: stacks.tags(self.stack).module_class.as_deref().map(Into::into),
+            tensor: self.tensor(trace, tensors),
             stack: stacks.frames(self.stack).to_vec(),
             related: related.collect(),
             evidence: self.evidence.clone(),

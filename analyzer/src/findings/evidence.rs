@@ -23,6 +23,11 @@ impl Evidence {
         Self::Row(format!("  {:>9}{share}  {words}", Bytes(bytes)))
     }
 
+    /// More words for the row before it, which has a share.
+    pub(crate) fn under_row(words: &str) -> Self {
+        Self::Row(format!("{:20}{words}", ""))
+    }
+
     /// Nothing at all, if there are no rows.
     pub(crate) fn table(heading: &str, rows: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut rows = rows.into_iter().peekable();

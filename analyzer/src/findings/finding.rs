@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::evidence::Evidence;
 use super::kind::Kind;
 use crate::base::ProcessId;
+use crate::measure::tensors::Description;
 use crate::replay::Account;
 use crate::symbols::{Frame, Site};
 
@@ -129,6 +130,8 @@ pub struct Finding {
     pub scopes: Vec<String>,
     /// The innermost module of a model in the stack.
     pub module_class: Option<String>,
+    /// What its tensors are, or the one that could not be made.
+    pub tensor: Option<Description>,
     /// The allocation's, innermost frame first.
     pub stack: Vec<Frame>,
     /// The other stacks that take part, such as the two frees of a double free.

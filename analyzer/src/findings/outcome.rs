@@ -9,6 +9,7 @@ use super::{DeviceFigures, Draft, Entry, Finding, Findings, Kind, Saving, Settin
 use super::{Unmeasured, WarningThreshold};
 use crate::base::units::share;
 use crate::input::log::ProcessLog;
+use crate::measure::tensors::SiteTensors;
 use crate::replay::savings::{self, Plan};
 use crate::replay::{Account, Observer, Session, Trace};
 
@@ -17,6 +18,7 @@ const TOP_FIXES: usize = 5;
 
 pub(crate) struct Outcome {
     pub trace: Trace,
+    pub tensors: SiteTensors,
     /// The most urgent first.
     pub findings: Vec<Finding>,
     pub suppressed: u64,
@@ -45,9 +47,7 @@ pub(crate) fn analyze(
     let mut analyses: Vec<_> = Entry::all().filter_map(start).collect();
     let mut observers: Vec<&mut dyn Observer> = Vec::new();
     observers.extend(analyses.iter_mut().map(|analysis| &mut **analysis as &mut dyn Observer));
-    observers.extend(
-        extra_observers.iter_mut().map(|extra_observer| &mut **extra_observer as &mut dyn Observer),
-    );
+    observers.extend(extra_observers.iter_mut().map(|it| &mut **it as &mut dyn Observer));
     let trace = session.replay(log, &mut observers)?;
 
     let mut handed_in = Findings::default();
@@ -62,10 +62,11 @@ pub(crate) fn analyze(
             unmeasured_kinds.entry(kind).or_insert(reason);
         }
     }
+    let tensors = SiteTensors::of(&trace)?;
     let shown =
         drafts.iter().filter(|draft| draft.device.is_none_or(|dev| session.selection.shows(dev)));
     let (suppressed, mut kept): (Vec<_>, Vec<_>) = shown
-        .map(|draft| (draft, draft.describe(&trace)))
+        .map(|draft| (draft, draft.describe(&trace, &tensors)))
         .partition(|(_, finding)| settings.suppresses(finding));
 
     measure_each(&trace, &mut kept)?;
@@ -73,7 +74,16 @@ pub(crate) fn analyze(
     let together = measure_together(&trace, &mut kept)?;
     let findings = kept.into_iter().map(|(_, finding)| finding).collect();
     let suppressed = suppressed.len() as u64;
-    Ok(Outcome { trace, findings, suppressed, not_measured, unmeasured_kinds, devices, together })
+    Ok(Outcome {
+        trace,
+        tensors,
+        findings,
+        suppressed,
+        not_measured,
+        unmeasured_kinds,
+        devices,
+        together,
+    })
 }
 
 fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()> {

@@ -4,7 +4,9 @@ use anyhow::Result;
 use memtrace_format::{ScopeSource, StackId, is_optimizer_step};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::advice::Maker;
 use super::category::{Category, Purpose};
+use crate::measure::passes::ForwardPasses;
 use crate::replay::{Block, Event, Flag, Observer, Replay, ScopeNode, Topics, Trace};
 use crate::symbols::Marks;
 
@@ -52,11 +54,14 @@ struct Source {
     through_framework: bool,
     /// Its site allocates in more than one step.
     recurs: bool,
+    /// What its blocks taken together show them to be.
+    proven: Option<Category>,
 }
 
 /// Watches a replay, and can sort its blocks once `prepare` has been called.
 #[derive(Default)]
 pub(crate) struct Categories {
+    pub forward: ForwardPasses,
     backward: Calls,
     optimizer: Calls,
     /// By row of the trace's usages.
@@ -67,10 +72,11 @@ pub(crate) struct Categories {
 
 impl Observer for Categories {
     fn topics(&self) -> Topics {
-        Topics::SCOPES
+        Topics::SCOPES | self.forward.topics()
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
+        self.forward.observe(event, replay);
         let Event::ScopeClosed(call) = event else { return };
         match phase_of(replay.scopes.get(call.scope)) {
             Some(Purpose::Backward) => self.backward.add(call.start.seq, call.end.seq),
@@ -91,11 +97,19 @@ impl Observer for Categories {
             purpose: purpose_of(row.stack, trace),
             through_framework: trace.stacks.has_mark(row.stack, Marks::ALLOCATOR),
             recurs: steps.get(&trace.sites.of(row.stack)).is_some_and(|(first, last)| first < last),
+            proven: None,
         });
         self.sources = sources.collect();
         self.plain_parameters.clear();
         // If the blocks cannot be read, the lifetime pass that follows says so.
         self.plain_parameters = self.find_plain_parameters(trace).unwrap_or_default();
+        if !trace.shapes.is_empty() {
+            let caches = self.find_kv_caches(trace).unwrap_or_default();
+            caches.into_iter().for_each(|row| self.sources[row].proven = Some(Category::KvCache));
+            for row in self.find_casts_of_weights(trace).unwrap_or_default() {
+                self.sources[row].proven = Some(Category::AutocastWeights);
+            }
+        }
     }
 }
 
@@ -106,6 +120,9 @@ impl Categories {
         if !block.has(Flag::Tensor) && !source.through_framework {
             return Category::Outside;
         }
+        if let Some(category) = source.proven {
+            return category;
+        }
         let kept_as = |category, calls, purpose| match is_kept(block, calls, purpose, trace) {
             true => category,
             false => Category::Temporaries,
@@ -115,7 +132,8 @@ impl Categories {
             Some(Purpose::Workspace) => Category::Workspace,
             Some(Purpose::Weights) => Category::Parameters,
             Some(Purpose::GradientBuckets) => Category::Gradients,
-            Some(Purpose::Forward) => Category::Activations,
+            Some(Purpose::Forward | Purpose::Autocast) => Category::Activations,
+            Some(Purpose::KvCache) => Category::KvCache,
             Some(purpose @ Purpose::Backward) => {
                 kept_as(Category::Gradients, &self.backward, purpose)
             }
@@ -127,6 +145,65 @@ impl Categories {
             _ if source.recurs && self.serves_one_backward(block) => Category::Activations,
             _ => Category::Other,
         }
+    }
+
+    /// How many backward passes had begun when a block was made.
+    pub(super) fn backward_passes_before(&self, block: &Block) -> usize {
+        self.backward.begun_by(block.born.seq)
+    }
+
+    /// The rows of a cache that is written by hand: each forward pass joins a layer's keys to those
+    /// that the last pass left, and drops those.
+    fn find_kv_caches(&self, trace: &Trace) -> Result<Vec<usize>> {
+        const FEWEST_JOINS: u32 = 2;
+        let joins = |row: usize| {
+            let stack = trace.usages.rows()[row].stack;
+            self.sources[row].purpose == Purpose::Forward
+                && super::of_stack(trace, stack).maker(&trace.stacks.frames(stack))
+                    == Maker::Concatenation
+        };
+        let mut counts: FxHashMap<_, _> =
+            (0..self.sources.len()).filter(|&row| joins(row)).map(|row| (row, 0)).collect();
+        let mut latest = FxHashMap::<_, Block>::default();
+        trace.each_block(|block| {
+            let row = block.account().map(|_| trace.usages.row_of(block));
+            let Some((row, count)) = row.and_then(|row| Some((row, counts.get_mut(&row)?))) else {
+                return;
+            };
+            let Some(last) = latest.insert((row, block.layer()), *block) else { return };
+            let is_next_pass = self.forward.begun_by(last.born.seq)
+                < self.forward.begun_by(block.born.seq)
+                && self.backward_passes_before(&last) == self.backward_passes_before(block);
+            let items = |block: &Block| trace.shapes.get(block.shape()).map(|shape| shape.items());
+            let replaces = last.is_freed() && last.is_live_at(block.born.seq);
+            *count += u32::from(is_next_pass && replaces && items(&last) < items(block));
+        })?;
+        Ok(counts
+            .into_iter()
+            .filter(|&(_, count)| count >= FEWEST_JOINS)
+            .map(|(row, _)| row)
+            .collect())
+    }
+
+    /// Autocast casts each argument of an operator at a place of its own. The rows of its weights
+    /// are those whose every block has the dims of some parameter.
+    fn find_casts_of_weights(&self, trace: &Trace) -> Result<Vec<usize>> {
+        if !self.sources.iter().any(|source| source.purpose == Purpose::Autocast) {
+            return Ok(Vec::new());
+        }
+        let (mut parameters, mut casts) = (FxHashSet::default(), FxHashMap::default());
+        trace.each_block(|block| {
+            let Some(shape) = block.account().and_then(|_| trace.shapes.get(block.shape())) else {
+                return;
+            };
+            if self.source(block, trace).purpose == Purpose::Autocast {
+                *casts.entry(trace.usages.row_of(block)).or_insert(true) &=
+                    parameters.contains(&shape.dims);
+            } else if self.of(block, trace) == Category::Parameters {
+                parameters.insert(&shape.dims);
+            }
+        })?;
+        Ok(casts.into_iter().filter_map(|(row, is_weights)| is_weights.then_some(row)).collect())
     }
 
     fn source(&self, block: &Block, trace: &Trace) -> &Source {
@@ -157,7 +234,7 @@ impl Categories {
             let shape = (block.dev, block.requested);
             match self.of(block, trace) {
                 Category::Gradients => {
-                    let this_pass = self.backward.begun_by(block.born.seq);
+                    let this_pass = self.backward_passes_before(block);
                     if std::mem::replace(&mut pass, this_pass) != this_pass {
                         in_pass.clear();
                     }

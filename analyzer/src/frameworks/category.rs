@@ -9,6 +9,8 @@ pub(crate) enum Category {
     Gradients,
     OptimizerState,
     Activations,
+    KvCache,
+    AutocastWeights,
     Inputs,
     Temporaries,
     Workspace,
@@ -22,11 +24,13 @@ pub(crate) enum Category {
 }
 
 impl Category {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 13] = [
         Self::Parameters,
         Self::Gradients,
         Self::OptimizerState,
         Self::Activations,
+        Self::KvCache,
+        Self::AutocastWeights,
         Self::Inputs,
         Self::Temporaries,
         Self::Workspace,
@@ -52,6 +56,8 @@ impl Category {
             Self::Gradients => "gradients",
             Self::OptimizerState => "optimizer state",
             Self::Activations => "activations",
+            Self::KvCache => "KV cache",
+            Self::AutocastWeights => "autocast weights",
             Self::Inputs => "inputs",
             Self::Temporaries => "temporaries",
             Self::Workspace => "workspace",
@@ -68,6 +74,8 @@ impl Category {
             Self::Gradients => "made in backward, and kept after it",
             Self::OptimizerState => "made in an optimizer step, and kept after it",
             Self::Activations => "made in forward",
+            Self::KvCache => "the keys and values of earlier tokens",
+            Self::AutocastWeights => "autocast's copies of parameters",
             Self::Inputs => "copied to the device, or drawn at random, in the loop",
             Self::Temporaries => "made and freed within backward or an optimizer step",
             Self::Workspace => "kept for cuBLAS",
@@ -88,6 +96,9 @@ pub(crate) enum Purpose {
     /// Buckets in which gradients are gathered for an all-reduce.
     GradientBuckets,
     Forward,
+    KvCache,
+    /// A cast of a parameter or of an activation.
+    Autocast,
     Backward,
     Optimizer,
     /// A copy to the device or random numbers, outside all of the above.

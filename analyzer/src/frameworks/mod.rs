@@ -8,6 +8,7 @@ mod category;
 pub(crate) mod forecast;
 mod framework;
 mod opaque;
+mod owners;
 pub(crate) mod pytorch;
 
 use memtrace_format::{PoolId, StackId};
@@ -22,6 +23,7 @@ pub(crate) use categories::Categories;
 pub(crate) use category::Category;
 pub(crate) use framework::Framework;
 use framework::General;
+pub(crate) use owners::Owners;
 
 /// The owner of `PoolId::DEFAULT`.
 const DEFAULT: &dyn Framework = &pytorch::PyTorch;

@@ -4,7 +4,9 @@ use bytemuck::{Pod, Zeroable};
 use memtrace_format::memory::{Account, Point};
 use memtrace_format::{Address, Memory, PoolId, StackId, Stream};
 
+use super::layers::LayerIndex;
 use super::scopes::ScopeId;
+use super::shapes::ShapeIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Flag {
@@ -64,8 +66,8 @@ pub(crate) struct Block {
     pub(super) first_use: Point,
     pub(super) last_use: Point,
     ptr: u64,
-    /// Where a handle was first mapped, or 0.
-    mapped_at: u64,
+    /// With `HasHandle`, where it was first mapped, or 0. With `Tensor`, its layer and its shape.
+    detail: u64,
     stream: u64,
     stack: u32,
     pub(super) free_stack: u32,
@@ -95,12 +97,28 @@ impl Block {
 
     /// For memory that has a handle, where it was first mapped.
     pub fn address(&self) -> Option<Address> {
-        let address = if self.has(Flag::HasHandle) { self.mapped_at } else { self.ptr };
+        let address = if self.has(Flag::HasHandle) { self.detail } else { self.ptr };
         (address != 0).then_some(Address(address))
     }
 
     pub(super) fn map_at(&mut self, address: Address) {
-        self.mapped_at = self.address().unwrap_or(address).0;
+        self.detail = self.address().unwrap_or(address).0;
+    }
+
+    #[inline]
+    pub(super) fn set_shape_and_layer(&mut self, shape: ShapeIndex, layer: LayerIndex) {
+        self.detail = u64::from(layer.0) << 32 | u64::from(shape.0);
+    }
+
+    #[inline]
+    pub fn shape(&self) -> ShapeIndex {
+        ShapeIndex(if self.has(Flag::Tensor) { self.detail as u32 } else { 0 })
+    }
+
+    /// The one whose `forward` made it.
+    #[inline]
+    pub fn layer(&self) -> LayerIndex {
+        LayerIndex(if self.has(Flag::Tensor) { (self.detail >> 32) as u32 } else { 0 })
     }
 
     /// One past its last address.

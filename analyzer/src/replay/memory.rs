@@ -83,6 +83,10 @@ impl Listener for Applying<'_, '_, '_> {
         block.set(Flag::BornInFold, replay.memory.is_thinned());
         if new.role == Role::Tensor {
             block.join(new.pool, Flag::Tensor);
+            if let Record::Tensor(tensor) = self.record {
+                let shape = replay.shapes.of_id(tensor.shape);
+                block.set_shape_and_layer(shape, replay.layers.of_id(tensor.layer));
+            }
         }
         LiveBlock { block, idle_from: u64::MAX }
     }

@@ -11,6 +11,7 @@ mod fold_clock;
 mod folded;
 mod health;
 mod kernels;
+mod layers;
 mod lifetimes;
 mod loops;
 mod marks;
@@ -21,6 +22,7 @@ pub(crate) mod savings;
 mod scopes;
 mod selection;
 mod session;
+mod shapes;
 mod sleep;
 mod spill;
 mod stale;
@@ -47,10 +49,12 @@ pub(crate) use event::*;
 pub(crate) use folded::Fold;
 pub(crate) use health::Health;
 pub(crate) use kernels::*;
+pub(crate) use layers::{LayerIndex, Layers};
 pub(crate) use paged::Paged;
 pub(crate) use scopes::*;
 pub(crate) use selection::Selection;
 pub(crate) use session::Session;
+pub(crate) use shapes::{ShapeIndex, Shapes};
 pub use steps::StepSource;
 pub(crate) use steps::{StepSpan, Steps};
 pub use stretch::When;
@@ -69,6 +73,8 @@ pub(crate) struct Replay {
     pub kernels: Kernels,
     pub scopes: Scopes,
     pub stacks: Stacks,
+    pub shapes: Shapes,
+    pub layers: Layers,
     pub health: Health,
     pub coverage: Coverage,
     pub fold: Option<Fold>,
@@ -111,6 +117,8 @@ impl Replay {
             kernels: Kernels::default(),
             scopes: Scopes::default(),
             stacks,
+            shapes: Shapes::default(),
+            layers: Layers::default(),
             health: Health::default(),
             coverage: Coverage::of(header),
             fold: None,
@@ -228,6 +236,8 @@ impl Replay {
         match record {
             Record::Stack(_) => return self.stacks.define(record),
             Record::Kernel(kernel) => _ = self.kernels.define(kernel),
+            Record::Shape(shape) => self.shapes.define(shape),
+            Record::Layer(layer) => self.layers.define(layer),
             Record::Device(device) => {
                 *self.totals.devices.get_or_default(device.dev) = *device.clone()
             }
@@ -303,7 +313,7 @@ impl Replay {
         }
     }
 
-    /// The autograd thread has no Python frames: its stacks go on with those of `backward()`.
+    /// The autograd thread does the work of a caller that waits: its stacks go on with those of `backward()`.
     #[inline]
     fn whole_stack(&mut self, stack: StackId) -> StackId {
         match self.scopes.backward() {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use memtrace_format::MOST_AWAITED_TIMES;
 use memtrace_format::{Address, Direction, GpuTime, GraphLaunch, Launch, Memcpy, Memset};
 use memtrace_format::{Graph, Handle, Nanos, Record, Scope, StackId, Stream};
 use rustc_hash::FxHashMap;
@@ -13,9 +14,6 @@ use super::stale::Arguments;
 use super::{
     Access, Account, Block, Event, Flag, Mode, Observers, Op, Point, Replay, Slot, Topics,
 };
-
-/// Timers that never fire must not pile up.
-const MAX_PENDING_TIMERS: usize = 1 << 18;
 
 #[derive(Default)]
 pub(super) struct Ops {
@@ -276,7 +274,7 @@ impl Replay {
         self.ops.count += u64::from(work.kind != WorkKind::Mark);
         self.worked();
         if self.in_stretch() {
-            if timer != 0 && self.ops.timers.len() < MAX_PENDING_TIMERS {
+            if timer != 0 && self.ops.timers.len() < MOST_AWAITED_TIMES {
                 self.ops.timers.insert(timer, work);
             }
             let op = Op { work, record, accesses: &self.ops.accesses, label: label.as_deref() };

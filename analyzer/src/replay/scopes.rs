@@ -1,12 +1,11 @@
 //! The tree of named scopes, and which are open on each thread.
 
+use memtrace_format::MOST_OPEN_SCOPES;
 use memtrace_format::{Handle, Scope, ScopeOp, ScopeSource, StackId};
 use rustc_hash::FxHashMap;
 
 use super::Point;
 
-/// A program that never closes its ranges must not make each new one slower.
-const MAX_OPEN: usize = 256;
 /// Names that differ only in their numbers share a node past this many.
 const MAX_VARIANTS: u32 = 64;
 
@@ -99,7 +98,7 @@ impl Scopes {
 
     /// The oldest open backward pass: checkpointing nests others inside the user's.
     #[inline]
-    pub(super) fn backward(&self) -> Option<&ScopeCall> {
+    pub fn backward(&self) -> Option<&ScopeCall> {
         self.open.iter().find(|open| open.source == ScopeSource::Backward).map(|open| &open.call)
     }
 
@@ -143,7 +142,7 @@ impl Scopes {
             peak: in_use,
             allocated,
         };
-        if self.open.len() == MAX_OPEN {
+        if self.open.len() == MOST_OPEN_SCOPES {
             self.open.clear();
         }
         self.open.push(Open { call, source: record.source, id: record.id, nests });

@@ -8,7 +8,7 @@ use memtrace_format::{Header, PoolId, StackId};
 use super::loops::Allocations;
 use super::spill::Spill;
 use super::{Account, Accounts, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes};
-use super::{Steps, Totals, Usages};
+use super::{Layers, Shapes, Steps, Totals, Usages};
 use crate::base::ProcessId;
 use crate::base::units::Duration;
 use crate::input::Coverage;
@@ -35,6 +35,8 @@ pub(crate) struct Trace {
     pub scopes: Scopes,
     pub stacks: Stacks,
     pub sites: Sites,
+    pub shapes: Shapes,
+    pub layers: Layers,
     pub steps: Steps,
     pub health: Health,
     /// The run before `start`, if the log outgrew its budget. Totals, peaks and steps include it.
@@ -108,6 +110,8 @@ impl Replay {
             scopes: self.scopes,
             stacks: self.stacks,
             sites,
+            shapes: self.shapes,
+            layers: self.layers,
             steps,
             health: self.health,
             fold,

@@ -10,6 +10,7 @@ use crate::findings::{self, DeviceFigures, MemoryKind, Outcome, Settings};
 use crate::frameworks;
 use crate::input::ncu::Counters;
 use crate::measure::series::{Highs, Timelines};
+use crate::measure::tensors::{Among, SiteTensors};
 use crate::measure::{counters, holders};
 use crate::replay::{Account, AccountTotals, Observer, Session, Trace};
 use crate::symbols::{Frame, Language, Origin, demangle, source_line};
@@ -54,6 +55,7 @@ impl Report {
     fn of_process(outcome: Outcome, mut timelines: Timelines, session: &Session) -> Self {
         let Outcome {
             trace,
+            tensors,
             findings,
             suppressed,
             not_measured,
@@ -69,7 +71,7 @@ impl Report {
                 (together.get(&dev).copied(), timeline(timelines.take(dev, &trace), &trace));
             let DeviceFigures { growth_bytes, busy_ns, utilisation, peak_device_bytes } =
                 devices.get(&dev).copied().unwrap_or_default();
-            let row = device(&trace, dev, totals);
+            let row = device(&trace, &tensors, dev, totals);
             Device {
                 top_fixes,
                 timeline,
@@ -144,13 +146,14 @@ fn script(trace: &Trace) -> Option<String> {
     frames.iter().rfind(is_users)?.file.as_deref().map(Into::into)
 }
 
-fn device(trace: &Trace, dev: u32, totals: &AccountTotals) -> Device {
+fn device(trace: &Trace, tensors: &SiteTensors, dev: u32, totals: &AccountTotals) -> Device {
     let AccountTotals { driver, in_use, pools } = totals;
     let holders = holders::at_peak(trace, Account::Device(dev));
     let largest = holders.iter().take(HOLDERS).map(|holder| {
         let site = trace.sites.get(holder.site).clone();
         let source = site.frame.as_ref().and_then(|frame| source_line(frame, &trace.header));
-        Holder { site, source, bytes: holder.amount.bytes, blocks: holder.amount.blocks }
+        let tensor = tensors.describe(dev, holder.site, Among::AtPeak, trace);
+        Holder { site, source, tensor, bytes: holder.amount.bytes, blocks: holder.amount.blocks }
     });
     let pool = |id, pool: &PoolTotals| Pool {
         framework: frameworks::key_of(trace, id).into(),

@@ -3,7 +3,7 @@
 use super::Report;
 use super::merge::recommend;
 use crate::findings::{Finding, Kind};
-use crate::symbols::{Frame, Origin};
+use crate::symbols::{Frame, Language, Origin};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Filter {
@@ -35,11 +35,21 @@ impl Filter {
         }
     }
 
-    /// Drops inner library frames where that is the only way to keep the user's own.
+    /// Keeps the user's own frame, and then those nearest to the site. Native library frames give
+    /// way to Python's.
     pub fn shorten(&self, stack: &mut Vec<Frame>) {
         let Some(depth) = self.max_stack_depth else { return };
-        let own = stack.iter().position(|frame| frame.origin != Origin::Library).unwrap_or(0);
-        stack.drain(..(own + 1).saturating_sub(depth).min(stack.len()));
-        stack.truncate(depth);
+        let site = stack.iter().position(|frame| frame.origin != Origin::Library).unwrap_or(0);
+        let own = stack.iter().position(|frame| frame.origin == Origin::User).unwrap_or(site);
+        let has_python = stack.iter().any(|frame| frame.language == Language::Python);
+        let mut kept: Vec<_> = (0..stack.len()).collect();
+        kept.sort_by_key(|&at| {
+            let is_native_library =
+                (stack[at].language, stack[at].origin) == (Language::Native, Origin::Library);
+            (at != own, at != site, has_python && is_native_library, at > site, at.abs_diff(site))
+        });
+        kept.truncate(depth);
+        kept.sort_unstable();
+        *stack = kept.into_iter().map(|at| stack[at].clone()).collect();
     }
 }

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::base::ProcessId;
 use crate::findings::{CombinedSaving, Finding, Kind, MemoryKind, Severity, Unmeasured};
+use crate::measure::tensors::Description;
 use crate::replay::StepSource;
 use crate::symbols::Site;
 
@@ -163,6 +164,7 @@ parts! {
     Holder {
         site: Site,
         source: Option<String>,
+        tensor: Option<Description>,
         bytes: u64,
         blocks: u64,
     }

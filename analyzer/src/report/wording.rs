@@ -4,6 +4,7 @@
 use super::Report;
 use crate::base::units::{Bytes, percent, share};
 use crate::findings::{CombinedSaving, Finding};
+use crate::measure::tensors::Description;
 
 /// Its module, scope, ranks and device, as far as each tells something.
 pub(crate) fn whereabouts(report: &Report, finding: &Finding) -> Vec<String> {
@@ -24,6 +25,11 @@ pub(crate) fn whereabouts(report: &Report, finding: &Finding) -> Vec<String> {
         notes.extend(finding.device.map(|device| format!("device {device}")));
     }
     notes
+}
+
+/// What its tensors are, where that says more than its site does.
+pub(crate) fn tensor(finding: &Finding) -> Option<String> {
+    finding.tensor.as_ref().filter(|it| it.is_worth_showing()).map(Description::to_string)
 }
 
 /// What its fix saves, if anything.

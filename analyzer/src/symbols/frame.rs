@@ -19,6 +19,8 @@ pub struct Frame {
     pub offset: Option<u64>,
     pub language: Language,
     pub origin: Origin,
+    /// Its path from its package on, if that was installed outside any `site-packages`.
+    pub installed_as: Option<Arc<str>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,11 +56,22 @@ impl Frame {
         })
     }
 
-    /// Like `to_string`, with the file's name as `shorten` gives it.
+    /// The path of its binary or Python file from its package on, if that is an installed one.
+    pub(super) fn within_packages(&self) -> Option<&str> {
+        let path = self.module.as_ref().or(self.file.as_ref())?;
+        let after = |folder| path.rsplit_once(folder).map(|(_, rest): (_, &str)| rest);
+        let by_folder = || after("site-packages").or_else(|| after("dist-packages"));
+        self.installed_as.as_deref().or_else(|| by_folder()?.strip_prefix(['/', '\\']))
+    }
+
+    /// Like `to_string`, with the file's name as `shorten` gives it, or else with its package.
     pub(super) fn describe(&self, shorten: impl Fn(&str) -> &str) -> String {
-        let place = match (&self.file, self.line) {
-            (Some(file), Some(line)) => Some(format!("{}:{line}", shorten(file))),
-            (file, _) => self.address().or_else(|| Some(shorten(file.as_ref()?).to_owned())),
+        let in_package = self.within_packages().filter(|_| self.language == Language::Python);
+        let file = self.file.as_deref().map(shorten);
+        let file = file.into_iter().chain(in_package).max_by_key(|name| name.len());
+        let place = match (file, self.line) {
+            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
+            (file, _) => self.address().or_else(|| Some(file?.to_owned())),
         };
         let function = self.function.as_deref().map(|function| match self.language {
             Language::Python => function.to_owned(),
@@ -89,20 +102,23 @@ struct Json {
     offset: Option<u64>,
     language: Language,
     origin: Origin,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    installed_as: Option<Arc<str>>,
 }
 
 impl From<Frame> for Json {
     fn from(frame: Frame) -> Self {
         let function = frame.function.clone().or_else(|| frame.address().map(Arc::from));
-        let Frame { file, line, module, offset, language, origin, .. } = frame;
-        Self { function, file, line, module, offset, language, origin }
+        let Frame { file, line, module, offset, language, origin, installed_as, .. } = frame;
+        Self { function, file, line, module, offset, language, origin, installed_as }
     }
 }
 
 impl From<Json> for Frame {
     fn from(json: Json) -> Self {
-        let Json { function, file, line, module, offset, language, origin } = json;
-        let frame = Self { function: None, file, line, module, offset, language, origin };
+        let Json { function, file, line, module, offset, language, origin, installed_as } = json;
+        let frame =
+            Self { function: None, file, line, module, offset, language, origin, installed_as };
         Self {
             function: function.filter(|name| Some(&**name) != frame.address().as_deref()),
             ..frame

@@ -6,6 +6,7 @@ mod elf;
 mod frame;
 mod names;
 mod origin;
+mod packages;
 mod purpose;
 mod rules;
 mod sites;

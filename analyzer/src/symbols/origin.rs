@@ -70,7 +70,7 @@ const LIBRARY_SOURCES: &[&str] = &[
     "/include/crt/", "/cuda_runtime.h", ".cudafe1.stub.c", "/rustc/", "/rustlib/",
 ];
 
-const GENERATED_PYTHON: &[&str] = &["<frozen ", "/.triton/"];
+const GENERATED_PYTHON: &[&str] = &["<frozen ", "/.triton/", "/__triton_launcher."];
 
 impl Role {
     pub fn among(frameworks: &[&dyn FrameRules], module: &str) -> Self {
@@ -115,17 +115,9 @@ fn is_python(name: &str) -> bool {
     name.strip_prefix("python").is_some_and(is_version)
 }
 
-/// The path below `site-packages`, for a file of an installed package.
-fn within_packages(path: &str) -> Option<&str> {
-    let after = |folder| path.rsplit_once(folder).map(|(_, rest): (_, &str)| rest);
-    let rest = after("site-packages").or_else(|| after("dist-packages"))?;
-    rest.strip_prefix(['/', '\\'])
-}
-
 /// The installed package that a frame's code is in.
 pub(crate) fn package(frame: &Frame) -> Option<&str> {
-    let path = frame.module.as_ref().or(frame.file.as_ref())?;
-    within_packages(path)?.split(['/', '\\']).next()
+    frame.within_packages()?.split(['/', '\\']).next()
 }
 
 impl Frame {
@@ -165,7 +157,7 @@ fn is_python_library(frame: &Frame) -> bool {
     // A snapshot may come from Windows.
     let in_windows_python = frame.file.as_deref().is_some_and(|file| file.contains("\\Lib\\"));
     let is_standard = in_python("/lib/python") || in_python("/lib64/python") || in_windows_python;
-    match within_packages(&file) {
+    match frame.within_packages() {
         Some(_) => false,
         None => is_standard || GENERATED_PYTHON.iter().any(|part| file.contains(part)),
     }

@@ -25,6 +25,8 @@ bitflags::bitflags! {
         const COPIES_WEIGHTS = 1 << 8;
         /// The entry to an operator.
         const OPERATOR = 1 << 9;
+        /// What it calls in a `<string>` is code that it has generated.
+        const GENERATES_CODE = 1 << 10;
     }
 }
 
@@ -42,6 +44,11 @@ pub(crate) trait FrameRules: Sync {
     }
 
     fn marks(&self, frame: &Frame) -> Marks;
+
+    /// The operator whose entry this frame is.
+    fn operator(&self, _frame: &Frame) -> Option<String> {
+        None
+    }
 
     /// The node of a backward pass that this frame runs.
     fn backward_node<'a>(&self, _frame: &'a Frame) -> Option<&'a str> {

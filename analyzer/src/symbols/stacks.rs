@@ -3,18 +3,19 @@
 //! Stacks share most of their frames, so each distinct place is kept and resolved once, and a stack
 //! is a list of their numbers.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use memtrace_format::{CodeId, Header, Place, Record, StackId};
+use memtrace_format::{CodeId, Fact, Header, Place, Record, StackId};
 use rustc_hash::FxHashMap;
 
 use super::binary::{Build, Problem};
 use super::dwarf::Source;
 use super::frame::{Frame, Language, Origin, file_name};
 use super::names::short_name;
-use super::origin::Role;
+use super::origin::{Role, package};
+use super::packages;
 use super::rules::Marks;
 use super::stored::{self, Stored};
 use super::symbolizer::Symbolizer;
@@ -38,12 +39,15 @@ enum Code {
 struct Location {
     code: CodeId,
     place: Place,
+    /// It is in a `<string>` that a library wrote.
+    is_generated: bool,
     calls: OnceLock<Box<[Call]>>,
 }
 
 struct Stack {
     locations: Box<[u32]>,
     has_python: bool,
+    in_module: bool,
     frames: OnceLock<Arc<[Frame]>>,
 }
 
@@ -53,12 +57,14 @@ pub struct Stacks {
     start_us: u64,
     codes: FxHashMap<CodeId, Code>,
     locations: Vec<Location>,
-    location_numbers: FxHashMap<(CodeId, Place), u32>,
+    location_numbers: FxHashMap<(CodeId, Place, bool), u32>,
     stacks: FxHashMap<StackId, Stack>,
     /// By the `pair` of a worker's stack and its caller's.
     wholes: FxHashMap<u64, StackId>,
     joined: u32,
     stored: Stored,
+    /// The installed packages that the log itself names.
+    stored_packages: BTreeSet<PathBuf>,
 }
 
 fn pair(inner: StackId, caller: StackId) -> u64 {
@@ -78,6 +84,7 @@ impl Stacks {
             wholes: FxHashMap::default(),
             joined: 0,
             stored: Stored::default(),
+            stored_packages: BTreeSet::new(),
         }
     }
 
@@ -102,10 +109,13 @@ impl Stacks {
                 self.codes.insert(code.id, Code::Python { function, file, class });
             }
             Record::Stack(stack) if stack.id != StackId::NONE => {
-                let locations = stack.frames.iter().map(|&frame| self.number(frame)).collect();
+                let locations = self.locate(&stack.frames);
                 self.insert(stack.id, locations);
             }
             Record::Symbol(symbol) => self.stored.add(symbol),
+            Record::Fact(fact) if fact.key == packages::FACT => {
+                self.stored_packages.insert(fact.value.as_str().into());
+            }
             _ => {}
         }
     }
@@ -118,17 +128,45 @@ impl Stacks {
         Path::new(&self.cwd).join(path.trim_start_matches("./")).to_string_lossy().into()
     }
 
-    fn number(&mut self, (code, place): (CodeId, Place)) -> u32 {
-        *self.location_numbers.entry((code, place)).or_insert_with(|| {
-            self.locations.push(Location { code, place, calls: OnceLock::new() });
-            self.locations.len() as u32 - 1
-        })
+    fn locate(&mut self, frames: &[(CodeId, Place)]) -> Box<[u32]> {
+        let (mut locations, mut python_caller) = (Vec::with_capacity(frames.len()), None);
+        for &(code, place) in frames.iter().rev() {
+            let file = match self.codes.get(&code) {
+                Some(Code::Python { file, .. }) => Some(&**file),
+                _ => None,
+            };
+            // `python -c` and `exec` give the user's own code the same name.
+            let is_generated =
+                file == Some("<string>") && python_caller.is_some_and(|it| self.generates_code(it));
+            let is_python = file.is_some();
+            let key = (code, place, is_generated);
+            let number = *self.location_numbers.entry(key).or_insert_with(|| {
+                self.locations.push(Location { code, place, is_generated, calls: OnceLock::new() });
+                self.locations.len() as u32 - 1
+            });
+            python_caller = is_python.then_some(number).or(python_caller);
+            locations.push(number);
+        }
+        locations.reverse();
+        locations.into()
+    }
+
+    fn generates_code(&self, location: u32) -> bool {
+        let generates = |call: &Call| {
+            call.marks.contains(Marks::GENERATES_CODE) || package(&call.frame) == Some("triton")
+        };
+        self.locations[location as usize].is_generated
+            || self.calls_at(location).iter().any(generates)
     }
 
     fn insert(&mut self, id: StackId, locations: Box<[u32]>) {
-        let is_python = |&number: &u32| matches!(self.code_at(number), Some(Code::Python { .. }));
-        let has_python = locations.iter().any(is_python);
-        self.stacks.insert(id, Stack { locations, has_python, frames: OnceLock::new() });
+        let mut classes = locations.iter().filter_map(|&number| match self.code_at(number) {
+            Some(Code::Python { class, .. }) => Some(class),
+            _ => None,
+        });
+        let (has_python, in_module) =
+            (classes.clone().next().is_some(), classes.any(Option::is_some));
+        self.stacks.insert(id, Stack { locations, has_python, in_module, frames: OnceLock::new() });
     }
 
     fn code_at(&self, location: u32) -> Option<&Code> {
@@ -147,8 +185,13 @@ impl Stacks {
         self.stacks.get(&id).is_some_and(|stack| stack.has_python)
     }
 
-    /// A worker thread's stack. With no Python frames of its own, it goes on with those of the
-    /// caller that waits for it.
+    /// Whether some module's `forward` was running.
+    pub fn is_in_module(&self, id: StackId) -> bool {
+        self.stacks.get(&id).is_some_and(|stack| stack.in_module)
+    }
+
+    /// A worker thread's stack, going on with the frames of the caller that waits for it. A thread
+    /// that Python started is no worker.
     #[inline]
     pub fn whole(&mut self, inner: StackId, caller: StackId) -> StackId {
         match self.wholes.get(&pair(inner, caller)) {
@@ -160,7 +203,13 @@ impl Stacks {
     #[cold]
     fn add_whole(&mut self, inner: StackId, caller: StackId) -> StackId {
         let is_alone = [StackId::NONE, inner].contains(&caller) || inner == StackId::NONE;
-        let id = if is_alone || self.has_python(inner) { inner } else { self.join(inner, caller) };
+        let in_framework =
+            self.locations_of(inner).iter().rev().find_map(|&at| match self.code_at(at) {
+                Some(Code::Native { role: Role::System, .. }) => None,
+                code => Some(matches!(code, Some(Code::Native { role: Role::Framework(_), .. }))),
+            });
+        let is_worker = in_framework == Some(true) || !self.has_python(inner);
+        let id = if is_alone || !is_worker { inner } else { self.join(inner, caller) };
         self.wholes.insert(pair(inner, caller), id);
         id
     }
@@ -246,7 +295,13 @@ impl Stacks {
     fn resolve(&self, location: &Location) -> Box<[Call]> {
         let options = &self.symbolizer.options;
         let call = |frame: Frame, role, class| {
-            Call::new(frame.classified(options), role, class, &options.frameworks)
+            let installed = self.installed_part(&frame).and_then(Path::parent);
+            let installed_as =
+                installed.and_then(|folder| path_of(&frame)?.strip_prefix(folder).ok());
+            let installed_as = installed_as.map(|path| path.to_string_lossy().into());
+            let frame = Frame { installed_as, ..frame }.classified(options);
+            let origin = if location.is_generated { Origin::Library } else { frame.origin };
+            Call::new(Frame { origin, ..frame }, role, class, &options.frameworks)
         };
         let offset = location.place.0;
         let native = Frame { offset: Some(offset), ..Frame::default() };
@@ -286,6 +341,13 @@ impl Stacks {
         }
     }
 
+    /// The top of the package that a frame is in, where no folder's name tells.
+    fn installed_part<'a>(&self, frame: &'a Frame) -> Option<&'a Path> {
+        let path = path_of(frame).filter(|_| frame.within_packages().is_none())?;
+        let stored = path.ancestors().find(|&part| self.stored_packages.contains(part));
+        stored.or_else(|| self.symbolizer.packages.installed_part(path))
+    }
+
     /// From the log or from the binary, whichever says more. With neither, `problem` gets the
     /// cause.
     fn call_before(
@@ -307,7 +369,7 @@ impl Stacks {
         }
     }
 
-    /// A `symbol` record for each native frame that the binaries say more about than the log does.
+    /// A record for each native frame and package that this machine knows more of than the log.
     pub fn symbols_to_store(&self) -> Vec<Record> {
         let symbol = |Location { code, place, .. }: &Location| {
             let Code::Native { build, role, problem } = self.codes.get(code)? else { return None };
@@ -316,7 +378,18 @@ impl Stacks {
             let is_new = self.stored.get(build, place.0) != Some(&sources);
             is_new.then(|| stored::to_record(build, place.0, &sources).into())
         };
-        self.locations.iter().filter_map(symbol).collect()
+        let files = self.codes.values().filter_map(|code| match code {
+            Code::Python { file, .. } => Some(file.clone()),
+            Code::Native { build, .. } => Some(build.path.clone()),
+            Code::Named(_) => None,
+        });
+        let frames = files.map(|file| Frame { file: Some(file), ..Frame::default() });
+        let packages: BTreeSet<_> =
+            frames.filter_map(|it| Some(self.installed_part(&it)?.to_owned())).collect();
+        let facts = packages.difference(&self.stored_packages).map(|part| {
+            Fact { key: packages::FACT.into(), value: part.to_string_lossy().into() }.into()
+        });
+        self.locations.iter().filter_map(symbol).chain(facts).collect()
     }
 
     /// What could not be named among the frames resolved so far, and why.
@@ -347,6 +420,10 @@ impl Stacks {
         }
         notes.into_iter().collect()
     }
+}
+
+fn path_of(frame: &Frame) -> Option<&Path> {
+    Some(Path::new(&**frame.module.as_ref().or(frame.file.as_ref())?))
 }
 
 /// nvcc gives a kernel a host function of the same name, which calls `__device_stub__Z5scalePf`.

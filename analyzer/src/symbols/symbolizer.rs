@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::binary::{Binary, Build, Problem, Search};
 use super::dwarf::Source;
+use super::packages::Packages;
 use super::rules::FrameRules;
 
 #[derive(Clone, Default)]
@@ -24,12 +25,13 @@ type Slot = Arc<OnceLock<Result<Mutex<Binary>, Problem>>>;
 #[derive(Default)]
 pub(crate) struct Symbolizer {
     pub(super) options: Options,
+    pub(super) packages: Packages,
     binaries: Mutex<FxHashMap<Build, Slot>>,
 }
 
 impl Symbolizer {
     pub fn new(options: Options) -> Self {
-        Self { options, binaries: Mutex::default() }
+        Self { options, ..Self::default() }
     }
 
     /// The call that returns to `offset`, in a process that began at `start_us`.

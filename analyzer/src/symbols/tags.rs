@@ -19,6 +19,8 @@ pub struct StackTags {
     pub library: Option<Arc<str>>,
     /// The class of the model's module around the site, or else of the one that the site called.
     pub module_class: Option<Arc<str>>,
+    /// The one that the program called, and not those that it calls in turn.
+    pub operator: Option<Arc<str>>,
 }
 
 /// A frame, with what it alone says about an allocation.
@@ -53,6 +55,7 @@ impl Call {
                 _ => marks.contains(Marks::WORKSPACE).then(|| "cublas".into()),
             },
             module_class,
+            operator: frameworks.iter().find_map(|it| it.operator(&frame)).map(Arc::from),
         };
         let node = frameworks.iter().find_map(|it| it.backward_node(&frame)).map(Box::from);
         Self { frame, marks, node, tags }
@@ -74,6 +77,7 @@ impl StackTags {
             // The outermost is the one that the program called: cuDNN, where that calls cuBLAS.
             tags.library = own.library.clone().or(tags.library);
             tags.module_class = own.module_class.clone().or(tags.module_class);
+            tags.operator = own.operator.clone().or(tags.operator);
         }
         let enclosing = calls.find_map(|call| call.tags.module_class.clone());
         Self { module_class: enclosing.or(tags.module_class), ..tags }

@@ -25,3 +25,9 @@ pub const INVALID_VALUE: u32 = 1;
 
 /// What the CUDA driver, the CUDA runtime and HIP all return when memory has run out.
 pub const OUT_OF_MEMORY: u32 = 2;
+
+/// A reader forgets scopes beyond this many open on one thread. A program may never close them.
+pub const MOST_OPEN_SCOPES: usize = 256;
+
+/// A reader forgets ops beyond this many that await their `gpu_time`. A timer may never fire.
+pub const MOST_AWAITED_TIMES: usize = 1 << 16;

@@ -4,7 +4,7 @@ mod thread;
 
 use std::any::Any;
 
-use memtrace_format::{Line, Nanos, StackId};
+use memtrace_format::{LayerId, Line, Nanos, StackId};
 
 pub(crate) use self::thread::{done, forget_after_fork, now, with, with_if_open};
 use crate::config;
@@ -37,6 +37,12 @@ impl Lane {
     #[inline]
     pub(crate) fn stack(&mut self) -> StackId {
         self.stacks.current(config::Stacks { native: true, python: true }, &mut self.log)
+    }
+
+    /// The same, and the innermost module of a model in it.
+    #[inline]
+    pub(crate) fn stack_and_layer(&mut self) -> (StackId, LayerId) {
+        (self.stack(), self.stacks.layer(&mut self.log))
     }
 
     /// Its Python frames alone.

@@ -10,7 +10,7 @@ const BATCH: usize = 512;
 
 /// # Safety
 /// Any bytes are a valid value.
-pub(super) unsafe trait Plain: Copy {}
+pub(crate) unsafe trait Plain: Copy {}
 
 macro_rules! plain {
     ($($type:ty),*) => {$(
@@ -22,7 +22,7 @@ pub(super) use plain;
 
 plain!(u8, u16, u32, usize, [u32; 4], [usize; 2], libc::Elf64_Phdr, libc::Elf64_Sym);
 
-/// A way to read the loader's tables.
+/// A way to read memory that another thread may free.
 #[derive(Clone, Copy)]
 pub(crate) struct Memory {
     /// The thread that the kernel reads for. With none, reads are plain loads.
@@ -70,7 +70,7 @@ impl Memory {
     }
 
     #[inline]
-    pub(super) fn read<T: Plain>(self, address: usize) -> Option<T> {
+    pub(crate) fn read<T: Plain>(self, address: usize) -> Option<T> {
         let mut value = MaybeUninit::<T>::zeroed();
         // SAFETY: the bytes are those of `value`, and are initialised.
         let bytes =
@@ -81,7 +81,7 @@ impl Memory {
     }
 
     /// The items of an array, until the caller stops or one cannot be read.
-    pub(super) fn items<T: Plain>(self, mut address: usize) -> impl Iterator<Item = T> {
+    pub(crate) fn items<T: Plain>(self, mut address: usize) -> impl Iterator<Item = T> {
         let (mut batch, mut held, size) = ([0; BATCH], 0..0, size_of::<T>());
         std::iter::from_fn(move || {
             let at = address;
@@ -102,7 +102,7 @@ impl Memory {
     }
 
     /// The bytes of a C string.
-    pub(super) fn text(self, address: usize) -> impl Iterator<Item = u8> {
+    pub(crate) fn text(self, address: usize) -> impl Iterator<Item = u8> {
         self.items(address).take_while(|&byte| byte != 0)
     }
 }

@@ -6,7 +6,7 @@ mod native;
 pub(crate) mod python;
 mod reentry;
 
-use memtrace_format::{Stack, StackId};
+use memtrace_format::{LayerId, Stack, StackId};
 use rustc_hash::FxHashMap;
 
 use self::digest::Digest;
@@ -68,6 +68,12 @@ impl Stacks {
         self.recent.resize(self.recent.len().max(slot + 1), None);
         self.recent[slot] = Some((digest, id));
         id
+    }
+
+    /// For the stack that `current` has just given, with its Python frames.
+    #[inline]
+    pub(crate) fn layer(&mut self, log: &mut Writer) -> LayerId {
+        self.python.layer(log)
     }
 
     #[cold]

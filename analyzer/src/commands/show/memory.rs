@@ -6,18 +6,16 @@ use anyhow::Result;
 
 use crate::commands::input::Input;
 use crate::commands::output::Output;
-use crate::report::views::memory::{PeakView, ScopesView, StepsView};
+use crate::report::views::memory::{LayersView, PeakView, ScopesView, StepsView, TensorsView};
 
 #[derive(clap::Subcommand)]
 pub(in crate::commands) enum View {
     /// What was alive at the peak, by category and by line
-    Peak {
-        /// The peak within this step
-        #[arg(long, value_name = "N")]
-        step: Option<u64>,
-        #[command(flatten)]
-        common: Common,
-    },
+    Peak(AtPeak),
+    /// The tensors at the peak, with their shapes, dtypes, operators and layers
+    Tensors(AtPeak),
+    /// The peak by module of the model, as a tree
+    Layers(AtPeak),
     /// Memory and time in each step, and two steps compared by site
     Steps {
         /// The steps to compare [default: the second and the last]
@@ -41,6 +39,15 @@ pub(in crate::commands) struct Common {
     output: Output,
 }
 
+#[derive(clap::Args)]
+pub(in crate::commands) struct AtPeak {
+    /// The peak within this step
+    #[arg(long, value_name = "N")]
+    step: Option<u64>,
+    #[command(flatten)]
+    common: Common,
+}
+
 fn two_steps(text: &str) -> Result<[u64; 2], String> {
     let numbers = text.split_once(',').and_then(|(a, b)| Some([a.parse().ok()?, b.parse().ok()?]));
     numbers.ok_or_else(|| "give two step numbers, such as 2,20".into())
@@ -48,8 +55,14 @@ fn two_steps(text: &str) -> Result<[u64; 2], String> {
 
 pub(super) fn run(view: View) -> Result<ExitCode> {
     match view {
-        View::Peak { step, common: Common { input, top, output } } => {
+        View::Peak(AtPeak { step, common: Common { input, top, output } }) => {
             output.show(&input, |session, _| PeakView::build(session, step, top))
+        }
+        View::Tensors(AtPeak { step, common: Common { input, top, output } }) => {
+            output.show(&input, |session, _| TensorsView::build(session, step, top))
+        }
+        View::Layers(AtPeak { step, common: Common { input, top, output } }) => {
+            output.show(&input, |session, _| LayersView::build(session, step, top))
         }
         View::Steps { compare, common: Common { input, top, output } } => {
             output.show(&input, |session, _| StepsView::build(session, compare, top))

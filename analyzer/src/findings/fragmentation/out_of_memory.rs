@@ -11,6 +11,7 @@ use crate::findings::Evidence::{self, Sentence};
 use crate::findings::{Draft, Kind, Saving, Severity, Subject};
 use crate::frameworks::{self, Situation};
 use crate::measure::holders::Holder;
+use crate::measure::tensors::Facts;
 use crate::replay::{Account, Block, Trace};
 
 pub(super) const KIND: Kind = Kind::OutOfMemory;
@@ -39,6 +40,11 @@ pub(super) fn draft(
         bytes: failure.size,
         count: failure.count,
         scope: failure.scope,
+        request: Some(Facts {
+            stack: failure.stack,
+            shape: failure.tensor.0,
+            layer: failure.tensor.1,
+        }),
         related: related.into_iter().collect(),
         evidence: evidence(diagnosis, &parts, trace),
         subject: Subject::memory(failure.account),
@@ -140,9 +146,12 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidenc
         let largest = Bytes(diagnosis.split.largest_free_block_bytes);
         lines.push(Sentence(format!("The largest free block in the pool was {largest}.")));
     }
-    let holders = diagnosis.holders.iter().take(HOLDERS_SHOWN).map(|holder| {
+    let holders = diagnosis.holders.iter().take(HOLDERS_SHOWN).flat_map(|holder| {
         let (label, blocks) = (&trace.sites.get(holder.site).label, holder.amount.blocks);
-        row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))
+        let tensor = holder.tensor.as_ref().map(|tensor| Evidence::under_row(&tensor.to_string()));
+        [row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))]
+            .into_iter()
+            .chain(tensor)
     });
     lines.extend(Evidence::table("Held by:", holders));
     if diagnosis.failure.survived {

@@ -12,6 +12,13 @@ const FOLDERS: &[&str] = &[
 const NAMESPACES: &[&str] = &["at::", "c10::", "c10d::", "torch::"];
 /// Parts of the paths of the code that it generates.
 const GENERATED: &[&str] = &["<eval_with_key>", "/torchinductor_"];
+/// A function of `at::_ops` is named after an operator and one of its overloads. An overload starts
+/// with a capital, or is one of these.
+#[rustfmt::skip]
+const OVERLOADS: &[&str] = &[
+    "memory_format", "dtype_layout", "dtype", "device", "other", "int", "dim", "self", "out", "vec",
+    "start_step", "start", "low", "generator", "tensor", "stable", "padding", "input", "using_ints",
+];
 
 /// Parts of the names of native functions.
 const NATIVE_MARKS: &[(&str, Marks)] = &[
@@ -52,7 +59,7 @@ impl FrameRules for PyTorch {
             (Language::Python, None) => path.rsplit_once("/torch/").is_some_and(in_folder),
             (Language::Native, _) => frame.function.as_deref().is_some_and(in_namespace),
         };
-        is_its_code || GENERATED.iter().any(|part| path.contains(part))
+        is_its_code || GENERATED.iter().any(|part| path.contains(part)) || is_inductors(&path)
     }
 
     fn owns_binary(&self, stem: &str) -> bool {
@@ -79,18 +86,78 @@ impl FrameRules for PyTorch {
             Marks::GRAPH_POOL,
             frame.file.as_ref().is_some_and(|it| it.ends_with(GRAPH_TREES)),
         );
+        marks.set(Marks::GENERATES_CODE, is_in(frame, "_inductor/"));
         marks
     }
 
+    fn operator(&self, frame: &Frame) -> Option<String> {
+        let (name, _) = frame.function.as_deref()?.strip_prefix("at::_ops::")?.split_once("::")?;
+        let is_overload =
+            |rest: &str| rest.starts_with(char::is_uppercase) || OVERLOADS.contains(&rest);
+        let mut cuts = name.match_indices('_').map(|(at, _)| at).filter(|&at| at > 0);
+        let end = cuts.find(|&at| is_overload(&name[at + 1..])).unwrap_or(name.len());
+        Some(format!("aten::{}", name[..end].trim_end_matches("_dim")))
+    }
+
     fn backward_node<'a>(&self, frame: &'a Frame) -> Option<&'a str> {
+        if is_compiled_backward(frame) {
+            return Some("compiled backward");
+        }
+        if is_in(frame, "distributed/") && frame.file.as_ref()?.contains("fsdp") {
+            return frame.function.as_ref()?.contains("backward").then_some("FSDP backward");
+        }
         let name = frame.function.as_deref()?.strip_prefix("torch::autograd::")?;
         // The engine itself allocates when it sums two gradients of one tensor.
         if name == "Engine::evaluate_function" {
             return Some("autograd engine");
         }
         let node = name.strip_suffix("::apply")?;
+        if node == "PyNode" {
+            return Some("autograd.Function");
+        }
         let node = node.strip_prefix("generated::").unwrap_or(node);
         // A C++ `autograd::Function` runs as `CppNode<Name>`.
         Some(node.strip_prefix("CppNode<").and_then(|name| name.strip_suffix('>')).unwrap_or(node))
+    }
+}
+
+/// Whether a Python frame's path below `torch/` starts like this.
+pub(super) fn is_in(frame: &Frame, part: &str) -> bool {
+    let file = frame.file.as_deref().filter(|_| frame.language == Language::Python);
+    let file = file.unwrap_or_default().replace('\\', "/");
+    file.rsplit_once("/torch/").is_some_and(|(_, below)| below.starts_with(part))
+}
+
+pub(super) fn is_compiled_backward(frame: &Frame) -> bool {
+    frame.function.as_deref() == Some("backward") && is_in(frame, "_functorch/")
+}
+
+/// Wherever its cache is, Inductor names a file by a `c` and 51 digits of its hash, in base 32.
+fn is_inductors(path: &str) -> bool {
+    let stem = path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or_default();
+    let is_digit = |byte| matches!(byte, b'a'..=b'z' | b'2'..=b'7');
+    stem.len() == 52 && stem.starts_with('c') && stem.bytes().all(is_digit)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_operator_is_named_without_its_overload() {
+        for (function, expected) in [
+            ("add_Tensor", "add"),
+            ("add__Tensor", "add_"),
+            ("sum_dim_IntList", "sum"),
+            ("to_dtype_layout", "to"),
+            ("_to_copy", "_to_copy"),
+            ("empty_memory_format", "empty"),
+            ("native_layer_norm", "native_layer_norm"),
+            ("_foreach_div__ScalarList", "_foreach_div_"),
+        ] {
+            let function = Some(format!("at::_ops::{function}::call").into());
+            let found = PyTorch.operator(&Frame { function, ..Frame::default() });
+            assert_eq!(found, Some(format!("aten::{expected}")));
+        }
     }
 }

@@ -1,11 +1,17 @@
 //! What a stack says about why memory was allocated.
 
+use super::frames::{is_compiled_backward, is_in};
 use crate::frameworks::advice::Maker;
 use crate::frameworks::category::Purpose;
 use crate::symbols::{Frame, Language, Origin};
 
 /// The innermost telling frame decides: a checkpointed forward runs inside backward.
 pub(super) fn purpose(frames: &[Frame]) -> Purpose {
+    // A compiled backward is a graph whose `forward` runs.
+    let mut in_library = frames.iter().take_while(|frame| frame.origin == Origin::Library);
+    if in_library.any(is_compiled_backward) {
+        return Purpose::Backward;
+    }
     let fallback = if frames.iter().any(makes_data) { Purpose::Data } else { Purpose::Unknown };
     frames.iter().find_map(told_by).unwrap_or(fallback)
 }
@@ -16,12 +22,13 @@ fn told_by(frame: &Frame) -> Option<Purpose> {
         return match function {
             _ if function.contains("Reducer::initialize_buckets") => Some(Purpose::GradientBuckets),
             _ if function.contains("autograd::Engine::") => Some(Purpose::Backward),
+            _ if function.starts_with("at::autocast::cached_cast") => Some(Purpose::Autocast),
             _ => None,
         };
     }
-    let file = frame.file.as_deref().unwrap_or_default().replace('\\', "/");
-    let in_torch = |part| file.rsplit_once("/torch/").is_some_and(|(_, f)| f.starts_with(part));
+    let in_torch = |part| is_in(frame, part);
     match function {
+        _ if makes_kv_cache(frame) => Some(Purpose::KvCache),
         _ if in_torch("optim/") && !in_torch("optim/swa_utils") => Some(Purpose::Optimizer),
         // The seed of a backward pass, which is no parameter's gradient.
         "_make_grads" => Some(Purpose::Forward),
@@ -34,6 +41,16 @@ fn told_by(frame: &Frame) -> Option<Purpose> {
         _ if in_torch("nn/functional.py") => Some(Purpose::Forward),
         _ => None,
     }
+}
+
+/// By the names that transformers, vLLM, torchtune and gpt-fast use.
+fn makes_kv_cache(frame: &Frame) -> bool {
+    const FILES: [&str; 3] = ["/transformers/cache_utils.py", "/kv_cache.py", "/kvcache.py"];
+    let (file, function) = (frame.file.as_deref().unwrap_or_default(), name(frame));
+    let sets_up = ["alloc", "init", "setup", "set_kv"].iter().any(|verb| function.contains(verb));
+    FILES.iter().any(|end| file.ends_with(end))
+        || function == "setup_caches"
+        || sets_up && function.contains("kv_cache")
 }
 
 fn makes_data(frame: &Frame) -> bool {

@@ -3,7 +3,7 @@
 use memtrace_format::{Alloc, CallOom, PoolId, StackId, TensorOom};
 use rustc_hash::FxHashMap;
 
-use crate::replay::{Account, Point, Replay, ScopeId, Trace};
+use crate::replay::{Account, LayerIndex, Point, Replay, ScopeId, ShapeIndex, Trace};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -15,6 +15,8 @@ pub(crate) struct Failure {
     pub stack: StackId,
     pub scope: ScopeId,
     pub stream: u64,
+    /// What the tensor would have been.
+    pub tensor: (ShapeIndex, LayerIndex),
     /// Set when a framework's allocator gave up, and not a call to the driver.
     pub pool: Option<PoolId>,
     /// What the driver refused. A pool that stops at a limit of its own never asks it.
@@ -104,6 +106,7 @@ impl Failures {
         self.add(Failure {
             size: Some(oom.size),
             stream: oom.stream.0,
+            tensor: (replay.shapes.of_id(oom.shape), replay.layers.of_id(oom.layer)),
             pool: Some(oom.pool),
             refused: last.and_then(|pending| pending.failure.refused),
             ..Failure::new(Account::Device(oom.dev), oom.stack, unrecorded, replay)
@@ -197,6 +200,7 @@ impl Failure {
             stack,
             scope: replay.scope(),
             stream: 0,
+            tensor: Default::default(),
             pool: None,
             refused: None,
             in_capture: replay.is_capturing(),

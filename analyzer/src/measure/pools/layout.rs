@@ -262,7 +262,7 @@ impl PoolLayout {
             let sum = pinned.entry(trace.sites.of(tensor.stack())).or_default();
             *sum = sum.saturating_add(*bytes);
         }
-        let pinner = |Holder { site, stack, amount }| Pinner {
+        let pinner = |Holder { site, stack, amount, .. }| Pinner {
             site,
             stack,
             amount,

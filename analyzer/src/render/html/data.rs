@@ -43,6 +43,7 @@ pub(super) struct Data<'a> {
 
 #[derive(Serialize)]
 struct FindingWords {
+    tensor: Option<String>,
     whereabouts: Vec<String>,
     saving: Option<String>,
 }
@@ -62,6 +63,7 @@ impl<'a> Data<'a> {
         let (mut report, mut tree) = (whole.clone(), FrameTree::default());
         let omitted_findings = cut(&mut report.findings, FINDINGS);
         let words = |finding| FindingWords {
+            tensor: wording::tensor(finding),
             whereabouts: wording::whereabouts(whole, finding),
             saving: wording::saving(whole, finding),
         };

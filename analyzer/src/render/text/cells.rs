@@ -3,6 +3,7 @@
 use memtrace_format::Nanos;
 
 use super::page::{PLAIN, Page};
+use crate::base::text::shortened;
 use crate::base::units::{Count, Duration, counted};
 use crate::report::views::Covered;
 use crate::report::views::device::Missing;
@@ -20,6 +21,16 @@ pub(super) fn cell<T>(value: Option<T>, show: impl FnOnce(T) -> String) -> Strin
 
 pub(super) fn time(nanoseconds: Option<Nanos>) -> String {
     cell(nanoseconds, |ns| Duration(ns).to_string())
+}
+
+/// A site's label in at most `width` columns. A package's inner folders go before its line does.
+pub(super) fn short_label(label: &str, width: usize) -> String {
+    match label.find('/').zip(label.rfind('/')) {
+        Some((first, last)) if first < last && label.len() > width => {
+            shortened(&format!("{}/…{}", &label[..first], &label[last..]), width)
+        }
+        _ => shortened(label, width),
+    }
 }
 
 /// In powers of 1000, as links are rated.

@@ -61,6 +61,9 @@ impl FindingText<'_> {
         if let Some(source) = &finding.source {
             page.spans(&[(DIM, "     | "), (PLAIN, &shortened(source, page.width.max(60) - 7))]);
         }
+        if let Some(tensor) = wording::tensor(finding) {
+            page.paragraph((PLAIN, "     "), PLAIN, &tensor);
+        }
     }
 
     fn stack(&self, page: &mut Page) {

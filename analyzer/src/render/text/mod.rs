@@ -12,6 +12,7 @@ mod profiled;
 mod report;
 mod scopes;
 mod steps;
+mod tensors;
 #[cfg(test)]
 mod tests;
 mod top;

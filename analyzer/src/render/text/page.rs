@@ -100,7 +100,8 @@ impl Page {
     }
 
     /// Indented by two. A header that starts with `>` is that of a right-aligned column; with all
-    /// headers empty there is no header row. The last column is cut to fit the page.
+    /// headers empty there is no header row. The last column is cut to fit the page. The last
+    /// cell of a shorter row runs on through the other columns.
     pub fn table(&mut self, headers: &[&str], rows: impl IntoIterator<Item = Vec<String>>) {
         let titles: Vec<_> = headers.iter().map(|h| h.trim_start_matches('>').to_owned()).collect();
         let has_titles = titles.iter().any(|title| !title.is_empty());
@@ -108,6 +109,7 @@ impl Page {
         let rows: Vec<Vec<String>> = has_titles.then_some(titles).into_iter().chain(rows).collect();
         let width_of = |column| {
             rows.iter()
+                .filter(|row| row.len() == headers.len() || column + 1 < row.len())
                 .filter_map(|row| row.get(column))
                 .map(|cell: &String| measure_text_width(cell))
                 .max()
@@ -117,10 +119,10 @@ impl Page {
         for (index, row) in rows.iter().enumerate() {
             let mut line = String::new();
             for (column, (cell, header)) in row.iter().zip(headers).enumerate() {
-                let padding = " ".repeat(widths[column] - measure_text_width(cell));
+                let padding = " ".repeat(widths[column].saturating_sub(measure_text_width(cell)));
                 line += &if header.starts_with('>') {
                     format!("  {padding}{cell}")
-                } else if column + 1 == headers.len() {
+                } else if column + 1 == row.len().min(headers.len()) {
                     let room = self.width.saturating_sub(measure_text_width(&line) + 2);
                     format!("  {}", shortened(cell, room.max(40)))
                 } else {

@@ -136,10 +136,16 @@ fn draw_lines(
         let shared = first.filter(|first| line.sites.iter().all(|s| s.category == first.category));
         rows.push(row(line.bytes, line.blocks, shared, text));
         if only.is_some() {
+            let blank = vec![String::new(); 3 + usize::from(categories.is_some())];
+            rows.extend(first.and_then(shape).map(|shape| [blank, vec![shape]].concat()));
             continue;
         }
         for holder in line.sites.iter().take(site_limit) {
-            let text = format!("  {}", within(&holder.site.label, &line.label));
+            let text = format!(
+                "  {}{}",
+                within(&holder.site.label, &line.label),
+                shape(holder).unwrap_or_default()
+            );
             rows.push(row(holder.bytes, holder.blocks, Some(holder), text));
         }
         let mut others = line.sites.iter().skip(site_limit).map(|one| (one.bytes, one.blocks));
@@ -152,6 +158,11 @@ fn draw_lines(
         [">bytes", ">share", ">blocks"].into_iter().chain(category).chain(["line"]).collect();
     page.heading("By line");
     page.table(&headers, rows);
+}
+
+fn shape(holder: &Holder) -> Option<String> {
+    let tensor = holder.tensor.as_ref().filter(|it| it.is_worth_showing())?;
+    Some(format!("  {} {}", tensor.dims()?, tensor.dtype.as_deref().unwrap_or_default()))
 }
 
 /// A site's label without the line that it is listed under.

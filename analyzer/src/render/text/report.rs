@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+use super::cells::short_label;
 use super::finding::FindingText;
 use super::page::*;
 use crate::base::text::shortened;
@@ -114,12 +115,19 @@ impl Shown<'_> {
         let holders = &device.holders[..device.holders.len().min(listed)];
         let row = |bytes, place: String, source: &str| {
             let part = percent(share(bytes, device.peak_in_use_bytes));
-            vec![Bytes(bytes).to_string(), part, shortened(&place, 56), source.into()]
+            vec![Bytes(bytes).to_string(), part, short_label(&place, 56), source.into()]
         };
         let mut rows: Vec<_> = holders
             .iter()
-            .map(|holder| {
-                row(holder.bytes, holder.site.label.clone(), holder.source.as_deref().unwrap_or(""))
+            .flat_map(|holder| {
+                let source = holder.source.as_deref().unwrap_or("");
+                let tensor = holder.tensor.as_ref().filter(|it| it.is_worth_showing());
+                let words = tensor.map(ToString::to_string).unwrap_or_default();
+                let lines = textwrap::wrap(&words, page.width.max(60) - 20).into_iter();
+                let lines = lines.filter(|line| !line.is_empty());
+                let tensor: Vec<_> =
+                    lines.map(|it| vec![String::new(), String::new(), format!("  {it}")]).collect();
+                [row(holder.bytes, holder.site.label.clone(), source)].into_iter().chain(tensor)
             })
             .collect();
         if let others @ 1.. = device.holder_count.saturating_sub(holders.len() as u64) {
@@ -202,7 +210,7 @@ impl Shown<'_> {
             page.heading("Hotspots");
             let row = |finding: &&Finding| {
                 let place = finding.site.as_ref().map_or("", |site| &site.label);
-                vec![shortened(place, 48), finding.title.clone()]
+                vec![short_label(place, 48), finding.title.clone()]
             };
             page.table(&["", ""], hotspots.into_iter().map(row));
         }

@@ -20,7 +20,7 @@ pub(super) enum Moment {
 }
 
 /// More than an ordinary block's record takes, with a `chunk` line for its thread.
-const RECORD_BYTES: u64 = 260;
+const RECORD_BYTES: u64 = 290;
 
 /// Once a life has this many records, a new one may remove an earlier one that it undoes (an unmap
 /// removes its map), instead of being added.

@@ -4,10 +4,9 @@ use rustc_hash::FxHashMap;
 
 use super::kept::{KeptRecords, Serial};
 use super::series::Series;
+use crate::MOST_OPEN_SCOPES;
 use crate::{FoldedScope, Handle, Nanos, Scope, ScopeOp, ScopeSource, StackId, is_optimizer_step};
 
-/// A program that never closes its ranges must not fill the state with them.
-const MOST_OPEN: usize = 256;
 /// Past this many, only an optimizer's scopes and the user's own get a count.
 const MOST_COUNTED: usize = 128;
 
@@ -53,7 +52,7 @@ impl Scopes {
         let opener = match scope.op {
             ScopeOp::Mark => return self.count(scope, now),
             ScopeOp::Push | ScopeOp::Start => {
-                if self.open.len() == MOST_OPEN {
+                if self.open.len() == MOST_OPEN_SCOPES {
                     kept.discard(self.open.remove(0).life);
                 }
                 return self.open.push(Open { life: kept.begin(scope.clone().into()), tid, scope });

@@ -4,10 +4,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use crate::MOST_AWAITED_TIMES;
 use crate::{Folded, FoldedKernel, Graph, Handle, KernelId, Nanos, Record, StackId};
-
-/// Timers that never fire must not pile up.
-const MOST_TIMERS: usize = 1 << 16;
 
 #[derive(Default)]
 pub(super) struct Work {
@@ -27,7 +25,7 @@ impl Work {
                 if launch.timer != 0 {
                     self.timers.insert(launch.timer, launch.kernel);
                 }
-                if self.timers.len() > MOST_TIMERS {
+                if self.timers.len() > MOST_AWAITED_TIMES {
                     self.timers.pop_first();
                 }
             }

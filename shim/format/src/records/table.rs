@@ -47,6 +47,9 @@ records! {
         /// The pool's own count of reserved bytes, when it differs from the last one logged.
         reserved: Option<u64>,
         pool: PoolId,
+        shape: ShapeId,
+        /// The innermost module whose `forward` was running.
+        layer: LayerId,
     }
 
     TensorFree = "tensor_free" [t] {
@@ -245,6 +248,8 @@ records! {
         allocated: u64,
         reserved: u64,
         pool: PoolId,
+        shape: ShapeId,
+        layer: LayerId,
     }
 
     /// A call that allocates nothing by name returned out-of-memory.
@@ -307,6 +312,27 @@ records! {
         file: String,
         /// The class of `self`, in a module's `forward`.
         class: String,
+    }
+
+    /// What a tensor was made as. A view of it may look otherwise.
+    Shape = "shape" [] {
+        id: ShapeId,
+        dtype: String,
+        dims: Vec<u64>,
+    }
+
+    /// One module of a model, as called by one other.
+    Layer = "layer" [] {
+        id: LayerId,
+        parent: LayerId,
+        class: String,
+        /// The way to it from its parent, such as `layers.3`. Empty if it is no member of that.
+        name: String,
+        /// The same in each record of one object. 0 stands for any object of the class.
+        instance: Handle,
+        /// Where its own parameters and buffers were at the time `seen`. Any may be a misreading.
+        weights: Vec<Address>,
+        seen: Nanos,
     }
 
     /// The calls at a return address, innermost first. `memtrace-analyze symbolize` adds these.

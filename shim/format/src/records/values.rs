@@ -102,6 +102,8 @@ id! {
     CodeId;
     /// A context other than the device's primary one.
     ContextId;
+    ShapeId;
+    LayerId;
 }
 
 /// One of a process's framework pools.

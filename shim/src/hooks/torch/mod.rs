@@ -8,6 +8,7 @@ mod backward;
 mod interpose;
 mod scopes;
 mod settings;
+mod shapes;
 mod streams;
 mod survey;
 mod tensors;
@@ -19,6 +20,11 @@ const FEATURES: &[Feature] = &[
         needs: &[&[tensors::USAGE]],
         what: "tensors",
         without: "the report is down to driver level",
+    },
+    Feature {
+        needs: &[&[shapes::EMPTY], &[shapes::STRIDED]],
+        what: "shapes and dtypes",
+        without: "most tensors have only a size",
     },
     Feature {
         needs: &[&[tensors::FAILURE]],

@@ -3,11 +3,14 @@
 use std::cell::Cell;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use memtrace_format::{Address, PoolId, Stream, Tensor, TensorFree, TensorOom};
+use memtrace_format::{
+    Address, LayerId, PoolId, ShapeId, StackId, Stream, Tensor, TensorFree, TensorOom,
+};
 
 use super::interpose::interpose;
-use super::{scopes, settings, streams, survey};
-use crate::lane;
+use super::{scopes, settings, shapes, streams, survey};
+use crate::config;
+use crate::lane::{self, Lane};
 use crate::stack::python;
 
 interpose! {
@@ -68,15 +71,27 @@ static RESERVED: [AtomicU64; 128] = [const { AtomicU64::new(0) }; 128];
 
 fn log_allocation(gpu: u8, ptr: Address, size: u64, reserved: u64) {
     let requested = Some(REQUESTED.take()).filter(|&requested| requested <= size).unwrap_or(0);
-    let stream = stream_of(gpu);
+    let (stream, shape) = (stream_of(gpu), shapes::take(size, requested));
     let last = &RESERVED[usize::from(gpu)];
     let reserved = Some(reserved).filter(|&now| now != last.load(Ordering::Relaxed));
     catch_up();
     let t = lane::now();
     lane::with(|lane| {
-        let stack = lane.stack();
+        let (stack, shape, layer) = describe(shape.as_ref(), lane);
         let (dev, pool) = (gpu.into(), PoolId::DEFAULT);
-        lane.write(&Tensor { t, stack, dev, stream, ptr, size, requested, reserved, pool });
+        lane.write(&Tensor {
+            t,
+            stack,
+            dev,
+            stream,
+            ptr,
+            size,
+            requested,
+            reserved,
+            pool,
+            shape,
+            layer,
+        });
         if let Some(reserved) = reserved {
             last.store(reserved, Ordering::Relaxed);
         }
@@ -93,15 +108,35 @@ fn log_free(gpu: u8, ptr: Address) {
 }
 
 fn log_failure(gpu: u8, size: u64, allocated: u64, reserved: u64) {
-    let stream = stream_of(gpu);
+    let (stream, shape) = (stream_of(gpu), shapes::take(size, 0));
     catch_up();
     let t = lane::now();
     lane::with(|lane| {
-        let stack = lane.stack();
+        let (stack, shape, layer) = describe(shape.as_ref(), lane);
         let (dev, pool) = (gpu.into(), PoolId::DEFAULT);
-        lane.write(&TensorOom { t, stack, dev, stream, size, allocated, reserved, pool });
+        lane.write(&TensorOom {
+            t,
+            stack,
+            dev,
+            stream,
+            size,
+            allocated,
+            reserved,
+            pool,
+            shape,
+            layer,
+        });
         lane.flush();
     });
+}
+
+#[inline]
+fn describe(shape: Option<&shapes::Shape>, lane: &mut Lane) -> (StackId, ShapeId, LayerId) {
+    if !config::get().shapes {
+        return (lane.stack(), ShapeId::NONE, LayerId::NONE);
+    }
+    let (stack, layer) = lane.stack_and_layer();
+    (stack, shape.map_or(ShapeId::NONE, |shape| shapes::id_of(shape, lane)), layer)
 }
 
 #[inline]

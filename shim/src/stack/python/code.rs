@@ -57,6 +57,12 @@ pub(super) fn names(code: Object, layout: &Layout) -> (String, String) {
     (text(layout.code.name), text(layout.code.file))
 }
 
+/// The addresses of those objects.
+pub(super) fn names_and_constants(code: Object, layout: &Layout) -> Vec<usize> {
+    let tuples = layout.code.names_and_constants.into_iter().filter_map(|at| code.follow(at));
+    tuples.flat_map(|tuple| tuple.tuple_items(layout).to_vec()).collect()
+}
+
 pub(super) fn line(code: Object, offset: i32, layout: &Layout) -> u32 {
     let Some(table) = code.follow(layout.code.lines) else { return 0 };
     let first_line = code.read(layout.code.first_line);

@@ -38,6 +38,12 @@ pub(super) mod common {
     pub const TYPE_NAME: Offset = Offset(24);
     pub const TYPE_BASIC_SIZE: Offset = Offset(32);
     pub const TYPE_DEALLOC: Offset = Offset(48);
+    pub const TYPE_FLAGS: Offset = Offset(168);
+    pub const TYPE_DICT_OFFSET: Offset = Offset(288);
+    /// `ma_version_tag`, which up to 3.13 differs in every dict that was ever made.
+    pub const DICT_VERSION: Offset = Offset(24);
+    pub const DICT_KEYS: Offset = Offset(32);
+    pub const DICT_VALUES: Offset = Offset(40);
     pub const THREAD_INTERPRETER: Offset = Offset(16);
 }
 
@@ -55,6 +61,16 @@ pub(super) struct Layout {
     /// `sizeof(PyASCIIObject)` and `sizeof(PyCompactUnicodeObject)`.
     pub string_headers: (Offset, Offset),
     pub tuple_items: Offset,
+    pub dict: DictLayout,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum DictLayout {
+    /// `dk_size` counts the index's slots, and every entry has a hash.
+    Sized,
+    /// `dk_log2_index_bytes` and `dk_kind` say both, and an instance may keep its dict before its
+    /// own start. `values` is where `PyDictValues` has them.
+    Compact { values: Offset },
 }
 
 #[derive(Clone, Copy)]
@@ -98,6 +114,8 @@ pub(super) struct CodeLayout {
     pub first_line: Offset,
     pub argument_count: Offset,
     pub local_names: Offset,
+    /// `co_names` and `co_consts`.
+    pub names_and_constants: [Offset; 2],
     pub lines: Offset,
     pub line_format: LineFormat,
     /// `_co_firsttraceable`: a frame before this instruction is still being set up.
@@ -131,6 +149,7 @@ const V3_9: Layout = Layout {
         first_line: Offset(40),
         argument_count: Offset(16),
         local_names: Offset(72),
+        names_and_constants: [Offset(64), Offset(56)],
         lines: Offset(120),
         line_format: LineFormat::Increments,
         first_traceable: None,
@@ -142,6 +161,7 @@ const V3_9: Layout = Layout {
     },
     string_headers: (Offset(48), Offset(72)),
     tuple_items: Offset(24),
+    dict: DictLayout::Sized,
 };
 
 const V3_10: Layout = Layout {
@@ -173,11 +193,13 @@ const V3_11: Layout = Layout {
         first_line: Offset(72),
         argument_count: Offset(56),
         local_names: Offset(96),
+        names_and_constants: [Offset(32), Offset(24)],
         lines: Offset(136),
         line_format: LineFormat::Locations,
         first_traceable: Some(Offset(168)),
         cells: None,
     },
+    dict: DictLayout::Compact { values: Offset(0) },
     ..V3_10
 };
 
@@ -202,6 +224,7 @@ const V3_13: Layout = Layout {
     cframe_frame: None,
     collecting: Offset(7600),
     code: CodeLayout { size: 200, first_traceable: Some(Offset(184)), ..V3_12.code },
+    dict: DictLayout::Compact { values: Offset(8) },
     ..V3_12
 };
 

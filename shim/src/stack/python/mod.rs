@@ -5,19 +5,22 @@
 //! allocator, whose lock is held around the tensor hooks.
 
 mod code;
+mod dicts;
 mod interpreter;
+mod layers;
 mod layout;
 mod lines;
 mod objects;
 
 use std::hash::BuildHasher;
 
-use memtrace_format::{Code, CodeId};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use memtrace_format::{Code, CodeId, LayerId};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use self::code::Summary;
 pub(crate) use self::interpreter::keep_loaded;
 use self::interpreter::{Internals, Interpreter};
+use self::layers::{Layers, Module};
 use self::layout::{Calls, PLACEHOLDER_OWNER, Position, common};
 use self::objects::Object;
 use crate::log::{Writer, ids};
@@ -53,6 +56,9 @@ pub(super) struct Walker {
     summaries: FxHashMap<Object, Option<Summary>>,
     /// By function, file and class.
     defined: FxHashMap<(String, String, String), CodeId>,
+    /// Those whose `forward` the last `key` passed, innermost first.
+    modules: Vec<Module>,
+    layers: Layers,
 }
 
 /// A frame that a traceback would show.
@@ -67,6 +73,7 @@ struct Running {
 impl Walker {
     /// Appends words that identify the innermost `depth` frames. Runs for every event.
     pub(super) fn key(&mut self, depth: usize, key: &mut Vec<u64>, log: &mut Writer) {
+        self.modules.clear();
         let Some(interpreter) = interpreter::get() else { return };
         if !self.started {
             self.start(interpreter, log);
@@ -78,11 +85,27 @@ impl Walker {
             self.summaries.clear();
         }
         let frames = outwards(innermost, internals);
+        let mut modules = std::mem::take(&mut self.modules);
         for running in frames.filter_map(|frame| self.running(frame, internals)).take(depth) {
             let receiver = running.summary.receiver(running.frame, internals);
             let class = receiver.map_or(0, |object| FxBuildHasher.hash_one(object.class_name()));
             key.push((running.summary.identity ^ class).wrapping_add(running.offset as u64));
+            modules.extend(receiver.map(|object| Module { object, class }));
         }
+        self.modules = modules;
+    }
+
+    /// The innermost module of the frames that `key` has just described.
+    #[inline]
+    pub(super) fn layer(&mut self, log: &mut Writer) -> LayerId {
+        // A `forward` that calls its superclass's is still one module.
+        self.modules.dedup();
+        let (mut layer, mut parent) = (LayerId::NONE, None);
+        for module in self.modules.drain(..).rev() {
+            layer = self.layers.of(module, (layer, parent), &source_names, log);
+            parent = Some(module.object);
+        }
+        layer
     }
 
     /// The frames that `key` has just described, innermost first. Runs once for each new stack.
@@ -165,6 +188,18 @@ impl Walker {
             id
         })
     }
+}
+
+/// The addresses of the names and constants in the source of the thread's running functions.
+fn source_names() -> FxHashSet<usize> {
+    let thread = interpreter::get().and_then(Interpreter::thread);
+    let codes = thread.into_iter().flat_map(|(internals, _, innermost)| {
+        let layout = &internals.layout;
+        let frames = outwards(innermost, internals).filter(|&it| !is_placeholder(it, layout.calls));
+        let codes = frames.filter_map(|frame| frame.follow(layout.frame.code));
+        codes.filter(|code| code.is_a(internals.code_type)).map(move |code| (code, layout))
+    });
+    codes.flat_map(|(code, layout)| code::names_and_constants(code, layout)).collect()
 }
 
 #[inline]

@@ -54,6 +54,10 @@ impl Object {
         self.items(common::BYTES_DATA, self.read(common::OBJECT_SIZE))
     }
 
+    pub(super) fn tuple_items(&self, layout: &Layout) -> &[usize] {
+        self.items(layout.tuple_items, self.read(common::OBJECT_SIZE))
+    }
+
     /// The content of a `str`. A lone surrogate, as in a path that is not UTF-8, becomes U+FFFD.
     pub(super) fn text(self, layout: &Layout) -> String {
         const COMPACT: u32 = 0x20;

@@ -77,5 +77,18 @@ except torch.cuda.OutOfMemoryError:
     torch.cuda.memory._set_allocator_settings("max_split_size_mb:64")
 after = torch.empty(1, device="cuda")
 
-stats = torch.cuda.memory_stats()
-print(json.dumps({"version": torch.__version__, "side": side.cuda_stream, "stats": stats}))
+# Quantized dtypes cannot be made like this.
+names = {str(it) for it in vars(torch).values() if isinstance(it, torch.dtype)}
+shapes = [[name[6:], [3, 601]] for name in sorted(names) if not name.startswith("torch.q")]
+for name, dims in shapes:
+    torch.empty(dims, dtype=getattr(torch, name), device="cuda")
+torch.empty_strided([7, 100], [128, 1], device="cuda")
+torch.empty((), dtype=torch.int16, device="cuda")
+shapes += [["float32", [7, 100]], ["int16", []]]
+if not torch.__version__.startswith("2.1."):
+    torch.empty(0, dtype=torch.int32, device="cuda").resize_(11, 13, 17)
+    shapes.append(["int32", [11, 13, 17]])
+
+printed = {"version": torch.__version__, "side": side.cuda_stream, "shapes": shapes}
+printed["weights"] = [weight.data_ptr() for weight in model.layer.parameters()]
+print(json.dumps({**printed, "stats": torch.cuda.memory_stats()}))

@@ -15,7 +15,8 @@ use self::table::Type::{Bool, Int, Text};
 use self::table::{Cell, Columns, Table, cells};
 use super::{Notes, shows};
 use crate::base::destination::cannot_write;
-use crate::frameworks::Categories;
+use crate::frameworks::Owners;
+use crate::measure::tensors::{Description, Facts};
 use crate::replay::{Account, Block, Flag, Point, ScopeId, Session, Trace};
 use crate::symbols::{Language, Origin, demangle};
 
@@ -49,6 +50,10 @@ const BLOCK: &Columns = &[
     ("freed_seq", Int),
     ("freed_step", Int),
     ("free_stack_id", Int),
+    ("shape", Text),
+    ("dtype", Text),
+    ("operator", Text),
+    ("layer", Text),
 ];
 const TIMES: &Columns =
     &[("in_graph", Bool), ("api_ns", Int), ("gpu_start_ns", Int), ("gpu_time_ns", Int)];
@@ -93,14 +98,14 @@ pub(super) fn write(session: &Session, files: &[PathBuf], notes: &mut Notes) -> 
     let mut stacks = Table::create(&files[3], &[FRAME])?;
     let mut stacks_so_far = 0;
     for log in session.processes() {
-        let (mut ops, mut categories) = (Ops::new()?, Categories::default());
-        let trace = session.replay(log, &mut [&mut ops, &mut categories])?;
+        let (mut ops, mut owners) = (Ops::new()?, Owners::default());
+        let trace = session.replay(log, &mut [&mut ops, &mut owners])?;
         notes.check(&trace);
         let mut process = Process::new(&trace, stacks_so_far);
         let mut written = Ok(());
         trace.each_block(|block| {
             if written.is_ok() && shows(session, block) {
-                written = blocks.push(process.block(block, &categories));
+                written = blocks.push(process.block(block, &owners));
             }
         })?;
         written?;
@@ -121,6 +126,7 @@ struct Process<'a> {
     host: ByteArray,
     kernels: Vec<ByteArray>,
     scopes: FxHashMap<ScopeId, ByteArray>,
+    tensors: FxHashMap<Facts, [Option<ByteArray>; 4]>,
     /// A stack's id is unique in the whole export.
     stacks: FxHashMap<StackId, u64>,
     earlier_stacks: u64,
@@ -130,9 +136,9 @@ impl<'a> Process<'a> {
     fn new(trace: &'a Trace, earlier_stacks: u64) -> Self {
         let names = trace.kernels.rows().iter().map(|row| demangle(&row.definition.name));
         let kernels = names.map(|name| name.into_bytes().into()).collect();
-        let (scopes, stacks) = Default::default();
+        let (scopes, tensors, stacks) = Default::default();
         let host = trace.header.host.as_str().into();
-        Self { trace, host, kernels, scopes, stacks, earlier_stacks }
+        Self { trace, host, kernels, scopes, tensors, stacks, earlier_stacks }
     }
 
     fn stack(&mut self, stack: StackId) -> Option<u64> {
@@ -161,11 +167,7 @@ impl<'a> Process<'a> {
         cells![&self.host, header.pid, header.rank, dev, stream, at.t, at.seq, step, path, stack]
     }
 
-    fn block(
-        &mut self,
-        block: &Block,
-        categories: &Categories,
-    ) -> impl Iterator<Item = Cell> + use<> {
+    fn block(&mut self, block: &Block, owners: &Owners) -> impl Iterator<Item = Cell> + use<> {
         let trace = self.trace;
         let account = block.home();
         let role = match (block.has(Flag::Tensor), block.has(Flag::Segment)) {
@@ -177,22 +179,32 @@ impl<'a> Process<'a> {
         let died = block.is_freed().then_some(block.died);
         let event =
             self.event(block.dev, block.stream().0, block.born, block.scope(), block.stack());
-        event.into_iter().chain(cells![
-            account.map_or("imported", Account::word),
-            role,
-            block.account().map(|_| trace.sites.get(trace.site_of(block)).label.as_str()),
-            block.account().map(|_| categories.of(block, trace).word()),
-            block.address().map(|address| address.0),
-            block.size,
-            block.requested,
-            peak.map(|peak| block.is_live_at(peak.seq)),
-            block.first_use().map(|at| at.t),
-            block.last_use().map(|at| at.t),
-            died.map(|at| at.t),
-            died.map(|at| at.seq),
-            died.and_then(|at| self.step(at)),
-            self.stack(block.free_stack()),
-        ])
+        let facts = Facts { layer: owners.layer_of(block), ..Facts::of(block) };
+        let tensor = self.tensors.entry(facts).or_insert_with(|| {
+            let it = Description::of(facts, trace);
+            [it.dims().as_deref(), it.dtype.as_deref(), it.operator.as_deref(), it.layer.as_deref()]
+                .map(|text| text.map(ByteArray::from))
+        });
+        let tensor = tensor.each_ref().map(|text| Cell::from(text.as_ref()));
+        event
+            .into_iter()
+            .chain(cells![
+                account.map_or("imported", Account::word),
+                role,
+                block.account().map(|_| trace.sites.get(trace.site_of(block)).label.as_str()),
+                block.account().map(|_| owners.categories.of(block, trace).word()),
+                block.address().map(|address| address.0),
+                block.size,
+                block.requested,
+                peak.map(|peak| block.is_live_at(peak.seq)),
+                block.first_use().map(|at| at.t),
+                block.last_use().map(|at| at.t),
+                died.map(|at| at.t),
+                died.map(|at| at.seq),
+                died.and_then(|at| self.step(at)),
+                self.stack(block.free_stack()),
+            ])
+            .chain(tensor)
     }
 
     fn op(&mut self, row: &Row) -> impl Iterator<Item = Cell> + use<> {

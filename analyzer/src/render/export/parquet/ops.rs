@@ -6,6 +6,7 @@ use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 
 use anyhow::{Context, Result};
 use bytemuck::{Pod, Zeroable, bytes_of, bytes_of_mut};
+use memtrace_format::MOST_AWAITED_TIMES;
 use memtrace_format::{Direction, Graph, Handle, KernelId, Nanos, Record};
 use rustc_hash::FxHashMap;
 
@@ -13,8 +14,6 @@ use crate::replay::{Event, Observer, Op, Point, Replay, Side, Topics, Work, Work
 
 const TROUBLE: &str =
     "cannot keep launches in a temporary file; set TMPDIR to a folder with more room";
-/// Timers that never fire must not pile up.
-const MAX_WAITING: usize = 1 << 18;
 const UNKNOWN: u64 = u64::MAX;
 
 /// The words for a copy's ends. A graph's copy node does not say whether host memory is pinned.
@@ -118,7 +117,7 @@ impl Ops {
             (_, Record::GraphLaunch(launch)) => return self.graph(launch.exec, row, replay),
             _ => return,
         };
-        if timer == 0 || self.waiting.len() == MAX_WAITING {
+        if timer == 0 || self.waiting.len() == MOST_AWAITED_TIMES {
             self.keep(&row);
         } else {
             self.waiting.insert((row.at.t, row.at.seq), (op.work.kind, row));

@@ -1,7 +1,7 @@
 // The ranked findings. Choosing one shows its evidence, and its site on the timeline.
 
 import { card, el, fill, prose } from "./dom.js";
-import { bytes, count, counted, percent, processName } from "./format.js";
+import { count, counted, percent } from "./format.js";
 import { stackFrames } from "./model.js";
 
 /** A shape as well as a colour. */
@@ -56,14 +56,13 @@ function details(finding, stacks, tree) {
 }
 
 function findingItem(finding, index, data, onChoose) {
-  const { report } = data;
   const more = el("div.details", { hidden: "" });
   const title = el(
     "button.title",
     { type: "button", "aria-expanded": false },
     prose(finding.title),
   );
-  const { whereabouts, saving } = data.finding_words[index];
+  const { tensor, whereabouts, saving } = data.finding_words[index];
   const notes = whereabouts.join(" · ");
   const node = el(
     `li.finding.${finding.severity}`,
@@ -76,6 +75,7 @@ function findingItem(finding, index, data, onChoose) {
     el("h3", title),
     finding.site && el("p.place", finding.site.label),
     finding.source && el("pre", finding.source),
+    tensor && el("p.note", tensor),
     notes && el("p.note", notes),
     saving && el("p.saving", saving),
     finding.suggestions.length > 0 &&

@@ -1,12 +1,19 @@
-//! The peak, the steps and the scopes.
+//! The peak with its tensors and layers, the steps and the scopes.
 
+mod contents;
+pub(crate) mod layers;
+mod moments;
 pub(crate) mod peak;
 pub(crate) mod scopes;
 pub(crate) mod steps;
+pub(crate) mod tensors;
 
+pub(crate) use contents::Head;
+pub(crate) use layers::LayersView;
 pub(crate) use peak::PeakView;
 pub(crate) use scopes::ScopesView;
 pub(crate) use steps::StepsView;
+pub(crate) use tensors::TensorsView;
 
 /// Why a step that was asked for is in none of the processes, which have steps `first..=last`.
 fn no_such_step(step: u64, ranges: impl Iterator<Item = (u64, u64)>) -> anyhow::Error {

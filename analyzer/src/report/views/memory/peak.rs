@@ -8,10 +8,11 @@ use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
+use super::moments;
 use crate::frameworks::{self, Categories, Category};
 use crate::measure::holders;
 use crate::measure::levels::{Level, Levels};
-use crate::measure::steps::{self, StepTotals, Wanted};
+use crate::measure::tensors::Description;
 use crate::replay::Trace;
 use crate::replay::{Account, Amount, Block, Event, Observer, Point, Replay, Session, Topics};
 use crate::report::views::Covered;
@@ -82,6 +83,7 @@ pub(crate) struct Line {
 pub(crate) struct Holder {
     pub site: Site,
     pub category: Option<Category>,
+    pub tensor: Option<Description>,
     pub bytes: u64,
     pub blocks: u64,
 }
@@ -106,37 +108,18 @@ fn is_some<S: Serializer>(name: &Option<&str>, out: S) -> Result<S::Ok, S::Error
 impl PeakView {
     /// With `step`, the peak within that step.
     pub fn build(session: &Session, step: Option<u64>, top: Option<usize>) -> Result<Self> {
-        let processes = session.map(|log| {
-            let mut highs = Highs::default();
-            let mut steps = StepTotals::new(Wanted::Only(Vec::from_iter(step)));
-            let mut trace = session.replay(log, &mut [&mut highs, &mut steps])?;
-            // The folded part of a log keeps the blocks that were live at its peak.
-            trace.start = trace.origin();
-            let mut devices = Vec::new();
-            for dev in session.devices(&trace) {
-                let at = match step {
-                    Some(step) => steps::find(&steps.take(dev), step).map(|s| s.peak_at),
-                    None => Some(trace.accounts.in_use(Account::Device(dev)).peak_at),
-                };
-                devices.extend(at.map(|at| Peak::at(at, dev, &trace, &highs)).transpose()?);
-            }
+        let processes = moments::each_process(session, step, |trace, highs: &Highs, moments| {
+            let devices = moments.iter().map(|&(dev, at)| Peak::at(at, dev, trace, highs));
             let apart = [Account::Pinned, Account::Managed].into_iter();
             let apart =
                 apart.filter(|kind| step.is_none() && trace.accounts.in_use(*kind).peak > 0);
-            let host: Result<Vec<_>> = apart.map(|kind| HostPeak::of(kind, &trace)).collect();
-            Ok((devices, host?, steps::range_of(&trace)))
+            let host: Result<Vec<_>> = apart.map(|kind| HostPeak::of(kind, trace)).collect();
+            Ok((devices.collect::<Result<Vec<_>>>()?, host?))
         })?;
         let mut view = Self { devices: Vec::new(), host_memory: Vec::new(), top };
-        let mut ranges = Vec::new();
-        for (devices, host, range) in processes {
+        for (devices, host) in processes {
             view.devices.extend(devices);
             view.host_memory.extend(host);
-            ranges.extend(range);
-        }
-        if let Some(step) = step
-            && !ranges.iter().any(|&(first, last)| (first..=last).contains(&step))
-        {
-            return Err(super::no_such_step(step, ranges.into_iter()));
         }
         view.devices.sort_by_key(|peak| !peak.in_use_bytes);
         view.host_memory.sort_by_key(|peak| !peak.total_bytes);
@@ -223,7 +206,7 @@ impl Peak {
                     block.size,
                 );
             }
-            *held.entry((block.stack(), Some(category))).or_default() += Amount::of(block);
+            held.entry((block.stack(), Some(category))).or_default().push(*block);
             last = Some(*block);
         })?;
         let in_use_bytes = sum(bytes.values().copied());
@@ -245,7 +228,7 @@ impl Peak {
             process: Covered::of(trace),
             device: dev,
             time_ns: at.t,
-            step: trace.exact_step(at.seq + u64::from(last.is_none())),
+            step: moments::step_of(at, last.map(|block| block.born), trace),
             reached_by: last.map(|block| trace.sites.get(trace.site_of(&block)).clone()),
             scopes: last.map(|block| trace.scopes.path(block.scope())).unwrap_or_default(),
             total_bytes: sum(bytes.values().copied()),
@@ -265,7 +248,7 @@ impl HostPeak {
         let (in_use, mut held) = (trace.accounts.in_use(account), Held::default());
         trace.each_block(|block| {
             if block.account() == Some(account) && block.is_live_at(in_use.peak_at.seq) {
-                *held.entry((block.stack(), None)).or_default() += Amount::of(block);
+                held.entry((block.stack(), None)).or_default().push(*block);
             }
         })?;
         let mut stacks = held.keys().map(|&(stack, _)| stack);
@@ -281,24 +264,30 @@ impl HostPeak {
     }
 }
 
-type Held = BTreeMap<(StackId, Option<Category>), Amount>;
+type Held = BTreeMap<(StackId, Option<Category>), Vec<Block>>;
 
 fn lines(held: Held, trace: &Trace) -> Vec<Line> {
-    type ByCategory = BTreeMap<Option<Category>, Vec<(StackId, Amount)>>;
+    type ByCategory = BTreeMap<Option<Category>, Vec<Block>>;
     let mut by_line = BTreeMap::<_, (Option<Frame>, ByCategory)>::new();
-    for ((stack, category), amount) in held {
+    for ((stack, category), blocks) in held {
         let site = trace.sites.get(trace.sites.of(stack));
         let frame = trace.stacks.called_from(stack).or_else(|| site.frame.clone());
         let label = frame.as_ref().map_or_else(|| site.label.clone(), Frame::to_string);
         let file = frame.as_ref().and_then(|frame| frame.file.clone());
         let (_, stacks) = by_line.entry((label, file)).or_insert((frame, ByCategory::new()));
-        stacks.entry(category).or_default().push((stack, amount));
+        stacks.entry(category).or_default().extend(blocks);
     }
     let lines = by_line.into_iter().map(|((label, _), (frame, stacks))| {
-        let holders = stacks.into_iter().flat_map(|(category, stacks)| {
-            holders::by_site(&trace.sites, stacks).into_iter().map(move |holder| {
+        let holders = stacks.into_iter().flat_map(|(category, blocks)| {
+            holders::of_blocks(trace, &blocks).into_iter().map(move |holder| {
                 let Amount { bytes, blocks } = holder.amount;
-                Holder { site: trace.sites.get(holder.site).clone(), category, bytes, blocks }
+                Holder {
+                    site: trace.sites.get(holder.site).clone(),
+                    category,
+                    tensor: holder.tensor,
+                    bytes,
+                    blocks,
+                }
             })
         });
         let mut sites: Vec<_> = holders.collect();

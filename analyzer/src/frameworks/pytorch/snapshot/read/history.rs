@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
-use memtrace_format::{Address, Alloc, Capture, Fact, Free, Map, Memory, Nanos, PoolId, Record};
+use memtrace_format::{Address, Alloc, Capture, Fact, Free, Map, Memory, Nanos, Record};
 use memtrace_format::{StackId, Stream, Tensor, TensorFree, TensorOom, Unmap};
 use rustc_hash::FxHashMap;
 
@@ -167,7 +167,7 @@ impl<'a> History<'a> {
                     size,
                     allocated,
                     reserved,
-                    pool: PoolId::DEFAULT,
+                    ..Default::default()
                 };
                 self.emit(Record::TensorOom(failure));
             }
@@ -193,7 +193,7 @@ impl<'a> History<'a> {
         let Block { requested, stream, stack, .. } = block;
         let (t, dev, ptr) = (self.now, self.dev, Address(address));
         let tensor =
-            Tensor { t, stack, dev, stream, ptr, size, requested, reserved, pool: PoolId::DEFAULT };
+            Tensor { t, stack, dev, stream, ptr, size, requested, reserved, ..Default::default() };
         self.emit_in(segment.private.then_some(stream), Record::Tensor(tensor));
     }
 
