@@ -60,3 +60,9 @@ def differences(these: Sequence[float], those: Sequence[float]) -> list[float]:
 
 def ratios(these: Sequence[float], those: Sequence[float]) -> list[float]:
     return [this / that for this, that in zip(these, those)]
+
+
+def require_whole(stderr: str) -> None:
+    """A shim that has stopped recording costs nothing, and leaves a log that is quick to read."""
+    if "memtrace: warning" in stderr:
+        raise RuntimeError(f"the recording is not whole:\n{stderr}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import support
 from support import WORKLOADS, analyzer, debian_program, new_folder, trace, trace_torch
 
-from . import PROGRAMS, Row, cpu_seconds, ratios
+from . import PROGRAMS, Row, cpu_seconds, ratios, require_whole
 from ._events import events_program
 
 ROUNDS = 5
@@ -83,8 +83,10 @@ def by_recorded_events(scale: float) -> Iterator[Row]:
     whole = {"MEMTRACE_MAX_SIZE": "8G"}
     steps, calls = int(TRAINING_STEPS * scale), int(EVENTS * scale / 2)
     training = trace_torch(PROGRAMS / "training_steps.py", steps, env=whole, timeout=3600)
+    require_whole(training.stderr)
     yield recorded(f"The same on a recorded PyTorch run of {steps:,} steps", training.log)
     churning = trace(events_program(), "gpu", calls, 1, env=whole)
+    require_whole(churning.stderr)
     yield recorded(f"The same on {calls / 1e6:g} million allocations and their frees", churning.log)
 
 

@@ -7,11 +7,12 @@ from statistics import median
 
 from support import simulator, start, torch_python
 
-from . import PROGRAMS, Row, differences, interleaved, ratios
+from . import PROGRAMS, Row, differences, interleaved, ratios, require_whole
 
 ROUNDS = 5
 STEPS_A_TURN = 10
 WARM_UP_STEPS = 12
+UNIT = "× `_record_memory_history()`"
 
 
 def trainer(
@@ -35,6 +36,7 @@ def trainer(
         print(steps, file=channel, flush=True)
         if not (answer := channel.readline()):
             raise RuntimeError(f"the training process ended:\n{run.stderr}")
+        require_whole(run.stderr)
         return 1000 * float(answer)
 
     return train
@@ -49,7 +51,6 @@ def measure(scale: float) -> Iterator[Row]:
             trainer(cleanup, traced=True),
             trainer(cleanup, traced=True, MEMTRACE_EVENTS="memory"),
             trainer(cleanup, traced=True, MEMTRACE_GPU_TIME="1"),
-            trainer(cleanup, traced=True, MEMTRACE_SHAPES="0"),
         ]
         for train in trainers:
             train(WARM_UP_STEPS)
@@ -60,18 +61,30 @@ def measure(scale: float) -> Iterator[Row]:
         extra = differences(times, bare)
         return [median(extra[at : at + turns]) for at in range(0, len(extra), turns)]
 
-    history, everything, memory, timed, sizes_only = map(added, others)
+    history, everything, memory, timed = map(added, others)
     for work, ours, target in [
         ("CPU added to a PyTorch training step, every event and stack", everything, 0.5),
         ("The same with `MEMTRACE_EVENTS=memory`", memory, 0.3),
         ("The same with `MEMTRACE_GPU_TIME=1`", timed, None),
-        ("What shapes and layers add to the first", differences(everything, sizes_only), 0.03),
     ]:
         measured = (
             f"{median(ours):.2f} ms; {median(history):.2f} ms; a step is {median(bare):.1f} ms"
         )
-        unit = "× `_record_memory_history()`"
-        yield Row(work, ratios(ours, history), unit, at_most=target, measured=measured)
+        yield Row(work, ratios(ours, history), UNIT, at_most=target, measured=measured)
+
+    shapes, peer = [cost_of_shapes(turns) for _ in range(3 + int(12 * scale))], median(history)
+    measured = f"{median(shapes):.2f} ms; {peer:.2f} ms"
+    results = [cost / peer for cost in shapes]
+    yield Row("What shapes and layers add to the first", results, UNIT, 0.03, measured=measured)
+
+
+def cost_of_shapes(turns: int) -> float:
+    """Two like processes can differ by more than this, so each round has new ones."""
+    with ExitStack() as cleanup:
+        trainers = [trainer(cleanup, traced=True, MEMTRACE_SHAPES=value) for value in "10"]
+        for train in trainers:
+            train(WARM_UP_STEPS)
+        return median(differences(*interleaved(2 * turns, *map(one_turn, trainers))))
 
 
 def one_turn(train: Callable[[int], float]) -> Callable[[], float]:

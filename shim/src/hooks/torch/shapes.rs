@@ -15,6 +15,19 @@ use crate::resolve::Function;
 /// An allocator, or a `const Tensor&`.
 type Reference = *const c_void;
 
+/// An argument that is narrower than a register. Rust would take the other bits to extend it, and
+/// GCC leaves anything in them.
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct Register(u64);
+
+impl Register {
+    #[cfg(target_arch = "x86_64")]
+    fn byte(self) -> i32 {
+        (self.0 & 0xff) as i32
+    }
+}
+
 // Only x86-64 passes the place for a C++ result as the first argument. `format` is an `optional`.
 #[cfg(target_arch = "x86_64")]
 interpose! {
@@ -23,9 +36,9 @@ interpose! {
         "_ZN2at6detail13empty_genericEN3c108ArrayRefIlEEPNS1_9AllocatorENS1_14DispatchKeySetENS1_10ScalarTypeENS1_8optionalINS1_12MemoryFormatEEE",
     ];
     fn real(
-        result: *mut usize, sizes: Integers, allocator: Reference, keys: u64, dtype: i8, format: u16,
+        result: *mut usize, sizes: Integers, allocator: Reference, keys: u64, dtype: Register, format: Register,
     ) -> *mut usize {
-        let _making = Making::begin(Shape::new(sizes, None, dtype.into()));
+        let _making = Making::begin(Shape::new(sizes, None, dtype.byte()));
         real()
     }
 
@@ -34,9 +47,9 @@ interpose! {
     ];
     fn real(
         result: *mut usize, sizes: Integers, strides: Integers, allocator: Reference, keys: u64,
-        dtype: i8,
+        dtype: Register,
     ) -> *mut usize {
-        let _making = Making::begin(Shape::new(sizes, Some(strides), dtype.into()));
+        let _making = Making::begin(Shape::new(sizes, Some(strides), dtype.byte()));
         real()
     }
 }
@@ -49,7 +62,7 @@ interpose! {
     RESIZE = [
         "_ZN2at6native12resize_cuda_ERKNS_6TensorEN3c108ArrayRefIlEESt8optionalINS4_12MemoryFormatEE",
     ];
-    fn real(tensor: Tensor, sizes: Integers, format: u16) -> Reference {
+    fn real(tensor: Tensor, sizes: Integers, format: Register) -> Reference {
         let _making = Making::begin(tensor.dtype().and_then(|it| Shape::new(sizes, None, it)));
         real()
     }

@@ -84,7 +84,10 @@ for name, dims in shapes:
     torch.empty(dims, dtype=getattr(torch, name), device="cuda")
 torch.empty_strided([7, 100], [128, 1], device="cuda")
 torch.empty((), dtype=torch.int16, device="cuda")
-shapes += [["float32", [7, 100]], ["int16", []]]
+# Its callers leave other bits beside the dtype in the register.
+nn.functional.dropout(torch.ones(9, 99, device="cuda"))
+torch.ones(5, 55, device="cuda").t().contiguous()
+shapes += [["float32", [7, 100]], ["int16", []], ["bool", [9, 99]], ["float32", [55, 5]]]
 if not torch.__version__.startswith("2.1."):
     torch.empty(0, dtype=torch.int32, device="cuda").resize_(11, 13, 17)
     shapes.append(["int32", [11, 13, 17]])
