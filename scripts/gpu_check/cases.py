@@ -35,7 +35,7 @@ class Case:
     tolerance: float = 0
     # Run by `memtrace-analyze record`, which samples the device. Its views are checked too.
     sampled: bool = False
-    # The dims of a weight in each layer. `show tensors` must place it, with its gradient and state.
+    # The dims of a weight in each layer. `show tensors` must place it, and its optimizer state.
     weights: dict[str, list[int]] = field(default_factory=dict)
 
 
@@ -154,10 +154,13 @@ def tensor_complaints(case: Case, tensors: Json, layers: Json) -> Iterator[str]:
     if device["with_shape_bytes"] < 0.85 * others:
         yield f"only {device['with_shape_bytes']} of {others} bytes have a shape"
     paths = {row["path"] for row in layers["devices"][0]["layers"]}
+    # The peak may come before some gradients do.
+    if any(row["category"] == "gradients" and not row["layer"] for row in rows):
+        yield "a gradient is in no layer"
     for layer, dims in case.weights.items():
         if layer not in paths:
             yield f"there is no layer {layer}"
         alike = [row for row in rows if sorted(row["shape"] or []) == sorted(dims)]
         found = {row["category"] for row in alike if row["layer"] == layer}
-        missing = {"parameters", "gradients", "optimizer_state"} - found
+        missing = {"parameters", "optimizer_state"} - found
         yield from (f"{layer} has no {category} of {dims}" for category in sorted(missing))

@@ -7,6 +7,7 @@ import re
 import pytest
 
 from pytorch.harness import CASES, MIB, marked_line, transformers
+from see.exports import tables
 from support import analyze, findings, report_json, trace_torch, venv
 from support.vendors import TORCH_DEPENDENCIES
 
@@ -223,3 +224,13 @@ def test_fsdps_backward_has_the_line_of_backward(run_case):
 
     assert f"FSDP backward from modules.py:{line} in train" in sites
     assert all("modules.py" in site for site in sites), sites
+
+
+def test_the_table_of_blocks_says_what_each_tensor_is(run_case):
+    query = tables(modules(run_case, "leak_and_fail").log)
+    kinds = "select distinct category, shape, dtype, operator from blocks where layer = 'Net.head'"
+
+    assert set(query(kinds)) >= {
+        ("activations", "[256, 8192]", "float32", "aten::linear"),
+        ("parameters", "[8192, 16]", "float32", "aten::to"),
+    }

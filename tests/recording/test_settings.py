@@ -26,11 +26,11 @@ def test_one_line_names_the_log_unless_quiet(program):
 
 
 def test_each_bad_value_gets_one_warning_and_the_default(program):
-    names = ["EVENTS", "STACKS", "STACK_DEPTH", "MAX_SIZE", "GPU_TIME", "IO", "QUIET"]
+    names = ["EVENTS", "STACKS", "STACK_DEPTH", "MAX_SIZE", "GPU_TIME", "SHAPES", "IO", "QUIET"]
     done = trace(program, 100, env={f"MEMTRACE_{name}": "-1" for name in names})
     assert re.findall(r"warning: MEMTRACE_(\w+)=", done.stderr) == names
     settings = done.records()[0]["env"][: len(names)]
-    assert [value for _, value in settings] == ["all", "all", "128", "2G", "0", "auto", "0"]
+    assert [value for _, value in settings] == ["all", "all", "128", "2G", "0", "1", "auto", "0"]
 
 
 def test_the_header_holds_only_listed_variables(program):
