@@ -11,7 +11,7 @@ use super::folded::join_windows;
 use super::scopes::{ScopeCall, ScopeNode, without_numbers};
 use super::spill::Spill;
 use super::steps::{StepSource, Steps};
-use super::{Flag, Fold, Point, Usage};
+use super::{Block, Flag, Fold, Point, Usage};
 use crate::symbols::{Marks, Sites, Stacks};
 
 /// The name of a backward pass's scope.
@@ -246,16 +246,23 @@ impl Allocations<'_> {
         };
         let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
         let mut steps = Steps::recording(StepSource::Allocation(site.label.clone()));
-        self.blocks.each(|block| {
-            if block.account().is_some()
-                && !block.has(Flag::BornInFold)
+        let begins_a_step = |block: &Block| {
+            block.account().is_some()
                 && !block.has(Flag::Woken)
                 && rarest.rows.contains(&(block.usage as usize))
-            {
+        };
+        // If a fold has kept all these blocks, as it does a leak's, no step need be estimated.
+        let mut kept = 0;
+        if self.fold.is_some() {
+            self.blocks.each(|block| kept += u64::from(begins_a_step(block)))?;
+        }
+        let fold = self.fold.filter(|_| kept != rarest.count);
+        self.blocks.each(|block| {
+            if begins_a_step(block) && !(fold.is_some() && block.has(Flag::BornInFold)) {
                 steps.begin(block.born);
             }
         })?;
-        if let Some(fold) = self.fold {
+        if let Some(fold) = fold {
             let (folded, mut counts) = (rarest.count.saturating_sub(steps.last), Vec::new());
             for &row in &rarest.rows {
                 join_windows(&mut counts, fold.counts(row).iter().copied(), u64::saturating_add);

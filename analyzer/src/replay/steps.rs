@@ -166,9 +166,9 @@ impl Steps {
         self.span_at(self.spans_up_to(step).checked_sub(1)?).filter(|span| step <= span.last)
     }
 
-    /// The first step that lies wholly after a fold. Those before it are only estimated.
-    pub fn first_after_fold(&self) -> Option<StepSpan> {
-        self.span(self.folded_steps.saturating_add(2))
+    /// The first step that lies wholly after a fold. Those before it may be estimates.
+    pub fn first_after_fold(&self, fold_end: Point) -> Option<StepSpan> {
+        self.span(self.folded_steps.max(self.of(fold_end.seq)).saturating_add(2))
     }
 
     /// The span that follows the one with this step.

@@ -64,7 +64,7 @@ impl Windows {
             (0..=count).filter_map(|window| steps.span(second + window * body / count)).collect();
         chosen.dedup();
         let start = |span: &StepSpan| Start { at: span.start, step: span.first };
-        let after_fold = trace.fold.as_ref().and_then(|_| steps.first_after_fold());
+        let after_fold = trace.fold.as_ref().and_then(|fold| steps.first_after_fold(fold.end()));
         let exact =
             after_fold.as_ref().zip(chosen.last()).filter(|(first, last)| first.first < last.first);
         Self {
