@@ -37,10 +37,11 @@ pub use base::ProcessId;
 pub use commands::main;
 pub use findings::{Analyzer, CombinedSaving, Evidence, Finding, Kind, MemoryKind, Related};
 pub use findings::{Setting, Settings, Severity, Subject, Unmeasured, analyzers};
+pub use frameworks::{Category, Phase};
 pub use measure::tensors::Description;
 pub use replay::StepSource;
+pub use report::{CategoryShare, OwnLine, PhasePeak, Report, State, Summary, Timeline};
 pub use report::{Device, Holder, HostMemory, Kernel, NotMeasured, Pool, Process, Recommendation};
-pub use report::{Report, State, Summary, Timeline};
 pub use symbols::{Frame, Language, Origin, Site};
 
 /// Analyses logs, folders of logs or snapshots, with the other files of their runs.

@@ -1,9 +1,11 @@
 """Imports PyTorch once, then runs each script named on stdin in a child with a log of its own.
 
 The import takes many times as long as a case. A request is one line of JSON, and the answer is the
-child's exit status. The child leaves PyTorch's own figures in `stats.json`.
+child's exit status. The child leaves PyTorch's own figures in `stats.json`. The arguments name
+more modules to import.
 """
 
+import importlib
 import json
 import os
 import sys
@@ -28,6 +30,9 @@ def save_stats():
         with open("stats.json", "w") as file:
             json.dump([torch.cuda.memory_stats(i) for i in range(torch.cuda.device_count())], file)
 
+
+for module in sys.argv[1:]:
+    importlib.import_module(module)
 
 for line in sys.stdin:
     if child := os.fork():

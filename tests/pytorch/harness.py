@@ -79,11 +79,12 @@ class Case:
 class Runner:
     """The other end of `forking_runner.py`. A case that is asked for twice runs once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *modules: str, env: Mapping[str, str] | None = None) -> None:
+        """`modules` are imported once, under `env`. None of them may start CUDA."""
         python = torch_python()
         self._done: dict[str, Case] = {}
         self._process = subprocess.Popen(
-            [python, HERE / "forking_runner.py"],
+            [python, HERE / "forking_runner.py", *modules],
             cwd=new_folder(),
             env={
                 "PATH": os.environ["PATH"],
@@ -91,6 +92,7 @@ class Runner:
                 "LD_PRELOAD": str(shim()),
                 "OMP_NUM_THREADS": "1",
                 "TORCH_CUDNN_V8_API_DISABLED": "1",
+                **(env or {}),
             },
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,

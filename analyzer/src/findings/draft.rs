@@ -1,6 +1,6 @@
 //! What an analysis hands in, before stacks are named and savings are measured.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use memtrace_format::{Nanos, StackId};
 use rustc_hash::FxHashSet;
@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
 use crate::base::units::Bytes;
+use crate::measure::growth::Growths;
 use crate::measure::tensors::{Among, Description, Facts, SiteTensors};
-use crate::replay::savings::{Fix, Remedy};
+use crate::replay::savings::{Fix, Plan, Remedy};
 use crate::replay::{Account, ScopeId, Trace};
 use crate::symbols::{Frame, Site, SiteId, source_line};
 
@@ -29,6 +30,9 @@ pub(crate) struct Draft {
     pub stack: StackId,
     /// With none, the user's frame in `stack` stands for the site.
     pub site: Option<SiteId>,
+    /// Those with the same cause. The remedy is for their blocks too.
+    pub other_sites: Vec<SiteId>,
+    pub part_of: Option<Kind>,
     pub scope: ScopeId,
     /// A request that failed. Other drafts are about the tensors of their site.
     pub request: Option<Facts>,
@@ -74,6 +78,8 @@ impl Draft {
             count: 0,
             stack: StackId::NONE,
             site: None,
+            other_sites: Vec::new(),
+            part_of: None,
             scope: ScopeId::ROOT,
             request: None,
             related: Vec::new(),
@@ -90,11 +96,19 @@ impl Draft {
         Self { device: account.device(), stack, site: Some(trace.sites.of(stack)), ..self }
     }
 
-    pub(super) fn fix(&self) -> Option<Fix<'_>> {
+    fn sites(&self) -> impl Iterator<Item = SiteId> {
+        self.site.iter().chain(&self.other_sites).copied()
+    }
+
+    /// Empty if its saving is not one to replay.
+    pub(super) fn plan(&self) -> Plan<'_> {
         let (Saving::Replay(remedy) | Saving::ReplayAlone(remedy)) = &self.saving else {
-            return None;
+            return Plan::new();
         };
-        Some(Fix { device: self.device?, site: self.site?, remedy })
+        // A list of wastes covers all the sites at once.
+        let count = if matches!(remedy, Remedy::Remove(_)) { 1 } else { usize::MAX };
+        let fix = |site| Some(Fix { device: self.device?, site, remedy });
+        self.sites().take(count).filter_map(fix).collect()
     }
 
     fn tensor(&self, trace: &Trace, tensors: &SiteTensors) -> Option<Description> {
@@ -133,6 +147,7 @@ impl Draft {
         Finding {
             kind: self.kind,
             severity: self.severity,
+            part_of: self.part_of,
             confidence: self.confidence,
             title: self.title.clone(),
             process: trace.process.clone(),
@@ -146,6 +161,9 @@ impl Draft {
             peak_saving_bytes: None,
             in_top_fixes: false,
             source: site.as_ref().and_then(|site| source_line(site.frame.as_ref()?, header)),
+            called_from_source: site
+                .as_ref()
+                .and_then(|it| source_line(it.called_from.as_ref()?, header)),
             site,
             scopes: trace.scopes.path(self.scope),
             module_class: stacks.tags(self.stack).module_class.as_deref().map(Into::into),
@@ -184,13 +202,17 @@ pub(crate) struct Findings {
     /// Kinds that could not be looked for, on one device or on any.
     pub(super) unmeasured: Vec<(Kind, Option<u32>, Unmeasured)>,
     pub(super) devices: BTreeMap<u32, DeviceFigures>,
+    /// Set by the `leak` analysis.
+    pub(super) growths: Growths,
+    /// The devices whose work ended in a failure.
+    pub(super) stopped: BTreeSet<u32>,
     piling_sites: FxHashSet<(Option<u32>, SiteId)>,
 }
 
 impl Findings {
     pub fn push(&mut self, draft: Draft) {
-        if let Some(site) = draft.site.filter(|_| draft.kind.piles_up()) {
-            self.piling_sites.insert((draft.device, site));
+        if draft.kind.piles_up() {
+            self.note_piling(draft.device, draft.sites());
         }
         self.drafts.push(draft);
     }
@@ -209,11 +231,24 @@ impl Findings {
         self.devices.entry(dev).or_default()
     }
 
-    pub fn piling_up(&self) -> impl Iterator<Item = &Draft> {
-        self.drafts.iter().filter(|draft| draft.kind.piles_up())
+    pub fn note_piling(&mut self, device: Option<u32>, sites: impl Iterator<Item = SiteId>) {
+        self.piling_sites.extend(sites.map(|site| (device, site)));
     }
 
-    /// The site has a finding whose kind `piles_up`.
+    /// Where a device ran out of memory, what shows how full it was is part of that finding.
+    pub(super) fn group_by_cause(&mut self) {
+        for draft in &mut self.drafts {
+            let has_stopped = draft.device.is_some_and(|dev| self.stopped.contains(&dev));
+            if has_stopped && draft.kind.is_a_symptom_of_failure() {
+                draft.part_of = Some(Kind::OutOfMemory);
+            }
+            if draft.part_of.is_some() {
+                (draft.severity, draft.warn_if) = (Severity::Info, None);
+            }
+        }
+    }
+
+    /// Some finding has explained why this site's blocks pile up.
     pub fn piles_up(&self, account: Account, site: SiteId) -> bool {
         self.piling_sites.contains(&(account.device(), site))
     }

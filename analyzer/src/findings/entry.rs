@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::config::{Config, Setting, unknown};
 use super::{Analysis, Findings, Kind, Need};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::{Observer, Session, Trace};
 
@@ -29,12 +30,22 @@ pub(crate) struct Entry {
 
 /// An analysis of one process, with its type erased.
 pub(crate) trait Running: Observer {
-    fn finish(self: Box<Self>, trace: &Trace, findings: &mut Findings) -> Result<()>;
+    fn finish(
+        self: Box<Self>,
+        trace: &Trace,
+        workload: &Workload,
+        findings: &mut Findings,
+    ) -> Result<()>;
 }
 
 impl<A: Analysis> Running for A {
-    fn finish(self: Box<Self>, trace: &Trace, findings: &mut Findings) -> Result<()> {
-        Analysis::finish(*self, trace, findings)
+    fn finish(
+        self: Box<Self>,
+        trace: &Trace,
+        workload: &Workload,
+        findings: &mut Findings,
+    ) -> Result<()> {
+        Analysis::finish(*self, trace, workload, findings)
     }
 }
 

@@ -101,6 +101,8 @@ impl Subject {
 pub struct Finding {
     pub kind: Kind,
     pub severity: Severity,
+    /// The kind of the finding that covers this one, and that has the severity of both.
+    pub part_of: Option<Kind>,
     /// From 0 to 1. Lower when the evidence is inferred.
     pub confidence: f64,
     pub title: String,
@@ -126,6 +128,8 @@ pub struct Finding {
     pub site: Option<Site>,
     /// The text of the site's line, where the file is there and has not changed since the run.
     pub source: Option<String>,
+    /// The same for the user's line, where the site is in a package.
+    pub called_from_source: Option<String>,
     /// The scopes that were open, outermost first.
     pub scopes: Vec<String>,
     /// The innermost module of a model in the stack.
@@ -154,12 +158,14 @@ pub struct Related {
 
 impl Finding {
     pub(crate) fn is_actionable(&self) -> bool {
-        self.severity > Severity::Info || self.peak_saving_bytes > Some(0)
+        self.severity > Severity::Info || self.peak_saving_bytes > Some(0) && self.part_of.is_none()
     }
 
     /// Sorts the most urgent first. The rest only makes the order the same on every machine.
     pub(crate) fn urgency(&self) -> impl Ord + use<'_> {
-        let weight = Reverse((self.severity, self.peak_saving_bytes.unwrap_or(0), self.bytes));
+        let has_stopped = self.kind == Kind::OutOfMemory && self.severity == Severity::Critical;
+        let rank = (self.severity, has_stopped, self.part_of.is_none());
+        let weight = Reverse((rank, self.peak_saving_bytes.unwrap_or(0), self.bytes));
         (weight, self.kind, self.place(), self.ranks.first(), &self.process, self.device)
     }
 

@@ -81,6 +81,13 @@ impl Kind {
         matches!(self, Self::Leak | Self::GrowthTrend | Self::CollectorDelay)
     }
 
+    pub(crate) fn is_a_symptom_of_failure(self) -> bool {
+        use Kind::*;
+        matches!(self, Fragmentation | PoolInefficiency | MemoryPressure | MemorySpike)
+            || matches!(self, EarlyAllocation | LateDeallocation | TemporaryIdleness)
+            || matches!(self, UnusedAllocation | RedundantAllocation)
+    }
+
     /// Its fix lowers what a pool reserves, and leaves the tensors as they are.
     pub(crate) fn saves_reserved_memory(self) -> bool {
         matches!(self, Self::Fragmentation | Self::PoolInefficiency)

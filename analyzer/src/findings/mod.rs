@@ -1,6 +1,7 @@
 //! The analyses. Each is one file with its rule, settings, wording and tests, and one row in its
 //! family's `ANALYSES`.
 
+mod accumulation;
 pub(crate) mod config;
 pub(crate) mod device;
 mod draft;
@@ -21,6 +22,7 @@ mod settings;
 pub(crate) mod testing;
 
 use self::needs::Need;
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::{Observer, Session, Trace};
 pub use config::Setting;
@@ -50,5 +52,10 @@ pub(crate) trait Analysis: Observer + Sized + 'static {
 
     fn new(config: Self::Config, session: &Session, log: &ProcessLog) -> Self;
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> anyhow::Result<()>;
+    fn finish(
+        self,
+        trace: &Trace,
+        workload: &Workload,
+        findings: &mut Findings,
+    ) -> anyhow::Result<()>;
 }

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 use super::{DeviceFigures, Draft, Entry, Finding, Findings, Kind, Saving, Settings, Severity};
 use super::{Unmeasured, WarningThreshold};
 use crate::base::units::share;
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::tensors::SiteTensors;
-use crate::replay::savings::{self, Plan};
+use crate::replay::savings::{self, Fix, Plan};
 use crate::replay::{Account, Observer, Session, Trace};
 
 /// How many of a device's best fixes are also replayed together.
@@ -18,6 +19,7 @@ const TOP_FIXES: usize = 5;
 
 pub(crate) struct Outcome {
     pub trace: Trace,
+    pub workload: Workload,
     pub tensors: SiteTensors,
     /// The most urgent first.
     pub findings: Vec<Finding>,
@@ -45,7 +47,8 @@ pub(crate) fn analyze(
 ) -> Result<Outcome> {
     let start = |entry: &Entry| Some(entry.start?(settings.overrides(entry), session, log));
     let mut analyses: Vec<_> = Entry::all().filter_map(start).collect();
-    let mut observers: Vec<&mut dyn Observer> = Vec::new();
+    let mut workload = Workload::default();
+    let mut observers: Vec<&mut dyn Observer> = vec![&mut workload];
     observers.extend(analyses.iter_mut().map(|analysis| &mut **analysis as &mut dyn Observer));
     observers.extend(extra_observers.iter_mut().map(|it| &mut **it as &mut dyn Observer));
     let trace = session.replay(log, &mut observers)?;
@@ -54,7 +57,10 @@ pub(crate) fn analyze(
     for (kinds, need) in Entry::all().flat_map(|entry| entry.needs) {
         need.lack(&trace).into_iter().for_each(|why| handed_in.cannot_find(kinds, why));
     }
-    analyses.into_iter().try_for_each(|analysis| analysis.finish(&trace, &mut handed_in))?;
+    analyses
+        .into_iter()
+        .try_for_each(|analysis| analysis.finish(&trace, &workload, &mut handed_in))?;
+    handed_in.group_by_cause();
     let Findings { drafts, not_measured, unmeasured, devices, .. } = handed_in;
     let mut unmeasured_kinds = BTreeMap::new();
     for (kind, device, reason) in unmeasured {
@@ -76,6 +82,7 @@ pub(crate) fn analyze(
     let suppressed = suppressed.len() as u64;
     Ok(Outcome {
         trace,
+        workload,
         tensors,
         findings,
         suppressed,
@@ -88,14 +95,15 @@ pub(crate) fn analyze(
 
 fn measure_each(trace: &Trace, findings: &mut [(&Draft, Finding)]) -> Result<()> {
     let sites = trace.by_site();
-    let plan = |(draft, _): &(&'_ Draft, Finding)| -> bool {
-        // Only a site that is live at the peak can lower it. In a folded log, the peak that
-        // savings lower is that of the detailed part.
-        let usage = draft.fix().and_then(|fix| sites.get(&(Account::Device(fix.device), fix.site)));
+    // Only a site that is live at the peak can lower it. In a folded log, the peak that savings
+    // lower is that of the detailed part.
+    let may_help = |fix: &Fix| {
+        let usage = sites.get(&(Account::Device(fix.device), fix.site));
         trace.fold.is_some() || usage.is_some_and(|usage| usage.at_peak.blocks > 0)
     };
-    let plans: Vec<Plan> =
-        findings.iter().map(|pair| Vec::from_iter(pair.0.fix().filter(|_| plan(pair)))).collect();
+    let plans = findings.iter().map(|(draft, _)| draft.plan());
+    let plans: Vec<_> =
+        plans.map(|plan| if plan.iter().any(may_help) { plan } else { Plan::new() }).collect();
     let measured = savings::measure(trace, &plans)?;
     for ((draft, finding), measured) in findings.iter_mut().zip(measured) {
         finding.peak_saving_bytes = match draft.saving {
@@ -119,23 +127,25 @@ fn measure_together(
     trace: &Trace,
     ranked: &mut [(&Draft, Finding)],
 ) -> Result<BTreeMap<u32, CombinedSaving>> {
-    let mut plans = BTreeMap::<u32, Plan>::new();
+    let mut plans = BTreeMap::<u32, Vec<Plan>>::new();
     for (draft, finding) in ranked {
-        let peak = draft.device.map_or(0, |dev| trace.accounts.in_use(Account::Device(dev)).peak);
-        let matters =
-            finding.peak_saving_bytes > Some(peak / 100) || finding.severity > Severity::Info;
-        if let (Some(fix), Saving::Replay(_), true) = (draft.fix(), &draft.saving, matters) {
-            let plan = plans.entry(fix.device).or_default();
-            finding.in_top_fixes = plan.len() < TOP_FIXES;
-            plan.extend(finding.in_top_fixes.then_some(fix));
+        let (Some(dev), Saving::Replay(_), None) = (draft.device, &draft.saving, draft.part_of)
+        else {
+            continue;
+        };
+        let peak = trace.accounts.in_use(Account::Device(dev)).peak;
+        if finding.peak_saving_bytes > Some(peak / 100) || finding.severity > Severity::Info {
+            let best = plans.entry(dev).or_default();
+            finding.in_top_fixes = best.len() < TOP_FIXES;
+            best.extend(finding.in_top_fixes.then(|| draft.plan()));
         }
     }
-    let (devices, plans): (Vec<_>, Vec<_>) =
-        plans.into_iter().filter(|(_, plan)| plan.len() > 1).unzip();
-    let savings = savings::measure(trace, &plans)?.into_iter().zip(&plans);
-    let together = savings.map(|(peak_saving_bytes, plan)| CombinedSaving {
-        fixes: plan.len() as u64,
+    plans.retain(|_, best| best.len() > 1);
+    let joined: Vec<_> = plans.values().map(|best| best.concat()).collect();
+    let savings = savings::measure(trace, &joined)?.into_iter().zip(plans.values());
+    let together = savings.map(|(peak_saving_bytes, best)| CombinedSaving {
+        fixes: best.len() as u64,
         peak_saving_bytes,
     });
-    Ok(devices.into_iter().zip(together).collect())
+    Ok(plans.keys().copied().zip(together).collect())
 }

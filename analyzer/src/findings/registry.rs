@@ -8,8 +8,8 @@ use super::{Analyzer, Entry, Kind, device, fragmentation, hotspots, leaks, lifet
 const FAMILIES: &[&[Entry]] = &[
     leaks::ANALYSES,
     fragmentation::ANALYSES,
-    lifetimes::ANALYSES,
     hotspots::ANALYSES,
+    lifetimes::ANALYSES,
     device::ANALYSES,
     &[ranks::ENTRY, SITES],
 ];

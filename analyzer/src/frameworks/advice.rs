@@ -4,10 +4,6 @@ use crate::base::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Situation<'a> {
-    /// Each step leaves a buffer behind.
-    KeptBuffer,
-    /// Each step replaces a tensor by a larger one.
-    GrowingTensor(Maker),
     PageableCopies {
         to_host: bool,
     },
@@ -42,8 +38,6 @@ pub(crate) enum Situation<'a> {
 impl Situation<'_> {
     pub fn general_fix(self) -> String {
         match self {
-            Self::KeptBuffer => "Drop the reference to each buffer once its step is done with it, or allocate one before the loop and reuse it.".into(),
-            Self::GrowingTensor(_) => "Each step replaces this buffer by a larger one. Move finished data to the host, or give the buffer a fixed size.".into(),
             Self::PageableCopies { .. } => "If the host buffer is reused, pin it (`cudaMallocHost`, `hipHostMalloc`): the copy is then direct, and can overlap kernels.".into(),
             Self::TinyCopies { .. } => "Each copy has a fixed cost of microseconds. Gather the pieces in one buffer and copy it once.".into(),
             Self::StrayContext { home } => format!("Make device {home} current before this call, in every thread: a new thread starts on device 0."),
@@ -62,25 +56,54 @@ impl Situation<'_> {
 /// What the library frames inside the site say that a block is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Maker {
-    Backward,
     /// A module that has hooks, or one of the hooks.
     HookedModule,
     Module,
     Concatenation,
-    CopyToDevice,
+    /// A clone, or a deep copy.
+    Copy,
+    /// A file was loaded straight onto the device.
+    Loader,
     PinnedTensor,
     Unknown,
 }
 
-/// What is known of the tensors that leak at one site.
-pub(crate) struct KeptTensors<'a> {
-    pub made_by: Maker,
-    /// Several results of the line stay alive together, as an autograd graph's do.
-    pub looks_like_a_graph: bool,
-    /// The largest site on the device that keeps such a graph.
-    pub graph: Option<&'a str>,
-    /// The site is one of many in a forward pass that leak, and so part of that graph.
-    pub is_in_graph: bool,
-    /// The program runs backward passes.
-    pub trains: bool,
+/// A cause whose fix is in the terms of the libraries that the program uses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Topic {
+    // What piles up from turn to turn.
+    KeptGraphs,
+    /// The same, though backward has run through them.
+    RetainedGraphs,
+    KeptKvCaches,
+    KeptModels,
+    KeptWeightCopies,
+    KeptGradients,
+    KeptPinned,
+    KeptByHook,
+    /// A metric made them, or is only updated nearby.
+    MadeByMetric,
+    KeptByMetric,
+    KeptByView,
+    KeptResults,
+    /// They are dropped when their loop ends.
+    GatheredResults,
+    // One buffer that gets larger.
+    Concatenated,
+    LongKvCache,
+    // What is held after its work has ended.
+    LoadedCheckpoint,
+    Traceback,
+    RetiredModel,
+    // The levers for plain demand.
+    NeedlessGraph,
+    TrainingBatch,
+    Checkpointing,
+    InferenceBatch,
+    OptimizerState,
+    OptimizerTemporaries,
+    WideParameters,
+    // A pool that reserves far more than is in use.
+    StreamForEachCall,
+    DeferredFrees,
 }

@@ -6,13 +6,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::advice::Maker;
 use super::category::{Category, Purpose};
-use crate::measure::passes::ForwardPasses;
 use crate::replay::{Block, Event, Flag, Observer, Replay, ScopeNode, Topics, Trace};
 use crate::symbols::Marks;
 
 /// The calls of one kind of scope, as record numbers, in order. Nested calls are one.
 #[derive(Default)]
-struct Calls(Vec<(u64, u64)>);
+pub(super) struct Calls(Vec<(u64, u64)>);
 
 impl Calls {
     fn add(&mut self, mut start: u64, end: u64) {
@@ -22,8 +21,16 @@ impl Calls {
         self.0.push((start, end));
     }
 
-    fn begun_by(&self, seq: u64) -> usize {
+    pub fn begun_by(&self, seq: u64) -> usize {
         self.0.partition_point(|&(start, _)| start <= seq)
+    }
+
+    pub fn cover(&self, seq: u64) -> bool {
+        self.0[..self.begun_by(seq)].last().is_some_and(|&(_, end)| seq <= end)
+    }
+
+    pub fn starts(&self) -> impl Iterator<Item = u64> {
+        self.0.iter().map(|&(start, _)| start)
     }
 
     /// Whether a block outlives the call that made it. `None` if that call was not seen to end.
@@ -33,7 +40,7 @@ impl Calls {
     }
 }
 
-fn phase_of(scope: &ScopeNode) -> Option<Purpose> {
+fn purpose_of_scope(scope: &ScopeNode) -> Option<Purpose> {
     match scope.source {
         ScopeSource::Backward => Some(Purpose::Backward),
         _ => is_optimizer_step(&scope.name).then_some(Purpose::Optimizer),
@@ -61,8 +68,7 @@ struct Source {
 /// Watches a replay, and can sort its blocks once `prepare` has been called.
 #[derive(Default)]
 pub(crate) struct Categories {
-    pub forward: ForwardPasses,
-    backward: Calls,
+    pub(super) backward: Calls,
     optimizer: Calls,
     /// By row of the trace's usages.
     sources: Vec<Source>,
@@ -72,13 +78,12 @@ pub(crate) struct Categories {
 
 impl Observer for Categories {
     fn topics(&self) -> Topics {
-        Topics::SCOPES | self.forward.topics()
+        Topics::SCOPES
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
-        self.forward.observe(event, replay);
         let Event::ScopeClosed(call) = event else { return };
-        match phase_of(replay.scopes.get(call.scope)) {
+        match purpose_of_scope(replay.scopes.get(call.scope)) {
             Some(Purpose::Backward) => self.backward.add(call.start.seq, call.end.seq),
             Some(_) => self.optimizer.add(call.start.seq, call.end.seq),
             None => {}
@@ -127,7 +132,7 @@ impl Categories {
             true => category,
             false => Category::Temporaries,
         };
-        let in_scope = || phase_of(trace.scopes.get(block.scope()));
+        let in_scope = || purpose_of_scope(trace.scopes.get(block.scope()));
         match Some(source.purpose).filter(|&p| p != Purpose::Unknown).or_else(in_scope) {
             Some(Purpose::Workspace) => Category::Workspace,
             Some(Purpose::Weights) => Category::Parameters,
@@ -147,6 +152,28 @@ impl Categories {
         }
     }
 
+    /// What a request that failed was for, as far as its stack tells.
+    pub fn of_request(stack: StackId, trace: &Trace) -> Category {
+        match purpose_of(stack, trace) {
+            Purpose::Workspace => Category::Workspace,
+            Purpose::Weights => Category::Parameters,
+            Purpose::GradientBuckets => Category::Gradients,
+            Purpose::Forward | Purpose::Autocast => Category::Activations,
+            Purpose::KvCache => Category::KvCache,
+            Purpose::Backward | Purpose::Optimizer => Category::Temporaries,
+            Purpose::Data | Purpose::Closure | Purpose::Unknown => Category::Other,
+        }
+    }
+
+    pub fn is_optimizers(stack: StackId, trace: &Trace) -> bool {
+        purpose_of(stack, trace) == Purpose::Optimizer
+    }
+
+    /// Of a row of the trace's usages.
+    pub(super) fn purpose(&self, row: usize) -> Purpose {
+        self.sources[row].purpose
+    }
+
     /// How many backward passes had begun when a block was made.
     pub(super) fn backward_passes_before(&self, block: &Block) -> usize {
         self.backward.begun_by(block.born.seq)
@@ -159,20 +186,22 @@ impl Categories {
         let joins = |row: usize| {
             let stack = trace.usages.rows()[row].stack;
             self.sources[row].purpose == Purpose::Forward
-                && super::of_stack(trace, stack).maker(&trace.stacks.frames(stack))
-                    == Maker::Concatenation
+                && super::maker(trace, stack) == Maker::Concatenation
         };
         let mut counts: FxHashMap<_, _> =
             (0..self.sources.len()).filter(|&row| joins(row)).map(|row| (row, 0)).collect();
+        if counts.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut latest = FxHashMap::<_, Block>::default();
-        trace.each_block(|block| {
+        trace.each_known_block(|block| {
             let row = block.account().map(|_| trace.usages.row_of(block));
             let Some((row, count)) = row.and_then(|row| Some((row, counts.get_mut(&row)?))) else {
                 return;
             };
             let Some(last) = latest.insert((row, block.layer()), *block) else { return };
-            let is_next_pass = self.forward.begun_by(last.born.seq)
-                < self.forward.begun_by(block.born.seq)
+            let is_next_pass = trace.passes.begun_by(last.born.seq)
+                < trace.passes.begun_by(block.born.seq)
                 && self.backward_passes_before(&last) == self.backward_passes_before(block);
             let items = |block: &Block| trace.shapes.get(block.shape()).map(|shape| shape.items());
             let replaces = last.is_freed() && last.is_live_at(block.born.seq);
@@ -192,7 +221,7 @@ impl Categories {
             return Ok(Vec::new());
         }
         let (mut parameters, mut casts) = (FxHashSet::default(), FxHashMap::default());
-        trace.each_block(|block| {
+        trace.each_known_block(|block| {
             let Some(shape) = block.account().and_then(|_| trace.shapes.get(block.shape())) else {
                 return;
             };
@@ -227,7 +256,7 @@ impl Categories {
         let (mut pass, mut in_pass) = (0, FxHashMap::<_, u64>::default());
         let mut known = FxHashMap::<_, u64>::default();
         let mut candidates = Vec::new();
-        trace.each_block(|block| {
+        trace.each_known_block(|block| {
             if block.account().is_none() {
                 return;
             }
@@ -262,6 +291,6 @@ impl Categories {
 
 /// A snapshot has no scopes, and there the stack of the free must tell.
 fn is_kept(block: &Block, calls: &Calls, purpose: Purpose, trace: &Trace) -> bool {
-    let freed_in_phase = || purpose_of(block.free_stack(), trace) == purpose;
-    calls.outlived_by(block).unwrap_or_else(|| !block.is_freed() || !freed_in_phase())
+    let freed_in_call = || purpose_of(block.free_stack(), trace) == purpose;
+    calls.outlived_by(block).unwrap_or_else(|| !block.is_freed() || !freed_in_call())
 }

@@ -1,10 +1,13 @@
 //! What memory is for.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum Category {
+#[non_exhaustive]
+pub enum Category {
     Parameters,
     Gradients,
     OptimizerState,
@@ -14,6 +17,7 @@ pub(crate) enum Category {
     Inputs,
     Temporaries,
     Workspace,
+    #[default]
     Other,
     /// No block has this or `PoolCache`: they are what lies between blocks.
     Rounding,
@@ -24,7 +28,7 @@ pub(crate) enum Category {
 }
 
 impl Category {
-    pub const ALL: [Self; 13] = [
+    pub(crate) const ALL: [Self; 13] = [
         Self::Parameters,
         Self::Gradients,
         Self::OptimizerState,
@@ -41,7 +45,7 @@ impl Category {
     ];
 
     /// `framework` is the one that the device is used through, if any.
-    pub fn words(self, framework: Option<&str>) -> String {
+    pub(crate) fn words(self, framework: Option<&str>) -> String {
         match (self, framework) {
             (Self::Outside, Some(name)) => format!("outside {name}"),
             (Self::Outside, None) => "from the driver".into(),
@@ -50,7 +54,7 @@ impl Category {
     }
 
     /// As an export has it, which is the same for every run.
-    pub fn word(self) -> &'static str {
+    pub(crate) fn word(self) -> &'static str {
         match self {
             Self::Parameters => "parameters",
             Self::Gradients => "gradients",
@@ -68,7 +72,7 @@ impl Category {
         }
     }
 
-    pub fn meaning(self) -> &'static str {
+    pub(crate) fn meaning(self) -> &'static str {
         match self {
             Self::Parameters => "the model's weights and buffers",
             Self::Gradients => "made in backward, and kept after it",
@@ -103,5 +107,7 @@ pub(crate) enum Purpose {
     Optimizer,
     /// A copy to the device or random numbers, outside all of the above.
     Data,
+    /// The program's own code, which an optimizer has called.
+    Closure,
     Unknown,
 }

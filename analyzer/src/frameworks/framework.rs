@@ -1,10 +1,12 @@
 //! What memtrace asks of a framework. Each default is right for one of which nothing is known.
 
 use anyhow::Result;
+use memtrace_format::StackId;
 
-use super::advice::{KeptTensors, Maker, Situation};
+use super::advice::{Maker, Situation, Topic};
 use super::category::Purpose;
 use super::forecast::{Forecast, Question};
+use super::phase::Phase;
 use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
 use crate::replay::Trace;
 use crate::symbols::{Frame, FrameRules, Marks};
@@ -15,6 +17,11 @@ pub(crate) trait Framework: FrameRules {
 
     fn pool_rules(&self) -> &'static PoolRules {
         &PoolRules::PLAIN
+    }
+
+    /// The functions by which it gives its own peaks of reserved and of allocated bytes.
+    fn counters(&self) -> Option<[&'static str; 2]> {
+        None
     }
 
     /// Why memory was allocated at these frames, innermost first.
@@ -31,9 +38,14 @@ pub(crate) trait Framework: FrameRules {
         situation.general_fix()
     }
 
-    /// The best first.
-    fn leak_fixes(&self, _kept: &KeptTensors) -> Vec<String> {
-        vec![Situation::KeptBuffer.general_fix()]
+    /// The phase that its libraries' frames show.
+    fn phase(&self, _frames: &[Frame]) -> Option<Phase> {
+        None
+    }
+
+    /// The fix for blocks from this stack. `None` where it has none that would apply.
+    fn advice(&self, _topic: Topic, _stack: StackId, _trace: &Trace) -> Option<&'static str> {
+        None
     }
 
     /// `None` if there is no model of its allocator, or no such pool.

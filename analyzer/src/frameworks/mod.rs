@@ -9,7 +9,11 @@ pub(crate) mod forecast;
 mod framework;
 mod opaque;
 mod owners;
+mod phase;
+mod phases;
 pub(crate) mod pytorch;
+mod shares;
+mod workload;
 
 use memtrace_format::{PoolId, StackId};
 
@@ -18,12 +22,15 @@ use crate::measure::pools::{PoolRules, PoolWatch};
 use crate::replay::Trace;
 use crate::symbols::{self, FrameRules};
 
-pub(crate) use advice::{KeptTensors, Maker, Situation};
+pub(crate) use advice::{Maker, Situation, Topic};
 pub(crate) use categories::Categories;
-pub(crate) use category::Category;
+pub use category::Category;
 pub(crate) use framework::Framework;
 use framework::General;
 pub(crate) use owners::Owners;
+pub use phase::Phase;
+pub(crate) use shares::Shares;
+pub(crate) use workload::Workload;
 
 /// The owner of `PoolId::DEFAULT`.
 const DEFAULT: &dyn Framework = &pytorch::PyTorch;
@@ -54,7 +61,11 @@ pub(crate) fn key_of(trace: &Trace, pool: PoolId) -> &str {
 }
 
 pub(crate) fn of_pool(trace: &Trace, pool: PoolId) -> &'static dyn Framework {
-    ALL.into_iter().find(|it| it.key() == key_of(trace, pool)).unwrap_or(&General)
+    of_key(key_of(trace, pool))
+}
+
+pub(crate) fn of_key(key: &str) -> &'static dyn Framework {
+    ALL.into_iter().find(|it| it.key() == key).unwrap_or(&General)
 }
 
 /// The name of the framework that a device is used through, if any.
@@ -76,4 +87,13 @@ pub(crate) fn of_stack(trace: &Trace, stack: StackId) -> &'static dyn Framework 
 /// The framework in whose terms a line can be changed. Their advice is all for Python.
 pub(crate) fn of_line(trace: &Trace, stack: StackId) -> &'static dyn Framework {
     if trace.stacks.has_python(stack) { of_stack(trace, stack) } else { &General }
+}
+
+pub(crate) fn maker(trace: &Trace, stack: StackId) -> Maker {
+    of_stack(trace, stack).maker(&trace.stacks.frames(stack))
+}
+
+/// The fix in the terms of the libraries in a stack, if there is one.
+pub(crate) fn advice(trace: &Trace, stack: StackId, topic: Topic) -> Option<String> {
+    of_line(trace, stack).advice(topic, stack, trace).map(String::from)
 }

@@ -49,7 +49,7 @@ impl Observer for Owners {
             self.current = block.layer();
         }
         // The order of uses counts, and the first pass after a fold has lost its start.
-        let is_partial = || replay.fold.is_some() && self.categories.forward.begun_by(u64::MAX) < 2;
+        let is_partial = || replay.fold.is_some() && replay.passes.all().len() < 2;
         if self.current == LayerIndex::NONE || replay.scopes.backward().is_some() || is_partial() {
             return;
         }

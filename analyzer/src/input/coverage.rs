@@ -11,6 +11,10 @@ pub(crate) struct Coverage {
     /// The device's own time for each op.
     pub device_times: bool,
     pub stacks: bool,
+    /// An old snapshot has only an order. Set by the replay.
+    pub times: bool,
+    /// Whether gradients were on for each tensor. Set by the replay.
+    pub grad_mode: bool,
     /// Where every event is known from, in a log that outgrew its budget. Set by the replay.
     pub detail_from: Option<Nanos>,
 }
@@ -21,6 +25,8 @@ impl Coverage {
         ops: false,
         device_times: false,
         stacks: true,
+        times: true,
+        grad_mode: false,
         detail_from: None,
     };
 
@@ -30,6 +36,8 @@ impl Coverage {
             ops: header.variable("MEMTRACE_EVENTS") != Some("memory"),
             device_times: header.variable("MEMTRACE_GPU_TIME") == Some("1"),
             stacks: header.variable("MEMTRACE_STACKS") != Some("none"),
+            times: true,
+            grad_mode: false,
             detail_from: None,
         }
     }

@@ -15,3 +15,5 @@ pub(crate) type Converted = (Header, Vec<Record>);
 pub(crate) const DEVICE_FREE: &str = "device_free";
 /// A `fact` just before a `tensor_oom`: the device had room, so the pool has a limit of its own.
 pub(crate) const AT_OWN_LIMIT: &str = "at_own_limit";
+/// The `what` of a `note`: each `t` is only a place in the order.
+pub(crate) const TIME: &str = "time";

@@ -6,7 +6,7 @@ use memtrace_format::StackId;
 
 use super::tensors::{Description, Kinds};
 use crate::replay::{Account, Amount, Block, Trace};
-use crate::symbols::{SiteId, Sites};
+use crate::symbols::{Frame, SiteId, Sites};
 
 /// The live blocks of one site.
 #[derive(Clone, Debug)]
@@ -57,4 +57,29 @@ pub(crate) fn of_blocks<'a>(
 pub(crate) fn at_peak(trace: &Trace, account: Account) -> Vec<Holder> {
     let own = trace.usages.rows().iter().filter(|usage| usage.account == account);
     by_site(&trace.sites, own.map(|usage| (usage.stack, usage.at_peak)))
+}
+
+/// The innermost line of the user's own code in a stack, else its site's, with a label for it.
+pub(crate) fn own_line(stack: StackId, trace: &Trace) -> (String, Option<Frame>) {
+    let site = trace.sites.get(trace.sites.of(stack));
+    let frame = trace.stacks.called_from(stack).or_else(|| site.frame.clone());
+    (frame.as_ref().map_or_else(|| site.label.clone(), Frame::to_string), frame)
+}
+
+/// The holders at an account's peak, under each of the user's own lines. The most bytes first.
+pub(crate) fn lines_at_peak(trace: &Trace, account: Account) -> Vec<(Amount, Vec<Holder>)> {
+    let mut lines = BTreeMap::<_, Vec<_>>::new();
+    let own =
+        trace.usages.rows().iter().filter(|it| it.account == account && it.at_peak.blocks > 0);
+    for usage in own {
+        let (label, frame) = own_line(usage.stack, trace);
+        let key = (label, frame.and_then(|frame| frame.file));
+        lines.entry(key).or_default().push((usage.stack, usage.at_peak));
+    }
+    let line = |held: Vec<(StackId, Amount)>| {
+        (held.iter().map(|&(_, amount)| amount).sum::<Amount>(), by_site(&trace.sites, held))
+    };
+    let mut lines: Vec<_> = lines.into_values().map(line).collect();
+    lines.sort_by_key(|(amount, _)| !amount.bytes);
+    lines
 }

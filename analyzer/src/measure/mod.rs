@@ -8,7 +8,6 @@ pub(crate) mod growth;
 pub(crate) mod holders;
 pub(crate) mod levels;
 pub(crate) mod occupancy;
-pub(crate) mod passes;
 pub(crate) mod pools;
 pub(crate) mod races;
 pub(crate) mod series;

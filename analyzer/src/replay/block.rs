@@ -48,6 +48,8 @@ pub(crate) enum Flag {
     Slept,
     /// Not an allocation: a later stretch in which a tensor that slept has memory again.
     Woken,
+    /// The log shows that gradients were off when it was made.
+    NoGrad,
 }
 
 const KIND_SHIFT: u32 = 28;
@@ -119,6 +121,10 @@ impl Block {
     #[inline]
     pub fn layer(&self) -> LayerIndex {
         LayerIndex(if self.has(Flag::Tensor) { (self.detail >> 32) as u32 } else { 0 })
+    }
+
+    pub fn asked_for(&self) -> u64 {
+        self.requested.min(self.size)
     }
 
     /// One past its last address.

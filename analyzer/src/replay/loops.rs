@@ -8,17 +8,15 @@ use memtrace_format::{Handle, Nanos, Record, Scope, ScopeOp, ScopeSource, StackI
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::folded::join_windows;
+use super::inferred::{Allocations, covers_half};
 use super::scopes::{ScopeCall, ScopeNode, without_numbers};
-use super::spill::Spill;
 use super::steps::{StepSource, Steps};
-use super::{Block, Flag, Fold, Point, Usage};
-use crate::symbols::{Marks, Sites, Stacks};
+use super::{Fold, Point};
 
 /// The name of a backward pass's scope.
 const BACKWARD: &str = "backward";
 const MAX_ANNOTATIONS: usize = 256;
-/// An allocation must recur this often for the loop to be inferred from it.
-const MIN_RECURRENCES: u64 = 5;
+const FEW_EPOCHS: u64 = 4;
 
 #[derive(Default)]
 pub(super) struct LoopFinder {
@@ -167,7 +165,7 @@ impl LoopFinder {
         });
         // Of nested loops the outer one recurs least, but a handful of epochs says too little.
         let annotated = recurring.min_by_key(|(name, Annotation { steps, .. })| {
-            (!names_a_step(name), steps.last < MIN_RECURRENCES, steps.last, steps.start())
+            (!names_a_step(name), steps.last <= FEW_EPOCHS, steps.last, steps.start())
         });
         if let Some((name, annotation)) = annotated {
             return Some((StepSource::Annotation(name.clone()), &annotation.steps));
@@ -193,19 +191,6 @@ impl LoopFinder {
     }
 }
 
-/// What a loop is inferred from when the program states none.
-pub(super) struct Allocations<'a> {
-    pub usages: &'a [Usage],
-    pub blocks: &'a Spill,
-    pub stacks: &'a Stacks,
-    pub sites: &'a Sites,
-    /// The first and last allocation or op.
-    pub first: Point,
-    pub last: Point,
-    pub end: Point,
-    pub fold: Option<&'a Fold>,
-}
-
 /// The steps of a folded part, window by window, from the same source as those that follow it.
 fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
     let rows = fold.scopes.iter().filter(|row| match source {
@@ -222,99 +207,6 @@ fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
         first = first.min(row.first);
     }
     fold.stretches(counts, first)
-}
-
-struct Recurrence {
-    rows: Vec<usize>,
-    count: u64,
-    first: Point,
-    last: Point,
-}
-
-impl Allocations<'_> {
-    fn infer(&self) -> io::Result<Steps> {
-        let first = self.usages.iter().map(|usage| usage.first).fold(self.first, Point::min);
-        let rarest = |merge_native| {
-            let steady = self.recurrences(merge_native).into_iter().filter(|recurrence| {
-                recurrence.count >= MIN_RECURRENCES
-                    && covers_half(recurrence.first, recurrence.last, first, self.last)
-            });
-            steady.min_by_key(|recurrence| (recurrence.count, recurrence.first))
-        };
-        let Some(rarest) = rarest(false).or_else(|| rarest(true)) else {
-            return Ok(Steps::default());
-        };
-        let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
-        let mut steps = Steps::recording(StepSource::Allocation(site.label.clone()));
-        let begins_a_step = |block: &Block| {
-            block.account().is_some()
-                && !block.has(Flag::Woken)
-                && rarest.rows.contains(&(block.usage as usize))
-        };
-        // If a fold has kept all these blocks, as it does a leak's, no step need be estimated.
-        let mut kept = 0;
-        if self.fold.is_some() {
-            self.blocks.each(|block| kept += u64::from(begins_a_step(block)))?;
-        }
-        let fold = self.fold.filter(|_| kept != rarest.count);
-        self.blocks.each(|block| {
-            if begins_a_step(block) && !(fold.is_some() && block.has(Flag::BornInFold)) {
-                steps.begin(block.born);
-            }
-        })?;
-        if let Some(fold) = fold {
-            let (folded, mut counts) = (rarest.count.saturating_sub(steps.last), Vec::new());
-            for &row in &rarest.rows {
-                join_windows(&mut counts, fold.counts(row).iter().copied(), u64::saturating_add);
-            }
-            // Those that the log does not place in a window are taken to be warm-up.
-            let placed = counts.iter().fold(0, |sum: u64, &count| sum.saturating_add(count));
-            let (first, unplaced) = (rarest.first.t, folded.saturating_sub(placed));
-            let until = if placed == 0 { fold.end().t } else { first };
-            let stretches =
-                [vec![(unplaced, first, until)], fold.stretches(counts, first)].concat();
-            steps.prepend(&stretches, fold.end(), &fold.clock);
-        }
-        steps.end = self.end;
-        Ok(steps)
-    }
-
-    /// One for each stack. The interpreter changes its own frames as it specialises hot code, so
-    /// Python stacks that read the same are one. With `merge_native`, so are native stacks with
-    /// the same source lines, which is all that the turns of an unrolled loop have in common.
-    fn recurrences(&self, merge_native: bool) -> Vec<Recurrence> {
-        let mut recurrences: Vec<Recurrence> = Vec::new();
-        let mut alike = FxHashMap::default();
-        for (row, usage) in self.usages.iter().enumerate() {
-            if usage.allocated.blocks == 0 || usage.stack == StackId::NONE {
-                continue;
-            }
-            let mut index = recurrences.len();
-            let is_python = self.stacks.has_python(usage.stack);
-            if is_python && self.stacks.has_mark(usage.stack, Marks::COPIES_WEIGHTS) {
-                continue;
-            } else if is_python || merge_native {
-                let mut frames = self.stacks.frames(usage.stack).to_vec();
-                for frame in frames.iter_mut().filter(|frame| !is_python && frame.line.is_some()) {
-                    frame.offset = None;
-                }
-                index = *alike.entry((frames, usage.account)).or_insert(index);
-            }
-            if index == recurrences.len() {
-                let (first, last) = (usage.first, usage.last);
-                recurrences.push(Recurrence { rows: Vec::new(), count: 0, first, last });
-            }
-            let recurrence = &mut recurrences[index];
-            recurrence.rows.push(row);
-            recurrence.count += usage.allocated.blocks;
-            recurrence.last = recurrence.last.max(usage.last);
-        }
-        recurrences
-    }
-}
-
-fn covers_half(from: Point, to: Point, first: Point, last: Point) -> bool {
-    2 * to.seq.saturating_sub(from.seq) >= last.seq.saturating_sub(first.seq)
 }
 
 fn is_optimizer(name: &str) -> bool {

@@ -86,6 +86,7 @@ impl Listener for Applying<'_, '_, '_> {
             if let Record::Tensor(tensor) = self.record {
                 let shape = replay.shapes.of_id(tensor.shape);
                 block.set_shape_and_layer(shape, replay.layers.of_id(tensor.layer));
+                block.set(Flag::NoGrad, replay.coverage.grad_mode && !tensor.grad);
             }
         }
         LiveBlock { block, idle_from: u64::MAX }
@@ -105,6 +106,15 @@ impl Listener for Applying<'_, '_, '_> {
         block.usage = replay.usages.count(block, account, request.dur);
         if account.device().is_some() {
             replay.totals.allocated = replay.totals.allocated.saturating_add(block.size);
+        }
+        // A replay that follows a running job keeps nothing that grows with its length.
+        if replay.spill.is_some()
+            && !replay.layers.is_empty()
+            && block.has(Flag::Tensor)
+            && !block.has(Flag::BornInFold)
+            && replay.scopes.backward().is_none()
+        {
+            replay.passes.made(block, replay.tid, &replay.layers);
         }
         replay.worked();
     }
@@ -171,6 +181,12 @@ impl Listener for Applying<'_, '_, '_> {
         block.set(Flag::Collected, is_collected);
         if end.dur() > 0 && block.account().is_some() {
             replay.usages.add_time(block, end.dur());
+        }
+        if let Record::TensorFree(free) = self.record
+            && replay.passes.is_open(replay.tid)
+            && !replay.stacks.is_in_module(free.stack)
+        {
+            replay.passes.leave(replay.tid);
         }
         replay.close_life(slot);
         let event = Event::Freed { block: self.replay.block(slot), record: self.record };

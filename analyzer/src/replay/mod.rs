@@ -10,6 +10,7 @@ mod extent;
 mod fold_clock;
 mod folded;
 mod health;
+mod inferred;
 mod kernels;
 mod layers;
 mod lifetimes;
@@ -18,6 +19,7 @@ mod marks;
 mod memory;
 mod ops;
 mod paged;
+mod passes;
 pub(crate) mod savings;
 mod scopes;
 mod selection;
@@ -34,6 +36,7 @@ pub(crate) mod testing;
 mod tests;
 mod totals;
 mod trace;
+mod turns;
 
 use std::collections::BTreeMap;
 
@@ -51,6 +54,7 @@ pub(crate) use health::Health;
 pub(crate) use kernels::*;
 pub(crate) use layers::{LayerIndex, Layers};
 pub(crate) use paged::Paged;
+pub(crate) use passes::{Pass, Passes};
 pub(crate) use scopes::*;
 pub(crate) use selection::Selection;
 pub(crate) use session::Session;
@@ -60,8 +64,9 @@ pub(crate) use steps::{StepSpan, Steps};
 pub use stretch::When;
 pub(crate) use totals::*;
 pub(crate) use trace::{SiteUsage, Trace};
+pub(crate) use turns::{Turn, TurnCursor};
 
-use crate::input::Coverage;
+use crate::input::{Coverage, foreign};
 use crate::symbols::Stacks;
 
 /// One process, as of the record that was applied last.
@@ -75,6 +80,7 @@ pub(crate) struct Replay {
     pub stacks: Stacks,
     pub shapes: Shapes,
     pub layers: Layers,
+    pub passes: Passes,
     pub health: Health,
     pub coverage: Coverage,
     pub fold: Option<Fold>,
@@ -88,6 +94,7 @@ pub(crate) struct Replay {
     teardown: Option<Teardown>,
     /// Stacks of failed requests, which need sites too.
     refused: Vec<StackId>,
+    refused_at: Vec<u64>,
     stretch: Stretch,
 }
 
@@ -119,6 +126,7 @@ impl Replay {
             stacks,
             shapes: Shapes::default(),
             layers: Layers::default(),
+            passes: Passes::default(),
             health: Health::default(),
             coverage: Coverage::of(header),
             fold: None,
@@ -130,6 +138,7 @@ impl Replay {
             loops: loops::LoopFinder::default(),
             teardown: None,
             refused: Vec::new(),
+            refused_at: Vec::new(),
             stretch: Stretch::new(0, Nanos::MAX),
         }
     }
@@ -246,6 +255,8 @@ impl Replay {
                 self.stretch = Stretch::new(self.stretch.from.max(1), self.stretch.until);
                 self.coverage = Coverage::SNAPSHOT;
             }
+            Record::Fact(fact) if fact.shows_grad_mode() => self.coverage.grad_mode = true,
+            Record::Note(note) if note.what == foreign::TIME => self.coverage.times = false,
             Record::Pool(pool) => _ = self.pool_frameworks.insert(pool.id, pool.framework.clone()),
             _ => self.stacks.define(record),
         }
@@ -287,6 +298,7 @@ impl Replay {
             _ => return None,
         };
         *stack = self.whole_stack(*stack);
+        self.refused_at.extend(self.spill.is_some().then_some(self.memory.now.seq));
         if !self.refused.contains(stack) {
             self.refused.push(*stack);
         }

@@ -32,9 +32,9 @@ pub(crate) enum Remedy {
     DropUnused,
     /// Free each block that the cycle collector freed, or would have, just after its last use.
     BreakCycles,
-    /// Free the blocks that were live at this moment as soon as their own step was done with them.
+    /// Free the blocks that were live at either moment as soon as their own step was done with them.
     /// An inferred use more than `longest_use` records after a birth is taken for a stale pointer.
-    StopLeaking { live_at: u64, longest_use: u64 },
+    StopLeaking { kept: [u64; 2], longest_use: u64 },
     /// Let no block grow past this size.
     CapSize(u64),
     /// These bytes would not be on the device over these moments.
@@ -54,10 +54,16 @@ impl Remedy {
         let after_use = last.unwrap_or(born) + 1..died;
         let moments = match *self {
             Self::AllocateLater if is_seen(block) && block.has(Flag::Early) => born..first?,
-            Self::FreeSooner if is_seen(block) && block.has(Flag::Late) => after_use,
+            Self::FreeSooner if is_seen(block) && block.has(Flag::Late) => {
+                // The caller holds a module's input until the call returns.
+                let call = trace.passes.at(after_use.start).filter(|pass| born < pass.first);
+                call.map_or(0, |pass| pass.last + 1).max(after_use.start)..died
+            }
             Self::DropUnused if is_seen(block) && first.is_none() => born..died,
             Self::BreakCycles if block.has(Flag::Collected) || !block.is_freed() => after_use,
-            Self::StopLeaking { live_at, longest_use } if block.is_live_at(live_at) => {
+            Self::StopLeaking { kept, longest_use }
+                if kept.iter().any(|&at| block.is_live_at(at)) =>
+            {
                 // A use after the next step is ignored: it may only be the joining of a list of
                 // results at the end of the run.
                 let steps = &trace.steps;

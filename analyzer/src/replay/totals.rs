@@ -26,6 +26,10 @@ impl Totals {
         self.devices.get(&dev)?.total
     }
 
+    pub fn is_hip(&self) -> bool {
+        self.devices.values().any(|device| device.api == "hip")
+    }
+
     pub fn device_name(&self, dev: u32) -> Option<String> {
         Some(self.devices.get(&dev)?.name.clone()).filter(|name| !name.is_empty())
     }
@@ -52,6 +56,14 @@ impl std::ops::AddAssign for Amount {
     fn add_assign(&mut self, other: Self) {
         self.bytes = self.bytes.saturating_add(other.bytes);
         self.blocks = self.blocks.saturating_add(other.blocks);
+    }
+}
+
+impl std::iter::Sum for Amount {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        let mut sum = Self::default();
+        amounts.for_each(|amount| sum += amount);
+        sum
     }
 }
 

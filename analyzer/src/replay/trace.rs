@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use memtrace_format::{Header, PoolId, StackId};
 
-use super::loops::Allocations;
+use super::inferred::Allocations;
 use super::spill::Spill;
 use super::{Account, Accounts, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes};
-use super::{Layers, Shapes, Steps, Totals, Usages};
+use super::{Layers, Passes, Shapes, Steps, Totals, Usages};
 use crate::base::ProcessId;
 use crate::base::units::Duration;
 use crate::input::Coverage;
@@ -37,8 +37,13 @@ pub(crate) struct Trace {
     pub sites: Sites,
     pub shapes: Shapes,
     pub layers: Layers,
+    pub passes: Passes,
     pub steps: Steps,
     pub health: Health,
+    /// The stacks of the requests that failed.
+    pub refused: Vec<StackId>,
+    /// Their records, in order.
+    refused_at: Vec<u64>,
     /// The run before `start`, if the log outgrew its budget. Totals, peaks and steps include it.
     pub fold: Option<Fold>,
     /// `--until` cut the run before its end.
@@ -84,14 +89,24 @@ impl Replay {
 
         let usages = self.usages.rows();
         let owning = usages.iter().filter(|usage| usage.has_blocks());
-        let allocating: Vec<_> = owning.map(|usage| usage.stack).chain(self.refused).collect();
+        let allocating = owning.map(|usage| usage.stack).chain(self.refused.iter().copied());
+        let allocating: Vec<_> = allocating.collect();
         let sites = Sites::build(&self.stacks, &allocating);
         let (start, (first, last)) =
             (self.stretch.start.unwrap_or_default(), self.stretch.work.unwrap_or_default());
         let end = Point { seq: self.memory.now.seq + 1, ..self.memory.now };
-        let (stacks, fold) = (&self.stacks, self.fold.as_ref());
-        let run =
-            Allocations { usages, blocks: &blocks, stacks, sites: &sites, first, last, end, fold };
+        let run = Allocations {
+            usages,
+            blocks: &blocks,
+            stacks: &self.stacks,
+            sites: &sites,
+            passes: &self.passes,
+            first,
+            last,
+            end,
+            fold: self.fold.as_ref(),
+            refused: &self.refused,
+        };
         let steps = self.loops.finish(&run).context(SPILL_TROUBLE)?;
         let fold = self.fold.filter(|_| self.stretch.from == 0);
         Ok(Trace {
@@ -112,8 +127,11 @@ impl Replay {
             sites,
             shapes: self.shapes,
             layers: self.layers,
+            passes: self.passes,
             steps,
             health: self.health,
+            refused: self.refused,
+            refused_at: self.refused_at,
             fold,
             is_cut: self.stretch.until != u64::MAX,
             blocks,
@@ -163,6 +181,18 @@ impl Trace {
         Some(self.steps.of(seq)).filter(|step| !is_folded && (1..=self.steps.last).contains(step))
     }
 
+    /// The first request that failed over these records.
+    pub fn first_refusal(&self, from: u64, until: u64) -> Option<u64> {
+        let next = self.refused_at.get(self.refused_at.partition_point(|&seq| seq < from));
+        next.copied().filter(|&seq| seq < until)
+    }
+
+    /// Where the last step began that had ended by this record. The first has set-up in it.
+    pub fn last_whole_step(&self, seq: u64) -> Option<u64> {
+        let step = self.steps.of(seq).checked_sub(1).filter(|&step| step > 1)?;
+        Some(self.steps.span(step)?.start.seq)
+    }
+
     /// Where the totals begin: `start`, or the process's own start if a fold precedes it.
     pub fn origin(&self) -> Point {
         if self.fold.is_some() { Point::default() } else { self.start }
@@ -189,7 +219,16 @@ impl Trace {
 
     /// Every block that lived during the stretch, segments too, in allocation order. A tensor that
     /// slept comes once for each stretch in which it had memory.
-    pub fn each_block(&self, mut visit: impl FnMut(&Block)) -> Result<()> {
+    pub fn each_block(&self, visit: impl FnMut(&Block)) -> Result<()> {
+        self.each_block_after(self.start, visit)
+    }
+
+    /// The same with those that a fold has kept: all that were live at a peak.
+    pub fn each_known_block(&self, visit: impl FnMut(&Block)) -> Result<()> {
+        self.each_block_after(self.origin(), visit)
+    }
+
+    fn each_block_after(&self, start: Point, mut visit: impl FnMut(&Block)) -> Result<()> {
         let in_stretch = |block: &Block| {
             let first_stretch;
             let block = if block.is_tensor_that_slept() {
@@ -199,7 +238,7 @@ impl Trace {
             } else {
                 block
             };
-            if block.died.seq > self.start.seq {
+            if block.died.seq > start.seq {
                 visit(block);
             }
         };

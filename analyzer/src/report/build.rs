@@ -7,12 +7,12 @@ use memtrace_format::memory::PoolTotals;
 use super::model::*;
 use super::not_measured;
 use crate::findings::{self, DeviceFigures, MemoryKind, Outcome, Settings};
-use crate::frameworks;
+use crate::frameworks::{self, Workload};
 use crate::input::ncu::Counters;
 use crate::measure::series::{Highs, Timelines};
 use crate::measure::tensors::{Among, SiteTensors};
 use crate::measure::{counters, holders};
-use crate::replay::{Account, AccountTotals, Observer, Session, Trace};
+use crate::replay::{Account, AccountTotals, Amount, Observer, Session, Trace};
 use crate::symbols::{Frame, Language, Origin, demangle, source_line};
 
 const HOLDERS: usize = 10;
@@ -38,7 +38,7 @@ impl Report {
                 &mut [&mut timelines, &mut extra_observer],
             )?;
             let taken = take(extra_observer, &outcome.trace)?;
-            Ok((Self::of_process(outcome, timelines, session), taken))
+            Ok((Self::of_process(outcome, timelines, session)?, taken))
         })?;
         let (reports, taken): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         Ok((Self::merge(reports, settings), taken))
@@ -52,9 +52,10 @@ impl Report {
         }
     }
 
-    fn of_process(outcome: Outcome, mut timelines: Timelines, session: &Session) -> Self {
+    fn of_process(outcome: Outcome, mut timelines: Timelines, session: &Session) -> Result<Self> {
         let Outcome {
             trace,
+            workload,
             tensors,
             findings,
             suppressed,
@@ -71,8 +72,8 @@ impl Report {
                 (together.get(&dev).copied(), timeline(timelines.take(dev, &trace), &trace));
             let DeviceFigures { growth_bytes, busy_ns, utilisation, peak_device_bytes } =
                 devices.get(&dev).copied().unwrap_or_default();
-            let row = device(&trace, &tensors, dev, totals);
-            Device {
+            let row = device(&trace, &workload, &tensors, dev, totals)?;
+            Ok(Device {
                 top_fixes,
                 timeline,
                 growth_bytes,
@@ -80,9 +81,9 @@ impl Report {
                 utilisation,
                 peak_device_bytes,
                 ..row
-            }
+            })
         });
-        let devices = rows.collect();
+        let devices = rows.collect::<Result<_>>()?;
         let launched = trace.kernels.rows().iter().filter(|kernel| kernel.launches > 0);
         let kernels = launched.map(|kernel| Kernel {
             name: demangle(&kernel.definition.name),
@@ -90,7 +91,7 @@ impl Report {
             gpu_time_ns: kernel.gpu_ns,
             counters: None,
         });
-        Self {
+        Ok(Self {
             processes: vec![Process { suppressed, unmeasured_kinds, ..process(&trace) }],
             devices,
             findings,
@@ -98,7 +99,7 @@ impl Report {
             not_measured: notes(not_measured::of(&trace).into_iter().chain(not_measured)),
             chosen_rank: session.selection.rank,
             ..Self::default()
-        }
+        })
     }
 }
 
@@ -123,6 +124,7 @@ fn process(trace: &Trace) -> Process {
         state: State::of(health.ending.is_some(), health.running),
         whole: !health.has_holes(),
         skipped_lines: health.damage.skipped_lines,
+        untimed: !trace.coverage.times,
         from_ns: trace.origin().t,
         detail_from_ns: trace.start.t,
         until_ns: trace.end.t,
@@ -146,15 +148,37 @@ fn script(trace: &Trace) -> Option<String> {
     frames.iter().rfind(is_users)?.file.as_deref().map(Into::into)
 }
 
-fn device(trace: &Trace, tensors: &SiteTensors, dev: u32, totals: &AccountTotals) -> Device {
-    let AccountTotals { driver, in_use, pools } = totals;
-    let holders = holders::at_peak(trace, Account::Device(dev));
-    let largest = holders.iter().take(HOLDERS).map(|holder| {
+fn device(
+    trace: &Trace,
+    workload: &Workload,
+    tensors: &SiteTensors,
+    dev: u32,
+    totals: &AccountTotals,
+) -> Result<Device> {
+    let (AccountTotals { driver, in_use, pools }, account) = (totals, Account::Device(dev));
+    let (holders, lines) =
+        (holders::at_peak(trace, account), holders::lines_at_peak(trace, account));
+    let source = |frame: Option<&Frame>| source_line(frame?, &trace.header);
+    let holder = |holder: &holders::Holder| {
         let site = trace.sites.get(holder.site).clone();
-        let source = site.frame.as_ref().and_then(|frame| source_line(frame, &trace.header));
+        let (source, Amount { bytes, blocks }) = (source(site.frame.as_ref()), holder.amount);
         let tensor = tensors.describe(dev, holder.site, Among::AtPeak, trace);
-        Holder { site, source, tensor, bytes: holder.amount.bytes, blocks: holder.amount.blocks }
-    });
+        Holder { site, source, tensor, bytes, blocks }
+    };
+    let line = |&(Amount { bytes, blocks }, ref holders): &(Amount, Vec<holders::Holder>)| {
+        let (label, frame) = holders::own_line(holders[0].stack, trace);
+        OwnLine {
+            label,
+            source: source(frame.as_ref()),
+            bytes,
+            blocks,
+            largest: holder(&holders[0]),
+        }
+    };
+    let categories = match frameworks::name_on(trace, dev) {
+        Some(_) => workload.shares_at_peak(dev, trace)?.ranked(),
+        None => Vec::new(),
+    };
     let pool = |id, pool: &PoolTotals| Pool {
         framework: frameworks::key_of(trace, id).into(),
         memory: Account::of(pool.kind, dev).map(MemoryKind::of),
@@ -165,7 +189,7 @@ fn device(trace: &Trace, tensors: &SiteTensors, dev: u32, totals: &AccountTotals
         peak_allocated_bytes: pool.tensors.peak,
         peak_reserved_bytes: pool.peak_reserved,
     };
-    Device {
+    Ok(Device {
         process: trace.process.clone(),
         device: dev,
         name: trace.totals.device_name(dev),
@@ -179,10 +203,18 @@ fn device(trace: &Trace, tensors: &SiteTensors, dev: u32, totals: &AccountTotals
         peak_in_use_bytes: in_use.peak,
         peak_ns: in_use.peak_at.t,
         peak_step: trace.exact_step(in_use.peak_at.seq),
-        holders: largest.collect(),
+        peak_phase: workload.phases.at(in_use.peak_at.seq),
+        phases: PhasePeak::all(workload, dev, trace),
+        categories: categories
+            .into_iter()
+            .map(|(category, bytes)| CategoryShare { category, bytes })
+            .collect(),
+        lines: lines.iter().take(HOLDERS).map(line).collect(),
+        line_count: lines.len() as u64,
+        holders: holders.iter().take(HOLDERS).map(holder).collect(),
         holder_count: holders.len() as u64,
         ..Device::default()
-    }
+    })
 }
 
 fn timeline([in_use, driver]: [Highs; 2], trace: &Trace) -> Timeline {

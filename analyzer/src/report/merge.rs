@@ -229,7 +229,16 @@ fn rank_outliers(devices: &[Device], findings: &[Finding], settings: &Settings) 
         let at_site = |other: &&Finding| {
             other.site.as_ref().map(|s| &s.label) == site.as_ref().map(|s| &s.label)
         };
+        // A rank that stands out because it leaks has that finding already.
+        let is_cause = |other: &&Finding| {
+            other.is_in(&device.process)
+                && other.kind.piles_up()
+                && (other.severity > Severity::Info || other.part_of.is_some())
+        };
+        let cause = findings.iter().find(is_cause).filter(|_| finding.severity > Severity::Info);
         Finding {
+            part_of: cause.map(|cause| cause.part_of.unwrap_or(cause.kind)),
+            severity: if cause.is_some() { Severity::Info } else { finding.severity },
             process: device.process.clone(),
             device: Some(device.device),
             source: holder.and_then(|holder| holder.source.clone()),

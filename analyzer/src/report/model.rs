@@ -8,8 +8,9 @@ use serde_json::Value;
 
 use crate::base::ProcessId;
 use crate::findings::{CombinedSaving, Finding, Kind, MemoryKind, Severity, Unmeasured};
+use crate::frameworks::{Category, Phase, Workload};
 use crate::measure::tensors::Description;
-use crate::replay::StepSource;
+use crate::replay::{StepSource, Trace};
 use crate::symbols::Site;
 
 /// Raised only when a field changes its meaning.
@@ -92,6 +93,8 @@ parts! {
         /// No event is missing from the stretch that its log covers.
         whole: bool,
         skipped_lines: u64,
+        /// It is a snapshot that has only an order, so its times are places in that.
+        untimed: bool,
         /// The stretch that the figures cover, from the process's start.
         from_ns: Nanos,
         until_ns: Nanos,
@@ -134,6 +137,13 @@ parts! {
         peak_in_use_bytes: u64,
         peak_ns: Nanos,
         peak_step: Option<u64>,
+        peak_phase: Option<Phase>,
+        phases: Vec<PhasePeak>,
+        /// What that peak was for, the most first. Empty where no framework made any of it.
+        categories: Vec<CategoryShare>,
+        /// The largest of the user's own lines at that peak.
+        lines: Vec<OwnLine>,
+        line_count: u64,
         /// The largest holders at that peak.
         holders: Vec<Holder>,
         holder_count: u64,
@@ -169,6 +179,25 @@ parts! {
         blocks: u64,
     }
 
+    PhasePeak {
+        phase: Phase,
+        peak_in_use_bytes: u64,
+    }
+
+    CategoryShare {
+        category: Category,
+        bytes: u64,
+    }
+
+    /// What one line of the user's holds, by itself or through the packages that it calls.
+    OwnLine {
+        label: String,
+        source: Option<String>,
+        bytes: u64,
+        blocks: u64,
+        largest: Holder,
+    }
+
     /// The highest bytes in each of a few hundred equal spans of time.
     Timeline {
         start_ns: Nanos,
@@ -200,6 +229,13 @@ parts! {
     NotMeasured {
         what: String,
         why: String,
+    }
+}
+
+impl PhasePeak {
+    pub(super) fn all(workload: &Workload, dev: u32, trace: &Trace) -> Vec<Self> {
+        let peaks = workload.phase_peaks(dev, trace).into_iter();
+        peaks.map(|(phase, peak_in_use_bytes)| Self { phase, peak_in_use_bytes }).collect()
     }
 }
 

@@ -24,6 +24,6 @@ pub use names::{demangle, short_name};
 pub(crate) use origin::package;
 pub(crate) use rules::{FrameRules, Marks};
 pub use sites::{Site, SiteId, Sites};
-pub(crate) use source::source_line;
+pub(crate) use source::{source_from, source_line, source_mentions};
 pub use stacks::Stacks;
 pub(crate) use symbolizer::{Options, Symbolizer};

@@ -27,6 +27,10 @@ bitflags::bitflags! {
         const OPERATOR = 1 << 9;
         /// What it calls in a `<string>` is code that it has generated.
         const GENERATES_CODE = 1 << 10;
+        /// Work that goes layer by layer: building a model, its passes, and an optimizer's step.
+        const EACH_LAYER = 1 << 11;
+        /// A compiled forward pass that records a graph, though it runs with gradients off.
+        const COMPILED_GRAPH = 1 << 12;
     }
 }
 

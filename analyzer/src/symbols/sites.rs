@@ -124,6 +124,16 @@ fn label(sites: &mut [Site]) {
 }
 
 impl Site {
+    /// Its memory is asked for by a line that the user wrote, and not by a package or by autograd.
+    pub(crate) fn is_users(&self) -> bool {
+        self.node.is_none() && self.frame.as_ref().is_none_or(|it| it.origin == Origin::User)
+    }
+
+    /// The line that the user can change: for a site in a package, the one that called it.
+    pub(crate) fn own_label(&self) -> String {
+        self.called_from.as_ref().map_or_else(|| self.label.clone(), Frame::to_string)
+    }
+
     fn describe(&self, form: fn(&Frame) -> String) -> String {
         let place = match (&self.node, self.frame.as_ref().map(form)) {
             (Some(node), Some(caller)) => format!("{node} from {caller}"),

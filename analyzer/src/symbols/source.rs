@@ -15,15 +15,32 @@ const MAX_LETTERS: usize = 200;
 const CLOCK_SLACK: Duration = Duration::from_secs(2);
 
 /// `None` if the file is gone, or was changed after the process started: its lines may have moved.
-pub(crate) fn source_line(frame: &Frame, process: &Header) -> Option<String> {
+fn lines(frame: &Frame, process: &Header) -> Option<impl Iterator<Item = Vec<u8>> + use<>> {
     let path = Path::new(&process.cwd).join(&**frame.file.as_ref()?);
     let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
     let started = UNIX_EPOCH + Duration::from_micros(process.start_us);
     if metadata.modified().ok()? > started + CLOCK_SLACK {
         return None;
     }
-    let mut lines = BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES)).split(b'\n');
-    let line = lines.nth(frame.line?.checked_sub(1)? as usize)?.ok()?;
+    let file = BufReader::new(File::open(path).ok()?.take(MAX_FILE_BYTES));
+    Some(file.split(b'\n').map_while(Result::ok))
+}
+
+pub(crate) fn source_line(frame: &Frame, process: &Header) -> Option<String> {
+    let line = lines(frame, process)?.nth(frame.line?.checked_sub(1)? as usize)?;
     let text: String = String::from_utf8_lossy(&line).trim().chars().take(MAX_LETTERS).collect();
     (!text.is_empty()).then_some(text)
+}
+
+/// A frame's line, and the few after it.
+pub(crate) fn source_from(frame: &Frame, process: &Header) -> Vec<String> {
+    let before = frame.line.map_or(usize::MAX, |line| line.saturating_sub(1) as usize);
+    let lines = lines(frame, process).into_iter().flatten().skip(before).take(4);
+    lines.map(|line| String::from_utf8_lossy(&line).into_owned()).collect()
+}
+
+/// Whether any line of a frame's file has these words.
+pub(crate) fn source_mentions(frame: &Frame, process: &Header, words: &str) -> bool {
+    let mut lines = lines(frame, process).into_iter().flatten();
+    lines.any(|line| String::from_utf8_lossy(&line).contains(words))
 }

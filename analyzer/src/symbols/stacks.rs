@@ -177,7 +177,7 @@ impl Stacks {
         self.stacks.get(&id).map_or(&[], |stack| &stack.locations)
     }
 
-    pub(super) fn ids(&self) -> impl Iterator<Item = StackId> {
+    pub fn ids(&self) -> impl Iterator<Item = StackId> {
         self.stacks.keys().copied()
     }
 
@@ -278,13 +278,25 @@ impl Stacks {
         frames.find(|frame| frame.origin == Origin::User).cloned()
     }
 
+    /// `called_from`, else `user_frame`.
+    pub fn own_frame(&self, id: StackId) -> Option<Frame> {
+        self.called_from(id).or_else(|| self.user_frame(id))
+    }
+
+    /// Innermost first. No binary is opened for these.
+    pub fn python_frames(&self, id: StackId) -> impl Iterator<Item = &Frame> + Clone {
+        let is_python = |&&number: &&u32| matches!(self.code_at(number), Some(Code::Python { .. }));
+        let locations = self.locations_of(id).iter().filter(is_python);
+        locations.flat_map(|&number| self.calls_at(number)).map(|call| &call.frame)
+    }
+
     pub fn tags(&self, id: StackId) -> StackTags {
         StackTags::of(self.calls(id))
     }
 
-    /// Whether any frame has this mark, even outside the site.
+    /// Whether any frame has one of these marks, even outside the site.
     pub(crate) fn has_mark(&self, id: StackId, mark: Marks) -> bool {
-        self.calls(id).any(|call| call.marks.contains(mark))
+        self.calls(id).any(|call| call.marks.intersects(mark))
     }
 
     fn calls_at(&self, location: u32) -> &[Call] {

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use crate::findings::{Analysis, Findings, Kind};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::timing::Activity;
 use crate::replay::{Event, Observer, Replay, Session, Topics, Trace};
@@ -30,7 +31,7 @@ impl Analysis for DeviceTime {
         Self(Activity::default())
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         for (dev, busy) in self.0.0 {
             let figures = findings.device(dev);
             figures.busy_ns = Some(busy.total_ns());

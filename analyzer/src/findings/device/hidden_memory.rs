@@ -7,6 +7,7 @@ use crate::base::units::{Bytes, Duration, GIB, MIB, counted, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::config;
 use crate::findings::{Analysis, Draft, Findings, Kind, Saving, Severity, Subject, Unmeasured};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::card::gap::{self, Drift, Rules, Shape, Spikes};
 use crate::measure::card::{Footprint, Footprints, Gaps, Owner, Samples};
@@ -66,7 +67,7 @@ impl Analysis for HiddenMemory {
         Self { config, samples, siblings, footprints: Footprints::default() }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (samples, config) = (self.samples?, &self.config);
         samples.notes.iter().for_each(|(what, why)| findings.not_measured(what, why));
         let signed = |bytes: Bytes| i64::try_from(bytes.0).unwrap_or(i64::MAX);

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::base::units::{Bytes, Duration, counted, percent, share};
 use crate::findings::Evidence::Sentence;
-use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
+use crate::findings::{Analysis, Draft, Findings, Kind, config};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::card::{CardId, Samples, instant};
 use crate::replay::{Account, Event, Observer, Replay, Session, Topics, Trace};
@@ -111,6 +112,8 @@ struct Pressure {
     /// The whole card, by the shim's readings.
     read: Fullness,
     refused: u64,
+    /// A request has failed, and nothing has been allocated since.
+    has_failed: bool,
 }
 
 pub(super) struct MemoryPressure {
@@ -127,19 +130,16 @@ impl MemoryPressure {
         if let (Some(totals), Some(total)) =
             (replay.accounts().device(dev), replay.totals.capacity(dev))
         {
-            self.devices.get_or_default(dev).own.set(
-                replay.now().t,
-                totals.driver.live,
-                total,
-                &self.config,
-            );
+            // A pool gives its cache back when another request needs the room.
+            let used = totals.in_use.live.min(totals.driver.live);
+            self.devices.get_or_default(dev).own.set(replay.now().t, used, total, &self.config);
         }
     }
 }
 
 impl Observer for MemoryPressure {
     fn topics(&self) -> Topics {
-        Topics::DRIVER_BLOCKS | Topics::RECORDS | Topics::OPS
+        Topics::BLOCKS | Topics::RECORDS | Topics::OPS
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
@@ -150,8 +150,17 @@ impl Observer for MemoryPressure {
             replay.totals.devices.keys().for_each(|dev| self.update(*dev, replay));
         }
         match *event {
-            Event::Allocated { block, .. } | Event::Freed { block, .. } => {
+            Event::Allocated { block, .. } => {
+                let device = self.devices.get_or_default(block.dev);
+                // The program caught the failure, so it had filled the device on purpose.
+                if std::mem::take(&mut device.has_failed) {
+                    (device.own, device.refused) = Default::default();
+                }
                 self.update(block.dev, replay)
+            }
+            Event::Freed { block, .. } => self.update(block.dev, replay),
+            Event::Record(Record::TensorOom(oom)) => {
+                self.devices.get_or_default(oom.dev).has_failed = true
             }
             Event::Record(Record::Reading(reading)) => {
                 let used = reading.total.saturating_sub(reading.free);
@@ -160,7 +169,10 @@ impl Observer for MemoryPressure {
             }
             Event::Record(Record::Alloc(call)) if call.status == OUT_OF_MEMORY => {
                 let on_device = Account::of(call.kind, call.dev) == Some(Account::Device(call.dev));
-                self.devices.get_or_default(call.dev).refused += u64::from(on_device);
+                let has_pool = replay.accounts().device(call.dev).is_some_and(|it| it.has_pool());
+                let device = self.devices.get_or_default(call.dev);
+                device.refused += u64::from(on_device);
+                device.has_failed |= on_device && !has_pool;
             }
             _ => {}
         }
@@ -179,9 +191,9 @@ impl Analysis for MemoryPressure {
         Self { config, samples, devices: FewMap::default(), started: false }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (samples, config, zero) = (self.samples?, self.config, instant(&trace.header, 0));
-        for (dev, Pressure { mut own, read, refused }) in self.devices {
+        for (dev, Pressure { mut own, read, refused, .. }) in self.devices {
             let mut whole = Fullness::default();
             let card =
                 trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
@@ -192,13 +204,17 @@ impl Analysis for MemoryPressure {
                 }
             }
             let peak = whole.peak.0.max(read.peak.0);
+            let taken = trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak);
             // Samples are sparse, and the card held at least what this process did.
-            findings.device(dev).peak_device_bytes = (peak > 0).then_some(peak.max(own.peak.0));
+            findings.device(dev).peak_device_bytes = (peak > 0).then_some(peak.max(taken));
             let mut whole = if whole.peak.0 > 0 { whole } else { read };
             own.hold_until(trace.end.t);
             whole.hold_until(trace.end.t);
             let level = |fullness: &Fullness| config.level(fullness.peak.0, fullness.peak.1);
-            let is_whole = level(&whole) > level(&own);
+            // The card's figure has this process's cache and its caught failures in it.
+            let (most, total) = whole.peak;
+            let needed = most.saturating_sub(taken.saturating_sub(own.peak.0));
+            let is_whole = config.level(needed, total) > level(&own);
             let worst = if is_whole { &whole } else { &own };
             if level(worst) > 0 {
                 findings.push(draft(trace, dev, (worst, is_whole), refused, &config));
@@ -248,7 +264,6 @@ fn draft(
     let title =
         format!("Device {dev} reaches {} of its {}", percent(share(peak, total)), Bytes(total));
     Draft {
-        severity: if refused > 0 { Severity::Warning } else { Severity::Info },
         device: Some(dev),
         bytes: Some(peak),
         count: fullness.episodes,

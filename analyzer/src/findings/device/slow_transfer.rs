@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::base::units::{Bytes, Duration, MIB, SECOND, counted, percent, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject, config};
-use crate::frameworks::{self, Situation};
+use crate::frameworks::{self, Situation, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::transfers::{Copies, Flow, FlowKey, SizeClass};
 use crate::replay::{Event, Observer, Replay, Session, Side, StepSource, Topics, Trace};
@@ -212,7 +212,7 @@ impl Analysis for SlowTransfer {
         Self { copies: Copies::new(config.tiny_bytes.0, config.large_bytes.0), config }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         self.across_the_bus(trace, findings);
         self.between_devices(trace, findings);
         Ok(())

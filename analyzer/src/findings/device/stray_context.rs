@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::base::units::{Bytes, counted, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
-use crate::frameworks::{self, Situation};
+use crate::frameworks::{self, Situation, Workload};
 use crate::input::log::ProcessLog;
 use crate::replay::{Account, Event, Observer, Replay, Session, Side, Topics, Trace, WorkKind};
 
@@ -112,7 +112,7 @@ impl Analysis for StrayContext {
         Self { config, is_one_of_several, devices: FewMap::default(), launches: 0 }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let busiest = self.devices.iter().max_by_key(|(_, device)| device.launches);
         let Some((&home, work)) = busiest.filter(|(_, device)| device.launches > 0) else {
             return Ok(());

@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::base::units::{Bytes, counted};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject, config};
-use crate::frameworks::{self, Situation};
+use crate::frameworks::{self, Situation, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::pools::DevicePool;
 use crate::measure::races::{Checker, Queue, Race, Touch};
@@ -245,7 +245,7 @@ impl Analysis for StreamRace {
         Self { config, checker, conflicts, touches, orders_unseen, skipped_rows }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         if self.checker.has_forgotten() {
             let why =
                 "the host went so long without waiting for a stream that older work was dropped";

@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::Serialize;
 
-use super::Config;
+use super::dead_blocks::DeadBlocks;
+use super::{Config, levers, piled};
 use crate::base::units::GIB;
-use crate::findings::{Draft, Findings, Kind, Subject};
-use crate::frameworks;
-use crate::measure::growth::left_by_every_step;
+use crate::findings::accumulation::Accumulation;
+use crate::frameworks::{self, Category, Phase, Shares, Workload};
+use crate::measure::growth::Growths;
 use crate::measure::holders::Holder;
 use crate::measure::pools::{DevicePool, Failure, Pinner, PoolLayout, PoolWatch, Split};
 use crate::replay::{Account, Block, Trace};
-use crate::symbols::SiteId;
 
 /// More unexplained memory than a context and its loaded kernels ever take.
 const BEYOND_A_CONTEXT: u64 = 2 * GIB;
@@ -22,6 +22,11 @@ const BEYOND_A_CONTEXT: u64 = 2 * GIB;
 #[serde(rename_all = "snake_case")]
 pub(super) enum Cause {
     Leak,
+    /// One buffer kept getting larger.
+    Growth,
+    DeadBlocks,
+    /// The driver's own pool held enough, and had not handed it out.
+    DriverPool,
     Fragmentation,
     /// The pool's idle segments were in the way: of another library, or of a capture.
     Cache,
@@ -48,23 +53,21 @@ pub(super) struct Diagnosis {
     pub pinners: Vec<Pinner>,
     pub largest: Vec<Block>,
     pub newest: Vec<Block>,
-    pub accumulation: Option<Accumulation>,
-}
-
-/// Memory that kept growing up to the failure.
-pub(super) struct Accumulation {
-    /// The site that gained the most, and the kind of its finding if it has one.
-    pub site: SiteId,
-    pub kind: Option<Kind>,
-    /// Over all sites.
-    pub bytes: u64,
+    pub phase: Option<Phase>,
+    /// The bytes of the live blocks, the most first.
+    pub categories: Vec<(Category, u64)>,
+    /// The largest first.
+    pub piled: Vec<Accumulation>,
+    pub dead: Option<DeadBlocks>,
+    pub levers: Vec<String>,
 }
 
 pub(super) fn diagnose(
     trace: &Trace,
     watch: &PoolWatch,
     config: &Config,
-    findings: &Findings,
+    growths: &Growths,
+    workload: &Workload,
 ) -> Result<Vec<Diagnosis>> {
     let mut in_order: Vec<_> = watch.events.failures.iter().collect();
     in_order.sort_by_key(|failure| failure.at);
@@ -84,12 +87,17 @@ pub(super) fn diagnose(
         let mut failures = failures.into_iter();
         PoolLayout::visit(trace, frameworks::pool_rules, account, None, &points, |layout| {
             let Some(failure) = failures.next() else { return };
-            let mut diagnosis = Diagnosis::new(failure, &layout, capacity, config.top, trace);
-            diagnosis.accumulation = found_by_findings(&diagnosis, findings).or_else(|| {
-                let (site, bytes) = left_by_every_step(trace, &layout.blocks, layout.at)?;
-                Some(Accumulation { site, kind: None, bytes })
-            });
-            diagnosis.cause = diagnosis.blame(config, at_a_limit);
+            let (live, mut shares) = (&layout.blocks, Shares::default());
+            live.iter().for_each(|block| shares.add(block, workload.categories.of(block, trace)));
+            let mut diagnosis = Diagnosis {
+                phase: workload.phases.at(failure.at.seq),
+                categories: shares.ranked(),
+                piled: piled::at(live, &failure, growths, trace, workload),
+                dead: DeadBlocks::among(live, &failure, &watch.events, trace, workload),
+                levers: levers::of(live, &failure, trace, workload),
+                ..Diagnosis::new(failure, &layout, capacity, config.top, trace)
+            };
+            diagnosis.cause = diagnosis.blame(config, at_a_limit, trace);
             diagnoses.push(diagnosis);
         })?;
     }
@@ -107,8 +115,9 @@ impl Diagnosis {
         let (split, outside) = (layout.split(), layout.outside_bytes());
         let rest = capacity
             .map(|total| total.saturating_sub(split.reserved_bytes.saturating_add(outside)));
-        let free =
-            rest.zip(failure.unrecorded).map(|(rest, unrecorded)| rest.saturating_sub(unrecorded));
+        let free = rest
+            .zip(failure.unrecorded.all)
+            .map(|(rest, unrecorded)| rest.saturating_sub(unrecorded));
         // A reading by which the refused request would have fitted is out of date.
         let refused = failure.refused.map(|refused| refused.max(failure.size.unwrap_or(0)));
         let free = free.filter(|&free| {
@@ -132,15 +141,21 @@ impl Diagnosis {
             pinners: layout.pinners(trace),
             largest,
             newest: layout.blocks.iter().rev().take(top).copied().collect(),
-            accumulation: None,
+            phase: None,
+            categories: Vec::new(),
+            piled: Vec::new(),
+            dead: None,
+            levers: Vec::new(),
         }
     }
 
-    /// The rest of the device: free bytes if they are not known apart, the context, other
-    /// processes.
-    pub fn unrecorded(&self) -> Option<u64> {
+    /// The idle reserve of the driver's own pools, and the rest of the device: free bytes if they
+    /// are not known apart, the context, other processes.
+    pub fn unrecorded(&self) -> Option<(u64, u64)> {
         let known = [self.split.reserved_bytes, self.outside, self.free.unwrap_or(0)];
-        self.capacity.map(|total| known.into_iter().fold(total, u64::saturating_sub))
+        let all = known.into_iter().fold(self.capacity?, u64::saturating_sub);
+        let idle = self.failure.unrecorded.in_driver_pools.min(all);
+        Some((idle, all - idle))
     }
 
     /// How much more free memory would have served the request.
@@ -149,7 +164,7 @@ impl Diagnosis {
         Some(size.saturating_sub(self.free.filter(|&free| free < size).unwrap_or(0)))
     }
 
-    fn blame(&self, config: &Config, at_a_limit: bool) -> Cause {
+    fn blame(&self, config: &Config, at_a_limit: bool, trace: &Trace) -> Cause {
         let (split, failure) = (&self.split, &self.failure);
         let used = split.reserved_bytes.saturating_add(self.outside);
         let short = self.shortfall().unwrap_or(0).max(1);
@@ -158,15 +173,27 @@ impl Diagnosis {
         let matters =
             |bytes: u64| bytes >= short && bytes as f64 >= config.critical_share * used as f64;
         let is_fragmented = split.fragment_bytes >= short && split.ratio() >= config.critical_share;
-        let strangers = self.free.and(self.unrecorded()).unwrap_or_else(|| {
-            self.unrecorded().unwrap_or(0).saturating_sub(failure.size.unwrap_or(u64::MAX))
-        });
+        let (idle_reserve, others) = self.unrecorded().unwrap_or_default();
+        let strangers = match self.free {
+            Some(_) => others,
+            None => others.saturating_sub(failure.size.unwrap_or(u64::MAX)),
+        };
         let strangers =
             strangers.saturating_sub(BEYOND_A_CONTEXT.min(self.capacity.unwrap_or(0) / 4));
         let is_limited = at_a_limit && failure.pool.is_some() && failure.refused.is_none();
-        let grown = self.accumulation.as_ref().map_or(0, |accumulation| accumulation.bytes);
+        // What keeps growing would soon fill any room that another fix makes, so it comes first.
+        let piled = self.piled.iter().map(|it| it.amount().bytes).fold(0, u64::saturating_add);
+        if let Some(largest) = self.piled.first() {
+            let own_request = failure.size.filter(|_| largest.has(trace.sites.of(failure.stack)));
+            let is_large = piled as f64 >= config.critical_share * used as f64;
+            if is_large && piled.saturating_add(own_request.unwrap_or(0)) >= short {
+                return if largest.is_in_blocks { Cause::Leak } else { Cause::Growth };
+            }
+        }
+        let dead = self.dead.as_ref().map_or(0, |dead| dead.bytes);
         let suspects = [
-            (Cause::Leak, grown, matters(grown)),
+            (Cause::DeadBlocks, dead, matters(dead)),
+            (Cause::DriverPool, idle_reserve, idle_reserve >= short),
             (Cause::Fragmentation, split.fragment_bytes, is_fragmented),
             (Cause::Cache, split.cache_bytes, split.cache_bytes >= short),
             (Cause::GraphPools, split.graph_pool_bytes, matters(split.graph_pool_bytes)),
@@ -183,20 +210,4 @@ impl Diagnosis {
     pub fn exceeds_the_device(&self) -> bool {
         self.failure.size.zip(self.capacity).is_some_and(|(size, total)| size > total)
     }
-}
-
-fn found_by_findings(diagnosis: &Diagnosis, findings: &Findings) -> Option<Accumulation> {
-    let account = diagnosis.failure.account;
-    let own = findings.piling_up();
-    let own =
-        own.filter(|it| it.device == account.device() && it.subject == Subject::memory(account));
-    // A site cannot be blamed for more than it held at the failure.
-    let grown = |draft: &Draft| {
-        let holder = diagnosis.holders.iter().find(|holder| Some(holder.site) == draft.site);
-        holder.map_or(0, |holder| holder.amount.bytes.min(draft.bytes.unwrap_or(0)))
-    };
-    let leaks: Vec<_> = own.map(|draft| (draft, grown(draft))).collect();
-    let total = leaks.iter().fold(0, |sum: u64, (_, bytes)| sum.saturating_add(*bytes));
-    let (worst, _) = leaks.into_iter().max_by_key(|(_, bytes)| *bytes)?;
-    Some(Accumulation { site: worst.site?, kind: Some(worst.kind), bytes: total })
 }

@@ -32,6 +32,7 @@ enum Class {
 /// What was seen, and the pool at the moment that shows it.
 struct Case {
     class: Class,
+    is_fatal: bool,
     severity: Severity,
     title: String,
     bytes: u64,
@@ -53,7 +54,7 @@ pub(super) fn draft(
         .max_by_key(|it| (!it.failure.survived, it.failure.at))
         .map(failed);
     let case = match failure {
-        Some(fatal) if fatal.severity > Severity::Info => Some(fatal),
+        Some(fatal) if fatal.is_fatal => Some(fatal),
         survived => match retried(pool, config, adviser)?.or(survived) {
             None => outgrown(pool, config, adviser)?,
             found => found,
@@ -73,11 +74,9 @@ fn failed(diagnosis: &Diagnosis) -> Case {
         .map(|free| format!(" and {} on the device", Bytes(free)));
     Case {
         class: Class::Failure,
-        severity: match (failure.survived, is_enough) {
-            (true, _) => Severity::Info,
-            (false, false) => Severity::Warning,
-            (false, true) => Severity::Critical,
-        },
+        is_fatal: !failure.survived,
+        // The failure has the severity.
+        severity: Severity::Info,
         title: format!(
             "{} were free between tensors{}, yet {request} failed",
             Bytes(split.fragment_bytes),
@@ -115,6 +114,7 @@ fn retried(pool: DevicePool, config: &Config, adviser: &Adviser) -> Result<Optio
     let span = if turns == 0 { "the run" } else { "the steps" };
     Ok(Some(Case {
         class: Class::Retries,
+        is_fatal: false,
         severity: Severity::Warning,
         title: format!(
             "The pool had to release its cache and retry {}, in {} of {span}",
@@ -145,6 +145,7 @@ fn outgrown(pool: DevicePool, config: &Config, adviser: &Adviser) -> Result<Opti
     let (reserved, allocated) = (Bytes(totals.peak_reserved), Bytes(totals.tensors.peak));
     Ok(Some(Case {
         class: Class::Outgrown,
+        is_fatal: false,
         severity: Severity::Info,
         title: format!(
             "Requests keep outgrowing the cache: the pool reserved {reserved} for {allocated} of tensors"
@@ -201,7 +202,7 @@ fn describe(pool: DevicePool, mut case: Case, adviser: &mut Adviser) -> Result<D
     let varying = forcing.iter().find(|(_, misses)| misses.smallest < misses.largest);
     let mut suggestions = Vec::from_iter(pinner.map(|pinner| keep_apart(pinner, trace)));
     suggestions.extend(varying.map(|(site, _)| {
-        format!("Sizes vary at {}. Pad or bucket them to a few, or run the largest first, so that freed segments fit later requests.", label(*site))
+        format!("Sizes vary at {}. Pad or bucket them to a few, or run the largest first, so that freed segments fit later requests.", trace.sites.get(*site).own_label())
     }));
     suggestions
         .insert(if advice.alloc_conf.is_some() { 0 } else { suggestions.len() }, advice.sentence);
@@ -254,9 +255,9 @@ fn describe(pool: DevicePool, mut case: Case, adviser: &mut Adviser) -> Result<D
     })
 }
 
-fn keep_apart(pinner: &Pinner, trace: &Trace) -> String {
+pub(super) fn keep_apart(pinner: &Pinner, trace: &Trace) -> String {
     format!(
         "Tensors from {} stay in segments that were made for larger ones. Allocate their storage once, before those, or move them to the CPU.",
-        trace.sites.get(pinner.site).label
+        trace.sites.get(pinner.site).own_label()
     )
 }

@@ -74,7 +74,7 @@ impl Granularity {
         if trace.accounts.iter().any(is_bare) {
             findings.not_measured(
                 "fragmentation inside the driver",
-                "there is no framework pool, and the driver's addresses are virtual: only the loss to its 2 MiB pages is estimated",
+                "there is no framework pool, and the driver's addresses are virtual: only the waste in its 2 MiB pages is estimated",
             );
         }
     }

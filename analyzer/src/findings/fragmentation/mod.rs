@@ -1,11 +1,15 @@
 //! The Fragmentation family. Its kinds share one watch of the pool, and one replay of its requests.
 
 mod advice;
+mod dead_blocks;
 mod diagnosis;
 mod fragments;
 mod granularity;
 pub(crate) mod inefficiency;
+mod levers;
 mod out_of_memory;
+mod over_reserved;
+mod piled;
 #[cfg(test)]
 mod tests;
 
@@ -15,7 +19,7 @@ use self::advice::Adviser;
 use self::granularity::Granularity;
 use super::{Analysis, Entry, Findings, Kind, Need, config};
 use crate::base::units::{Bytes, MIB};
-use crate::frameworks;
+use crate::frameworks::{self, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::pools::{PoolWatch, Thresholds};
 use crate::replay::{Block, Event, Observer, Replay, Session, Topics, Trace};
@@ -54,6 +58,12 @@ config! {
     max_pressure_events: u64 = 5,
     /// `pool_inefficiency`: rounding should add less than this share to the peak.
     max_rounding_share: f64 = 0.1,
+    /// `pool_inefficiency` warns when streams make a pool reserve this many times what is in use.
+    max_reserved_ratio: f64 = 3.0,
+    /// That warning also needs this much to be spared.
+    warning_bytes: Bytes = Bytes(256 * MIB),
+    /// A fixed set of streams has fewer than this.
+    min_streams: u64 = 10,
     /// `pool_inefficiency`: a pool of the driver's may give memory back and refill this often.
     max_refills: u64 = 5,
 }
@@ -115,14 +125,19 @@ impl Analysis for Pools {
         Self { config, watch: frameworks::pool_watch(), granularity: Granularity::default() }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, workload: &Workload, findings: &mut Findings) -> Result<()> {
         let Self { config, watch, granularity } = self;
         let mut adviser = Adviser::new(trace, &watch);
-        let diagnoses = diagnosis::diagnose(trace, &watch, &config, findings)?;
+        let diagnoses = diagnosis::diagnose(trace, &watch, &config, &findings.growths, workload)?;
         for diagnosis in &diagnoses {
-            findings.push(out_of_memory::draft(diagnosis, &config, &mut adviser)?);
+            let draft = out_of_memory::draft(diagnosis, &config, &mut adviser)?;
+            out_of_memory::hand_in(draft, diagnosis, findings);
         }
         for pool in watch.stats.pools() {
+            if let Some(draft) = over_reserved::draft(pool, &config, trace, &watch)? {
+                findings.push(draft);
+                continue;
+            }
             let fragmentation = fragments::draft(pool, &diagnoses, &config, &mut adviser)?;
             let is_explained = fragmentation.is_some();
             let others = inefficiency::drafts(pool, is_explained, &config, &mut adviser)?;

@@ -1,15 +1,19 @@
 //! `out_of_memory`: a request that finally failed, with who held the memory and why.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
+use memtrace_format::StackId;
 use serde_json::{Map, Value, json};
 
 use super::Config;
 use super::advice::Adviser;
 use super::diagnosis::{Cause, Diagnosis};
+use super::fragments::keep_apart;
 use crate::base::units::{Bytes, counted, share};
 use crate::findings::Evidence::{self, Sentence};
-use crate::findings::{Draft, Kind, Saving, Severity, Subject};
-use crate::frameworks::{self, Situation};
+use crate::findings::{Draft, Findings, Kind, Saving, Severity, Subject};
+use crate::frameworks::{self, Category, Situation};
 use crate::measure::holders::Holder;
 use crate::measure::tensors::Facts;
 use crate::replay::{Account, Block, Trace};
@@ -17,7 +21,9 @@ use crate::replay::{Account, Block, Trace};
 pub(super) const KIND: Kind = Kind::OutOfMemory;
 
 /// The text names this many holders; `metrics` has `top`.
-const HOLDERS_SHOWN: usize = 5;
+const HOLDERS_SHOWN: usize = 4;
+/// It leaves out a category with less of the device than this.
+const LEAST_SHOWN: f64 = 0.005;
 
 pub(super) fn draft(
     diagnosis: &Diagnosis,
@@ -34,7 +40,6 @@ pub(super) fn draft(
     let parts = parts(diagnosis);
     let by_key: Map<_, _> =
         parts.iter().map(|part| (part.key.to_owned(), Value::from(part.bytes))).collect();
-    let related = diagnosis.holders.first().map(|holder| ("largest holder", holder.stack));
     let draft = Draft {
         severity: if failure.survived { Severity::Info } else { Severity::Critical },
         bytes: failure.size,
@@ -45,7 +50,7 @@ pub(super) fn draft(
             shape: failure.tensor.0,
             layer: failure.tensor.1,
         }),
-        related: related.into_iter().collect(),
+        related: Vec::from_iter(culprit(diagnosis)),
         evidence: evidence(diagnosis, &parts, trace),
         subject: Subject::memory(failure.account),
         metrics: json!({
@@ -55,7 +60,9 @@ pub(super) fn draft(
             "survived": failure.survived,
             "cause": diagnosis.cause,
             "capacity_bytes": diagnosis.capacity,
+            "phase": diagnosis.phase,
             "parts": by_key,
+            "categories": BTreeMap::from_iter(diagnosis.categories.iter().copied()),
             "largest_free_block_bytes": has_pool(diagnosis).then_some(diagnosis.split.largest_free_block_bytes),
             "holders": Vec::from_iter(diagnosis.holders.iter().take(config.top).map(holder)),
             "largest_blocks": Vec::from_iter(diagnosis.largest.iter().map(block)),
@@ -66,6 +73,37 @@ pub(super) fn draft(
         ..Draft::new(KIND, title(diagnosis, trace))
     };
     Ok(draft.at(trace, failure.account, failure.stack))
+}
+
+/// A failure that stopped the program covers the findings of its cause, and earlier failures.
+pub(super) fn hand_in(draft: Draft, diagnosis: &Diagnosis, findings: &mut Findings) {
+    if let Some(dev) = draft.device.filter(|_| !diagnosis.failure.survived) {
+        let has_piled = matches!(diagnosis.cause, Cause::Leak | Cause::Growth);
+        let piled = diagnosis.piled.first().filter(|_| has_piled);
+        let is_covered = |other: &&mut Draft| {
+            let is_cause = other.site.zip(piled).is_some_and(|(site, piled)| piled.has(site));
+            other.device == Some(dev) && (other.kind == KIND || other.kind.piles_up() && is_cause)
+        };
+        findings.drafts.iter_mut().filter(is_covered).for_each(|it| it.part_of = Some(KIND));
+        let members = piled.into_iter().flat_map(|piled| &piled.members);
+        findings.note_piling(Some(dev), members.map(|member| member.site));
+        findings.stopped.insert(dev);
+    }
+    findings.push(draft);
+}
+
+/// The line behind the cause.
+fn culprit(diagnosis: &Diagnosis) -> Option<(&'static str, StackId)> {
+    let largest = diagnosis.holders.first().map(|holder| ("largest holder", holder.stack));
+    match diagnosis.cause {
+        Cause::Leak => Some(("piled up by", diagnosis.piled.first()?.lead().stack)),
+        Cause::Growth => Some(("grown by", diagnosis.piled.first()?.lead().stack)),
+        Cause::DeadBlocks => Some(("left over from", diagnosis.dead.as_ref()?.holders[0].stack)),
+        Cause::Fragmentation => {
+            diagnosis.pinners.first().map(|it| ("pinned by", it.stack)).or(largest)
+        }
+        _ => largest,
+    }
 }
 
 fn has_pool(diagnosis: &Diagnosis) -> bool {
@@ -81,10 +119,14 @@ fn title(diagnosis: &Diagnosis, trace: &Trace) -> String {
         }
         (None, call, _) => call.clone().unwrap_or_else(|| "a call".into()),
     };
-    let when =
-        trace.step_at(failure.at.seq).map_or(String::new(), |step| format!(" in step {step}"));
+    let step = trace.step_at(failure.at.seq).map(|step| format!(" in step {step}"));
+    let phase = diagnosis.phase.map(|phase| format!(" during {phase}"));
+    let when = String::from_iter(step.into_iter().chain(phase));
     let cause = match diagnosis.cause {
         Cause::Leak => "because of a leak",
+        Cause::Growth => "because one buffer kept growing",
+        Cause::DeadBlocks => "while memory was held past its use",
+        Cause::DriverPool => "while the driver's own pool held enough",
         Cause::Fragmentation => "because of fragmentation",
         Cause::Cache => "while the pool's cache held enough",
         Cause::GraphPools => "while CUDA graphs held enough",
@@ -121,13 +163,15 @@ fn parts(diagnosis: &Diagnosis) -> Vec<Part> {
         None => "free, the context and other processes",
     };
     let in_pool = |bytes| has_pool(diagnosis).then_some(bytes);
+    let (idle_reserve, others) = diagnosis.unrecorded().unzip();
     let parts = [
         ("tensors", "tensors", in_pool(split.allocated_bytes)),
         ("free_fragments", "free fragments between tensors", in_pool(split.fragment_bytes)),
         ("cache", "the pool's idle cache", in_pool(split.cache_bytes)),
         ("graph_pools", "held for CUDA graphs", in_pool(split.graph_pool_bytes)),
         ("outside_pool", outside, Some(diagnosis.outside)),
-        ("unrecorded", unrecorded, diagnosis.unrecorded()),
+        ("driver_pool", "idle in the driver's own pool", idle_reserve),
+        ("unrecorded", unrecorded, others),
         ("free", "free", diagnosis.free),
     ];
     parts.into_iter().map(|(key, words, bytes)| Part { key, words, bytes }).collect()
@@ -136,23 +180,34 @@ fn parts(diagnosis: &Diagnosis) -> Vec<Part> {
 fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidence> {
     let whole = parts.iter().filter_map(|part| part.bytes).fold(0, u64::saturating_add);
     let row = |bytes, words: &str| Evidence::row(bytes, Some(share(bytes, whole)), words);
-    let mut lines = Vec::new();
-    if diagnosis.capacity.is_some() {
-        let shown = parts.iter().filter_map(|it| Some(row(it.bytes.filter(|&n| n > 0)?, it.words)));
-        let heading = format!("The device's {} at that moment:", Bytes(whole));
-        lines.extend(Evidence::table(&heading, shown));
-    }
-    if diagnosis.cause == Cause::Fragmentation {
-        let largest = Bytes(diagnosis.split.largest_free_block_bytes);
-        lines.push(Sentence(format!("The largest free block in the pool was {largest}.")));
-    }
-    let holders = diagnosis.holders.iter().take(HOLDERS_SHOWN).flat_map(|holder| {
-        let (label, blocks) = (&trace.sites.get(holder.site).label, holder.amount.blocks);
-        let tensor = holder.tensor.as_ref().map(|tensor| Evidence::under_row(&tensor.to_string()));
-        [row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))]
-            .into_iter()
-            .chain(tensor)
+    let mut lines = cause_in_words(diagnosis, trace);
+    let is_sorted = diagnosis.categories.iter().any(|&(it, _)| it < Category::Other);
+    let categories = diagnosis.categories.iter().filter(|&&(category, bytes)| {
+        is_sorted && category != Category::Outside && share(bytes, whole) >= LEAST_SHOWN
     });
+    let mut categories =
+        Some(categories.map(|&(it, bytes)| row(bytes, &format!("  {}", it.word()))));
+    let mut rows = Vec::new();
+    for Part { words, bytes, .. } in parts.iter().filter(|part| part.bytes > Some(0)) {
+        rows.push(row(bytes.unwrap_or(0), words));
+        // Tensors are in the first part, with or without a pool.
+        rows.extend(categories.take().into_iter().flatten());
+    }
+    let heading = match diagnosis.capacity {
+        Some(_) => format!("The device's {} at that moment:", Bytes(whole)),
+        None => format!("The {} that the process held at that moment:", Bytes(whole)),
+    };
+    lines.extend(Evidence::table(&heading, rows));
+    let holders = diagnosis.holders.iter().take(HOLDERS_SHOWN);
+    let holders =
+        holders.filter(|it| share(it.amount.bytes, whole) >= LEAST_SHOWN).flat_map(|holder| {
+            let (label, blocks) = (&trace.sites.get(holder.site).label, holder.amount.blocks);
+            let tensor =
+                holder.tensor.as_ref().map(|tensor| Evidence::under_row(&tensor.to_string()));
+            [row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))]
+                .into_iter()
+                .chain(tensor)
+        });
     lines.extend(Evidence::table("Held by:", holders));
     if diagnosis.failure.survived {
         lines.push(Sentence("The program went on working afterwards.".into()));
@@ -160,78 +215,106 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidenc
     lines
 }
 
+fn cause_in_words(diagnosis: &Diagnosis, trace: &Trace) -> Vec<Evidence> {
+    let place = |site| trace.sites.get(site).label.as_str();
+    let words = match (diagnosis.cause, diagnosis.piled.first(), &diagnosis.dead) {
+        (Cause::Leak | Cause::Growth, Some(piled), _) => {
+            let (bytes, from) = (Bytes(piled.amount().bytes), place(piled.lead().site));
+            match (piled.is_in_blocks, piled.noun()) {
+                (true, noun) => format!(
+                    "Turn after turn left {} behind at {from}: {bytes} by then.",
+                    noun.unwrap_or("memory")
+                ),
+                (false, noun) => format!(
+                    "At each turn {from} replaced {} by a larger one, and held {bytes} by then.",
+                    noun.unwrap_or("a buffer")
+                ),
+            }
+        }
+        (Cause::DeadBlocks, _, Some(dead)) => format!(
+            "{} was in blocks whose work had ended, most of it from {}. {}",
+            Bytes(dead.bytes),
+            place(dead.holders[0].site),
+            dead.evidence()
+        ),
+        (Cause::Fragmentation, ..) => format!(
+            "{} lay free between tensors, but the largest free block was {}.",
+            Bytes(diagnosis.split.fragment_bytes),
+            Bytes(diagnosis.split.largest_free_block_bytes)
+        ),
+        (Cause::Demand, ..) => return Vec::from_iter(shortage(diagnosis).map(Sentence)),
+        _ => return Vec::new(),
+    };
+    vec![Sentence(words)]
+}
+
+fn shortage(diagnosis: &Diagnosis) -> Option<String> {
+    let idle = diagnosis.split.fragment_bytes.saturating_add(diagnosis.split.cache_bytes);
+    let short =
+        diagnosis.free.and(diagnosis.shortfall())?.checked_sub(idle).filter(|&it| it > 0)?;
+    Some(format!("The program needs at least {} more than the device has.", Bytes(short)))
+}
+
 fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<String>> {
     let Diagnosis { failure, split, .. } = diagnosis;
     let trace = adviser.trace;
     let pool = diagnosis.pool.map(|pool| pool.id).unwrap_or_default();
     let pools_fix = |situation| frameworks::of_pool(trace, pool).fix(situation);
-    let fix = match diagnosis.cause {
-        Cause::Leak => {
-            let Some(accumulation) = &diagnosis.accumulation else { return Ok(Vec::new()) };
-            let (site, bytes) = (&trace.sites.get(accumulation.site).label, Bytes(accumulation.bytes));
-            match accumulation.kind {
-                Some(kind) => format!("Fix the `{kind}` at {site}. Memory that piled up held {bytes} by then."),
-                None => format!("Every step left memory behind, {bytes} in all and most of it from {site}. Find what keeps it, such as a list of outputs or a loss that is not detached."),
-            }
-        }
-        Cause::Fragmentation => "Change the lines that the `fragmentation` finding names.".into(),
-        Cause::Cache if failure.in_capture => pools_fix(Situation::CacheInCapture),
-        Cause::Cache => pools_fix(Situation::IdleCache(Bytes(split.cache_bytes))),
-        Cause::GraphPools => pools_fix(Situation::GraphPools),
-        Cause::Limit => pools_fix(Situation::PoolLimit(Bytes(split.reserved_bytes))),
-        Cause::OtherProcesses => "Look for other processes on this device. `memtrace-analyze record` samples them during the run.".into(),
-        Cause::Demand => reduce_demand(diagnosis, trace),
+    let mut suggestions = match diagnosis.cause {
+        Cause::Leak | Cause::Growth => diagnosis.piled.iter().take(1).flat_map(|it| it.fixes(trace)).collect(),
+        Cause::DeadBlocks => Vec::from_iter(diagnosis.dead.as_ref().map(|dead| dead.fix(trace))),
+        Cause::DriverPool => vec![trim_the_drivers_pool(trace)],
+        Cause::Fragmentation => vec![match diagnosis.pinners.first() {
+            Some(pinner) => keep_apart(pinner, trace),
+            None => "Pad or bucket the sizes that vary, so that freed segments fit later requests.".into(),
+        }],
+        Cause::Cache if failure.in_capture => vec![pools_fix(Situation::CacheInCapture)],
+        Cause::Cache => vec![pools_fix(Situation::IdleCache(Bytes(split.cache_bytes)))],
+        Cause::GraphPools => vec![pools_fix(Situation::GraphPools)],
+        Cause::Limit => vec![pools_fix(Situation::PoolLimit(Bytes(split.reserved_bytes)))],
+        Cause::OtherProcesses => vec!["Look for other processes on this device. `memtrace-analyze record` samples them during the run.".into()],
+        Cause::Demand if diagnosis.levers.is_empty() => vec![reduce_demand(diagnosis, trace)],
+        Cause::Demand => diagnosis.levers.clone(),
     };
-    let mut suggestions = vec![fix];
-    let may_be_the_pools_doing = matches!(diagnosis.cause, Cause::Fragmentation | Cause::Demand);
-    let is_worth_a_replay =
-        !failure.survived && has_pool(diagnosis) && !diagnosis.exceeds_the_device();
-    if let Some(pool) = diagnosis.pool.filter(|_| may_be_the_pools_doing && is_worth_a_replay) {
+    // For plain demand a setting only makes room for this one request, and the next would fail.
+    let is_worth_a_replay = diagnosis.cause == Cause::Fragmentation && !failure.survived;
+    if let Some(pool) = diagnosis.pool.filter(|_| is_worth_a_replay) {
         let advice = adviser.advise(pool)?;
-        match (advice.alloc_conf.is_some(), diagnosis.cause) {
-            (true, Cause::Fragmentation) => suggestions.insert(0, advice.sentence),
-            (true, _) => suggestions.push(advice.sentence),
-            (false, _) => {}
+        if advice.alloc_conf.is_some() {
+            suggestions.insert(0, advice.sentence);
         }
     }
-    if failure.survived {
-        suggestions[0].insert_str(0, "None, if the program probes for what fits. Otherwise: ");
+    if let Some(first) = suggestions.first_mut().filter(|_| failure.survived) {
+        first.insert_str(0, "None, if the program probes for what fits. Otherwise: ");
     }
     Ok(suggestions)
 }
 
+fn trim_the_drivers_pool(trace: &Trace) -> String {
+    let api = if trace.totals.is_hip() { "hip" } else { "cuda" };
+    format!(
+        "The driver's pool keeps freed memory up to its release threshold. Wait for the frees and \
+         call `{api}MemPoolTrimTo` before this request, or lower `{api}MemPoolAttrReleaseThreshold`."
+    )
+}
+
+/// For memory that no framework's lever moves.
 fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> String {
+    if diagnosis.failure.account.device().is_none() {
+        return "The host refused more memory: check its free RAM and the job's memory limit."
+            .into();
+    }
     if diagnosis.exceeds_the_device() {
         return "Nothing that is freed can make room for this request. Check the size that this line computes, or do the work in pieces.".into();
     }
-    let split = &diagnosis.split;
-    let idle = split.fragment_bytes.saturating_add(split.cache_bytes);
-    let short = diagnosis
-        .shortfall()
-        .filter(|_| diagnosis.free.is_some())
-        .map(|it| it.saturating_sub(idle));
-    let lead = match (short, diagnosis.failure.account) {
-        (_, Account::Pinned | Account::Managed) => {
-            "The host refused more memory: check its free RAM and the job's memory limit.".into()
-        }
-        (Some(short @ 1..), _) => {
-            format!("The program needs at least {} more than the device has.", Bytes(short))
-        }
-        _ => "The program's own blocks leave no room for it.".into(),
-    };
-    let ways = match has_pool(diagnosis) {
-        true => "try a smaller batch, activation checkpointing or a narrower dtype",
-        false => "make the buffers smaller, or free them sooner",
-    };
     let asked = diagnosis.failure.size.unwrap_or(0);
+    let ways = "make the buffers smaller, free them sooner, or do the work in pieces";
     match diagnosis.holders.first().filter(|holder| holder.amount.bytes > asked) {
         Some(holder) => format!(
-            "{lead} Start with {}, which holds {}: {ways}.",
-            trace.sites.get(holder.site).label,
+            "Start with {}, which holds {}: {ways}.",
+            trace.sites.get(holder.site).own_label(),
             Bytes(holder.amount.bytes)
         ),
-        None => format!(
-            "{lead} This request is as large as what any line holds, so start here: {ways}."
-        ),
+        None => format!("This request is as large as what any line holds, so start here: {ways}."),
     }
 }

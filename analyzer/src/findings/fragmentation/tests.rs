@@ -66,6 +66,58 @@ fn saving_a_checkpoint_or_cleaning_up_is_not_going_on() {
     }
 }
 
+fn cause(program: Program) -> (String, usize) {
+    let found = findings(program);
+    (found.one("out_of_memory").metrics["cause"].as_str().unwrap().into(), found.warnings().len())
+}
+
+#[test]
+fn a_block_is_dead_only_if_whole_steps_went_by_without_it() {
+    for (is_used, expected) in [(true, "demand"), (false, "dead_blocks")] {
+        let mut program = Program::new();
+        let table = program.alloc(1, 6 * GIB);
+        (0..2).for_each(|_| program.launch(&[table]));
+        for _ in 0..5 {
+            let batch = program.alloc(2, MIB);
+            program.launch(&[batch, if is_used { table } else { batch }]);
+            program.free(batch);
+            program.step();
+        }
+        refuse(&mut program, Memory::Device, 3 * GIB);
+        assert_eq!(cause(program), (expected.into(), 1));
+    }
+}
+
+#[test]
+fn a_leak_and_a_growing_buffer_are_told_apart_and_are_each_one_finding() {
+    for (replaces, expected) in [(false, "leak"), (true, "growth")] {
+        let (mut program, mut last) = (Program::new(), None);
+        for step in 1..=15 {
+            let block = program.alloc(9, if replaces { step * 256 * MIB } else { 500 * MIB });
+            program.launch(&[block]);
+            last.replace(block).filter(|_| replaces).into_iter().for_each(|old| program.free(old));
+            program.step();
+        }
+        refuse(&mut program, Memory::Device, if replaces { 5 * GIB } else { GIB });
+        assert_eq!(cause(program), (expected.into(), 1));
+    }
+}
+
+#[test]
+fn a_queue_that_has_filled_up_is_no_cause() {
+    let (mut program, mut queue) = (Program::new(), std::collections::VecDeque::new());
+    for _ in 0..60 {
+        queue.push_back(program.alloc(2, 600 * MIB));
+        program.launch(&[queue[0], queue[queue.len() - 1]]);
+        if queue.len() > 10 {
+            program.free(queue.pop_front().unwrap());
+        }
+        program.step();
+    }
+    refuse(&mut program, Memory::Device, 3 * GIB);
+    assert_eq!(cause(program), ("demand".into(), 1));
+}
+
 /// Each step's tensor is larger than the last, so no cached segment serves it.
 fn outgrowing() -> Program {
     let mut program = Program::new();

@@ -8,6 +8,7 @@ use serde_json::json;
 use crate::base::units::{Bytes, Duration, counted, percent, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Subject, config};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::{Account, KernelTotals, Observer, Session, SiteUsage, Topics, Trace};
 use crate::symbols::{demangle, short_name};
@@ -41,7 +42,9 @@ static SITE_MEASURES: &[Measure<SiteUsage>] = &[
     Measure {
         name: "bytes_allocated",
         of: |site| site.allocated.bytes,
-        words: |bytes, share| format!("Allocates {} in all ({share} of the total)", Bytes(bytes)),
+        words: |bytes, share| {
+            format!("Allocates {} in all, summed over time ({share})", Bytes(bytes))
+        },
         advice: "If its sizes repeat, allocate once and reuse the buffer.",
     },
     Measure {
@@ -113,6 +116,9 @@ impl Hotspots {
                 if account.device().is_none() {
                     draft.title += &format!(", in {} memory", account.word());
                 }
+                if !trace.sites.get(trace.sites.of(site.stack)).is_users() {
+                    draft.suggestions.clear();
+                }
                 draft.subject = Subject::memory(account);
                 draft.metrics["bytes_at_peak"] = json!(site.at_peak.bytes);
                 draft.metrics["bytes_allocated"] = json!(site.allocated.bytes);
@@ -180,7 +186,7 @@ impl Analysis for Hotspots {
         Self { config }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         if self.config.top == 0 {
             findings.cannot_find(Self::KINDS, "hotspot.top is 0");
         }

@@ -1,5 +1,6 @@
 //! The Hotspots family: where the memory, the calls and the time go.
 
+mod bounded_pile;
 mod hotspot;
 mod insights;
 mod repeated_allocation;

@@ -9,7 +9,7 @@ use super::too_few_steps;
 use crate::base::units::{Bytes, Duration, SECOND, counted, percent, share};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Severity, config};
-use crate::frameworks::{self, Situation};
+use crate::frameworks::{self, Situation, Workload};
 use crate::input::log::ProcessLog;
 use crate::replay::{Amount, Block, Event, Flag, Observer, Replay, Session, Topics, Trace};
 use crate::symbols::{Frame, SiteId};
@@ -128,7 +128,7 @@ impl Analysis for RepeatedAllocation {
         Self { config, segment_ns, lines, releases, churns }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (config, sites) = (self.config, trace.by_site());
         let steps_seen =
             (trace.steps.last + 1).saturating_sub(trace.steps.of(trace.start.seq).max(1));
@@ -153,7 +153,7 @@ impl Analysis for RepeatedAllocation {
                 count: amount.blocks,
                 scope: sample.scope(),
                 evidence: vec![Sentence(format!(
-                    "{} in {}. The driver's calls take {} of the run, and a free also waits for the device.",
+                    "{}, summed over {}. The driver's calls take {} of the run, and a free also waits for the device.",
                     Bytes(amount.bytes),
                     counted(steps.min(trace.steps.count()), "step"),
                     percent(run_share),

@@ -6,10 +6,11 @@ use memtrace_format::collections::FewMap;
 use memtrace_format::{Record, StackId};
 use serde_json::json;
 
-use super::too_few_steps;
+use super::{bounded_pile, too_few_steps};
 use crate::base::units::{Bytes, MIB, counted, share};
 use crate::findings::Evidence::Sentence;
-use crate::findings::{Analysis, Draft, Findings, Kind, Saving, config};
+use crate::findings::{Analysis, Draft, Findings, Kind, Saving, WarningThreshold, config};
+use crate::frameworks::{Phase, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::pools::graphs::{GraphPools, Sign};
 use crate::replay::savings::Remedy;
@@ -29,6 +30,12 @@ config! {
     min_bytes: Bytes = Bytes(32 * MIB),
     /// A spike is at least this many interquartile ranges above the third quartile.
     min_spread: f64 = 1.5,
+    /// Graphs that a loop keeps are a warning if they add `min_bytes` and this share of the peak.
+    graphs_share: f64 = 0.1,
+    /// Results that a loop keeps are a warning if they add this share of the peak.
+    results_share: f64 = 0.5,
+    /// Such results must also add this much.
+    results_bytes: Bytes = Bytes(256 * MIB),
 }
 
 pub(super) struct Spikes {
@@ -178,24 +185,41 @@ impl Analysis for Spikes {
         Self { config, devices: FewMap::default(), graph_pools: None }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, workload: &Workload, findings: &mut Findings) -> Result<()> {
         if trace.steps.count() < MIN_STEPS as u64 {
             findings
                 .cannot_find(Self::KINDS, &too_few_steps(trace.steps.count(), MIN_STEPS as u64));
         }
-        for (&dev, device) in
-            self.devices.iter().filter(|(_, device)| device.steps.len() >= MIN_STEPS)
-        {
+        let Config { min_bytes, graphs_share, results_share, results_bytes, .. } = self.config;
+        let limits = bounded_pile::Limits {
+            graphs: WarningThreshold { bytes: min_bytes, share_of_peak: graphs_share },
+            results: WarningThreshold { bytes: results_bytes, share_of_peak: results_share },
+        };
+        for (&dev, device) in self.devices.iter() {
+            if let Some(draft) = bounded_pile::draft(dev, &limits, findings, trace, workload)? {
+                findings
+                    .note_piling(Some(dev), draft.site.iter().chain(&draft.other_sites).copied());
+                findings.push(draft);
+            }
+            if device.steps.len() < MIN_STEPS {
+                continue;
+            }
             let usual = self.usual(&device.steps, |peak| peak.bytes);
             // Counting graphs' pools keeps a step that captures a graph from being a spike: each
             // later launch uses the same memory, with no live tensor to show it.
             let with_graphs = self.usual(&device.steps, |peak| peak.with_graphs);
             // Growth also peaks in its last step, but is no spike: it does not free what it took.
             let account = Account::Device(dev);
+            // A step that has an evaluation in it is not comparable with one that has none.
+            let is_other_work = |seq| {
+                let phase = workload.phases.at(seq);
+                workload.phases.trains && phase.is_some_and(|phase| phase != Phase::Training)
+            };
             let is_spike = |peak: &StepPeak| {
                 peak.bytes >= usual.threshold
                     && peak.with_graphs >= with_graphs.threshold
                     && peak.cause.died != Point::NEVER.seq
+                    && !is_other_work(peak.cause.died)
                     && !findings.piles_up(account, trace.sites.of(peak.cause.stack()))
             };
             let spikes = || device.steps.iter().filter(is_spike);

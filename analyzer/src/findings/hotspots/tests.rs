@@ -27,7 +27,7 @@ fn hotspots_name_what_leads_each_measure_and_nothing_small() {
     assert_eq!(
         titles,
         [
-            "Allocates 800 MiB in all (62% of the total)",
+            "Allocates 800 MiB in all, summed over time (62%)",
             "Holds 500 MiB at the peak (93% of it)",
             "20 launches (100% of all): kernel work",
         ]

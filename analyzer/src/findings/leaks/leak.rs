@@ -1,20 +1,21 @@
 //! `leak`, `growth_trend` and `collector_delay`: a site whose memory piles up.
 
-use std::collections::BTreeMap;
-
 use anyhow::Result;
+use rustc_hash::FxHashMap;
 
-use super::advice::LeakedBlocks;
-use super::candidate::{KeptGraph, LeakCandidate, Limits};
+use super::candidate::{LeakCandidate, Limits};
+use super::collector_delay;
 use crate::base::units::{Bytes, GIB, MIB, counted};
-use crate::findings::{Analysis, Draft, Findings, Kind, config};
+use crate::findings::accumulation::{Accumulation, Gatherer, Kept};
+use crate::findings::{Analysis, Findings, Kind, WarningThreshold, config};
+use crate::frameworks::{Phase, Workload};
 use crate::input::log::ProcessLog;
-use crate::measure::growth::{GrowthWatch, Growths, SiteGrowth};
+use crate::measure::growth::{Growth, GrowthWatch, Growths};
 use crate::replay::{Block, Observer, Session, Topics, Trace};
 
 config! {
-    /// Growth is judged only in a run of at least this many steps.
-    min_steps: u64 = 6,
+    /// Growth is judged only over at least this many steps, or turns of its own loop.
+    min_steps: u64 = 4,
     /// A leak is a warning once it has grown by this much.
     warning_bytes: Bytes = Bytes(32 * MIB),
     /// A leak is critical once it has grown by this much.
@@ -60,7 +61,7 @@ impl Analysis for Leaks {
         Self { watch: GrowthWatch::new(config.min_steps), config }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, workload: &Workload, findings: &mut Findings) -> Result<()> {
         let (config, growths) = (self.config, self.watch.finish(trace)?);
         if !growths.are_known() {
             let why = too_short(trace, config.min_steps);
@@ -73,45 +74,74 @@ impl Analysis for Leaks {
         let Config { warning_bytes, critical_bytes, critical_run_lengths, warning_share, .. } =
             config;
         let limits = Limits { warning_bytes, critical_bytes, critical_run_lengths, warning_share };
-        let candidates = candidates(&growths, limits, trace);
-        let mut accounts = BTreeMap::new();
-        for site in &growths.sites {
-            accounts.entry(site.account).or_insert_with_key(|&account| {
-                if let Some(dev) = account.device().filter(|_| growths.are_known()) {
-                    findings.device(dev).growth_bytes = Some(growths.grown_bytes(account));
-                }
-                (growths.pace(account), KeptGraph::among(&candidates, account))
-            });
+        for site in growths.sites.iter().filter(|_| growths.are_known()) {
+            site.account
+                .device()
+                .into_iter()
+                .for_each(|it| findings.device(it).growth_bytes = Some(0));
         }
-        for candidate in &candidates {
-            let SiteGrowth { account, id, ref track, .. } = *candidate.site;
-            let (pace, graph) = &accounts[&account];
-            let draft = match candidate.growth {
-                Some(growth) => candidate.growing(growth, *pace, graph.as_ref()),
-                None => candidate.collector_delay(),
+        let sites: FxHashMap<_, _> =
+            growths.sites.iter().map(|it| ((it.account, it.id), it)).collect();
+        for accumulation in &accumulations(&growths, trace, workload)? {
+            let account = accumulation.account;
+            let members = accumulation.members.iter();
+            let sites: Vec<_> = members.map(|member| sites[&(account, member.site)]).collect();
+            let all = sites.iter().filter_map(|site| site.growth);
+            let Some(growth) = all.reduce(Growth::plus) else { continue };
+            if let Some(total) =
+                account.device().and_then(|it| findings.device(it).growth_bytes.as_mut())
+            {
+                *total = total.saturating_add(growth.grown_bytes);
+            }
+            let (windows, follows_input) = (&growths.windows, accumulation.follows_input(&growths));
+            let candidate = LeakCandidate {
+                limits,
+                trace,
+                windows,
+                accumulation,
+                sites,
+                growth,
+                follows_input,
             };
-            let draft = draft.at(trace, account, candidate.blocks.stack);
-            findings.push(Draft { scope: track.kept_scope, site: Some(id), ..draft });
+            findings.push(candidate.draft(growths.pace(account)));
         }
+
+        let mut collected: Vec<_> = growths.sites.iter().filter(|it| it.is_collected()).collect();
+        collected.sort_by_key(|site| (site.account, !site.track.collected.bytes));
+        let worth = WarningThreshold { bytes: warning_bytes, share_of_peak: warning_share };
+        for sites in collected.chunk_by(|a, b| a.account == b.account) {
+            findings.push(collector_delay::draft(sites, worth, trace));
+        }
+        findings.growths = growths;
         Ok(())
     }
 }
 
-fn candidates<'a>(
-    growths: &'a Growths,
-    limits: Limits,
-    trace: &'a Trace,
-) -> Vec<LeakCandidate<'a>> {
-    let scaling: Vec<_> = growths.sites.iter().filter(|it| it.track.blocks_get_larger()).collect();
-    let piling = growths.sites.iter().filter(|site| site.growth.is_some() || site.is_collected());
-    let candidates = piling.map(|site| {
-        let blocks = LeakedBlocks::of(site, trace);
-        let others_scale = scaling.iter().any(|it| it.account == site.account && it.id != site.id);
-        let follows_input = blocks.is_tensors && !blocks.is_concatenated() && others_scale;
-        let (windows, growth) = (&growths.windows, site.growth.filter(|_| !site.is_collected()));
-        LeakCandidate { limits, trace, windows, site, blocks, growth, follows_input }
-    });
-    candidates.filter(|it| !trace.stacks.tags(it.blocks.stack).workspace).collect()
+/// Those that the program does not need. One request's tokens and KV cache grow by design.
+fn accumulations(
+    growths: &Growths,
+    trace: &Trace,
+    workload: &Workload,
+) -> Result<Vec<Accumulation>> {
+    let mut gatherer = Gatherer::new(trace, workload);
+    for site in growths.sites.iter().filter(|site| !site.is_collected()) {
+        site.growth
+            .into_iter()
+            .for_each(|it| gatherer.watch(site.account, site.id, 0, it.in_blocks));
+    }
+    if !gatherer.is_empty() {
+        trace.each_allocation(|block| {
+            if growths.windows.keep(block) {
+                gatherer.add(block);
+            }
+        })?;
+    }
+    let mut all = gatherer.finish();
+    let is_answer = |it: &Accumulation| {
+        !it.is_in_blocks && (it.kept == Kept::KvCaches || it.phase == Some(Phase::Generation))
+    };
+    all.retain(|it| !it.is_needed(trace, workload) && !is_answer(it));
+    Ok(all)
 }
 
 fn too_short(trace: &Trace, min_steps: u64) -> String {

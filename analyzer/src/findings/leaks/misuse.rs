@@ -11,6 +11,7 @@ use serde_json::json;
 use crate::base::units::{Bytes, counted};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Analysis, Draft, Findings, Kind, Severity, Subject};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::pools::graphs::{GraphPools, Sign};
 use crate::replay::{Access, Account, Block, Event, Flag, Mode, Observer, Op, Replay, Session};
@@ -191,7 +192,7 @@ impl Analysis for Misuse {
         Self::default()
     }
 
-    fn finish(mut self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(mut self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let mut by_line = Vec::<(_, StackId, Case)>::new();
         for ((fault, stack, allocation), case) in self.folded(trace).into_iter().chain(self.cases) {
             let key = (fault, trace.stacks.user_frame(stack), trace.sites.of(allocation));

@@ -1,7 +1,7 @@
 //! The Leaks family: memory that piles up, and frees that go wrong.
 
-mod advice;
 mod candidate;
+mod collector_delay;
 mod leak;
 mod misuse;
 mod range_leak;
@@ -12,6 +12,7 @@ mod unfreed;
 pub(super) use leak::Config;
 
 use super::{Entry, Kind, Need};
+use crate::replay::Account;
 
 pub(super) const ENTRY: Entry =
     Entry::of::<leak::Leaks>().needing(&[(&[Kind::CollectorDelay], Need::Uses)]);
@@ -26,3 +27,11 @@ pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<misuse::Misuse>()
         .needing(&[(&[Kind::InvalidFree], Need::DriverCalls), (&[Kind::UseAfterFree], Need::Ops)]),
 ];
+
+fn memory_word(account: Account) -> &'static str {
+    match account {
+        Account::Device(_) => "",
+        Account::Managed => " of managed memory",
+        Account::Pinned => " of pinned host memory",
+    }
+}

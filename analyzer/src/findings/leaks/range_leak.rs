@@ -6,11 +6,12 @@ use anyhow::Result;
 use memtrace_format::{Record, ScopeOp};
 use serde_json::{Value, json};
 
-use super::advice::memory_word;
+use super::memory_word;
 use crate::base::units::{Bytes, counted};
 use crate::findings::Evidence::Sentence;
 use crate::findings::config;
 use crate::findings::{Analysis, Draft, Findings, Kind, Saving, Severity, Subject, Unmeasured};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::savings::{Remedy, Waste};
 use crate::replay::{Account, Amount, Block, Event, Observer, Replay, Session, Topics, Trace};
@@ -95,7 +96,7 @@ impl Analysis for RangeLeaks {
         Self { config, marks: Vec::new(), sites: BTreeMap::new() }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let Some(mark) = self.config.mark else {
             findings.cannot_find(Self::KINDS, "it needs --between MARK");
             return Ok(());

@@ -174,12 +174,49 @@ fn a_loop_that_builds_a_model_is_no_leak() {
 
 #[test]
 fn a_short_run_says_that_leaks_were_not_measured() {
-    let found = findings(looping(5, true, |program, _| _ = used(program, 9, 40 * MIB)));
+    let found = findings(looping(3, true, |program, _| _ = used(program, 9, 40 * MIB)));
 
     assert!(found.of("leak").is_empty());
     assert!(
-        found.not_measured.iter().any(|(what, why)| what == "leaks" && why.contains("5 steps"))
+        found.not_measured.iter().any(|(what, why)| what == "leaks" && why.contains("3 steps"))
     );
+}
+
+#[test]
+fn four_turns_are_enough_if_each_leaves_the_same_behind() {
+    let leaks = |sizes: &[u64]| {
+        let found = findings(looping(10 * sizes.len() as u64, true, |program, step| {
+            for _ in 0..3 * u64::from(step % 10 == 9) {
+                used(program, 9, sizes[step as usize / 10] * MIB);
+            }
+        }));
+        found.of("leak").len()
+    };
+
+    assert_eq!(
+        [&[20; 4][..], &[20; 3], &[5, 80, 20, 40], &[3, 20, 20, 20, 20]].map(leaks),
+        [1, 0, 0, 1]
+    );
+}
+
+#[test]
+fn a_few_turns_whose_blocks_are_all_used_in_the_end_are_no_leak() {
+    let mut kept = Vec::new();
+    let found = findings(looping(50, true, |program, step| match step {
+        49 => program.launch(&kept),
+        _ => kept.extend((step % 10 == 5).then(|| used(program, 9, 40 * MIB))),
+    }));
+
+    assert!(found.of("leak").is_empty());
+}
+
+#[test]
+fn what_piles_up_inside_the_last_step_is_no_leak() {
+    let found = findings(looping(30, true, |program, step| {
+        (0..40 * u64::from(step == 29)).for_each(|_| _ = used(program, 9, 8 * MIB));
+    }));
+
+    assert!(found.of("leak").is_empty());
 }
 
 #[test]

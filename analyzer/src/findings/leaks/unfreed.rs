@@ -3,18 +3,19 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memtrace_format::StackId;
 
-use super::advice::{free_function, memory_word};
+use super::memory_word;
 use crate::base::units::{Bytes, counted};
+use crate::findings::accumulation::free_function;
 use crate::findings::{Analysis, Draft, Findings, Kind, Subject};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::{Account, Amount, Block, Flag, Observer, Session, Topics, Trace};
-use crate::symbols::SiteId;
+use crate::symbols::{Marks, SiteId};
 
 #[derive(Default)]
 pub(super) struct Unfreed {
-    sites: BTreeMap<(Account, SiteId), (Amount, StackId)>,
+    sites: BTreeMap<(Account, SiteId), (Amount, Block)>,
 }
 
 impl Observer for Unfreed {
@@ -32,7 +33,7 @@ impl Observer for Unfreed {
             && let Some(account) = block.account()
         {
             let site = self.sites.entry((account, trace.site_of(block)));
-            site.or_insert((Amount::default(), block.stack())).0 += Amount::of(block);
+            site.or_insert((Amount::default(), *block)).0 += Amount::of(block);
         }
     }
 }
@@ -48,13 +49,17 @@ impl Analysis for Unfreed {
         Self::default()
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         if trace.health.ending.is_none() || trace.is_cut {
             return Ok(());
         }
-        for ((account, site), (Amount { bytes, blocks }, stack)) in self.sites {
+        for ((account, site), (Amount { bytes, blocks }, first)) in self.sites {
+            let stack = first.stack();
             let tags = trace.stacks.tags(stack);
-            let is_cache = tags.workspace || tags.framework_pool || tags.opaque_pool.is_some();
+            let is_cache = tags.workspace
+                || tags.framework_pool
+                || tags.opaque_pool.is_some()
+                || trace.stacks.has_mark(stack, Marks::HOST_POOL);
             if is_cache || findings.piles_up(account, site) {
                 continue;
             }
@@ -65,7 +70,7 @@ impl Analysis for Unfreed {
                 subject: Subject::memory(account),
                 suggestions: vec![format!(
                     "The driver takes it back at exit. Call {} if this code can run again in one process.",
-                    free_function(trace, account)
+                    free_function(trace, first.kind())
                 )],
                 ..Draft::new(Kind::UnfreedAtExit, format!("{size}{of} in {count} never freed"))
             };

@@ -90,7 +90,7 @@ fn draft(end: End, cases: &Cases, trace: &Trace) -> Draft {
                 }
             ),
             if is_python {
-                "Drop it after its last use: `del` it, or let it go out of scope."
+                "Drop the variable that holds it after its last use, with `del` or by ending its function."
             } else {
                 "Free it just after its last use."
             },

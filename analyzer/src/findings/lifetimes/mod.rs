@@ -3,6 +3,7 @@
 //! Each rule collects `Cases` by site. What they share is decided here: which sites count, how far
 //! the evidence is trusted, and when a finding is a warning.
 
+mod applicable;
 mod dead_write;
 mod ends;
 mod idleness;
@@ -15,17 +16,21 @@ use anyhow::Result;
 use memtrace_format::Memory;
 use serde_json::{Value, json};
 
+use self::applicable::Fix;
 use self::sites::{Cases, SiteFacts};
 use super::Evidence::Sentence;
 use super::config::{SettingValue, split_list};
 use super::{Analysis, Draft, Entry, Findings, Kind, Need, Subject, WarningThreshold, config};
 use crate::base::units::{Bytes, MIB};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::{Block, Event, Flag, Mode, Observer, Replay, Session, Topics, Trace};
 use crate::symbols::Marks;
 
 pub(super) const ANALYSES: &[Entry] = &[Entry::of::<Lifetimes>()
     .needing(&[(Lifetimes::KINDS, Need::Uses), (Lifetimes::KINDS, Need::PoolContents)])];
+
+const BLOCKS_OF_A_QUEUE: u64 = 16;
 
 config! {
     /// Blocks smaller than this are left out.
@@ -149,7 +154,7 @@ impl Analysis for Lifetimes {
         Self { config, sites, ends, idleness, redundant, dead_writes }
     }
 
-    fn finish(self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(self, trace: &Trace, workload: &Workload, findings: &mut Findings) -> Result<()> {
         let Self { config, sites, ends, idleness, redundant, dead_writes } = self;
         for kind in Self::KINDS.iter().filter(|kind| !config.inefficient_type.0.contains(kind)) {
             findings.cannot_find(&[*kind], "lifetimes.inefficient_type leaves it out");
@@ -172,9 +177,20 @@ impl Analysis for Lifetimes {
             let is_segment = tags.framework_pool && !block.has(Flag::Tensor);
             let is_cache = tags.workspace || is_segment || tags.opaque_pool.is_some();
             let is_wanted = config.inefficient_type.0.contains(&draft.kind);
-            if is_cache || !is_wanted || findings.piles_up(site.account, site.id) {
+            // A window or a replay buffer keeps its blocks on purpose.
+            let is_queue =
+                site.steps > config.warning_max_steps && site.blocks_at_peak >= BLOCKS_OF_A_QUEUE;
+            if is_cache || is_queue || !is_wanted || findings.piles_up(site.account, site.id) {
                 continue;
             }
+            let is_own_fix = match applicable::fix(draft.kind, &block, trace, workload) {
+                Fix::None => continue,
+                Fix::Plain => true,
+                Fix::Library(fix) => {
+                    draft.suggestions = vec![fix];
+                    false
+                }
+            };
             let unseen = site.unseen.or(tags.communication.then_some(sites::COMMUNICATION));
             if let Some(reason) = unseen {
                 draft.confidence = 0.3;
@@ -187,9 +203,9 @@ impl Analysis for Lifetimes {
                 || trace.health.ending.is_some() && !trace.is_cut
                 || trace.steps.count() > 2;
             // In so short a run, what every step of a model does looks like something done once.
-            let is_routine = trace.steps.count() <= config.warning_max_steps
+            let is_routine = is_own_fix
+                && trace.steps.count() <= config.warning_max_steps
                 && (tags.module_class.is_some()
-                    || trace.sites.get(site.id).node.is_some()
                     || trace.stacks.has_mark(block.stack(), Marks::COPIES_WEIGHTS));
             let warns = may_warn
                 && !is_routine

@@ -29,6 +29,7 @@ pub(super) struct LifetimeSite {
     pub id: SiteId,
     /// In how many steps it allocates.
     pub steps: u64,
+    pub blocks_at_peak: u64,
     pub unseen: Option<&'static str>,
     /// The moment of its account's peak.
     pub peak: u64,
@@ -46,12 +47,13 @@ impl SiteFacts {
     pub fn new(trace: &Trace) -> Self {
         let (sites, by_row) = trace.site_index();
         let new = |(account, id)| {
-            let (steps, unseen, holds_peak, last_step) = Default::default();
+            let (steps, blocks_at_peak, unseen, holds_peak, last_step) = Default::default();
             let peak = trace.accounts.in_use(account).peak_at.seq;
-            LifetimeSite { account, id, steps, unseen, peak, holds_peak, last_step }
+            LifetimeSite { account, id, steps, blocks_at_peak, unseen, peak, holds_peak, last_step }
         };
         let mut sites: Vec<_> = sites.into_iter().map(new).collect();
         for (usage, &at) in trace.usages.rows().iter().zip(&by_row) {
+            sites[at].blocks_at_peak += usage.at_peak.blocks;
             sites[at].holds_peak |= usage.at_peak.blocks > 0 || trace.fold.is_some();
         }
         Self { sites, by_row }
@@ -88,8 +90,10 @@ pub(super) struct Cases {
     pub largest: Block,
     /// The verdict on a block depends on its not being used after the log's end.
     pub has_open_life: bool,
+    /// The latest blocks that were all live at once: their step, their bytes, and the first end.
     step: u64,
     step_bytes: u64,
+    together_until: u64,
     most_bytes: u64,
     pub bytes_at_peak: u64,
 }
@@ -104,15 +108,17 @@ impl Cases {
             has_open_life: false,
             step,
             step_bytes,
+            together_until: 0,
             most_bytes,
             bytes_at_peak,
         }
     }
 
     pub fn add(&mut self, block: &Block, step: u64) {
-        if step != self.step {
-            (self.step, self.step_bytes) = (step, 0);
+        if step != self.step || block.born.seq >= self.together_until {
+            (self.step, self.step_bytes, self.together_until) = (step, 0, u64::MAX);
         }
+        self.together_until = self.together_until.min(block.died.seq);
         self.count += 1;
         self.step_bytes = self.step_bytes.saturating_add(block.size);
         self.most_bytes = self.most_bytes.max(self.step_bytes);
@@ -121,7 +127,7 @@ impl Cases {
         }
     }
 
-    /// In one step, or at the peak. A sum over the whole run would only say how long the run was.
+    /// The most that was live at once. A sum over time would only say how long the run was.
     pub fn bytes(&self) -> u64 {
         self.most_bytes.max(self.bytes_at_peak)
     }

@@ -1,75 +1,101 @@
-//! Fixes in PyTorch's own terms.
+//! The fix for each cause, in the terms of the library that the program uses.
+//!
+//! `tests/diagnosis/test_advice.py` applies every row to the real library.
 
-use crate::frameworks::advice::{KeptTensors, Maker, Situation};
+use super::libraries::Within;
+use crate::frameworks::advice::Topic::{self, *};
 
-const KEPT_GRAPH: &str = "Keep `loss.item()` or `output.detach()` in place of the tensor, or run \
-                          the forward pass under `torch.no_grad()`.";
+const ANY: Within = Within::empty();
 
-const PINNED: &str = "Something keeps each step's pinned tensor. Drop it once it is copied, reuse one \
-    pinned buffer, or keep a pageable copy. PyTorch rounds each pinned tensor up to a power of two, \
-    and keeps freed ones for reuse.";
+const TRAINER_PREDICTIONS: &str = "Trainer gathers every batch's predictions on the device. Set \
+    `eval_accumulation_steps=1` to move them to the host, or pass `preprocess_logits_for_metrics` \
+    to reduce them first.";
+const UNRESET_METRIC: &str = "A torchmetrics metric such as AUROC keeps every batch that `update()` \
+    gives it. Call its `reset()` at the end of each epoch, or build it with `compute_on_cpu=True`.";
 
-pub(super) fn fix(situation: Situation) -> String {
-    use Situation::*;
-    match situation {
-        KeptBuffer => situation.general_fix(),
-        GrowingTensor(Maker::Concatenation) => "`torch.cat` in a loop copies all that it has gathered at each step, and holds it twice meanwhile. Collect the pieces in a list with `.detach().cpu()` and join them once, or keep only the latest.".into(),
-        GrowingTensor(_) => "Each step replaces this tensor by a larger one. Move finished data to the host with `.cpu()`, or give the tensor a fixed size.".into(),
-        PageableCopies { to_host: false } => "If this runs every step, pin the source (`pin_memory=True` on the DataLoader) and pass `non_blocking=True`.".into(),
-        PageableCopies { to_host: true } => "If this runs every step, copy into a reused `torch.empty(..., pin_memory=True)`.".into(),
-        TinyCopies { to_host: true } => "Each `.item()` or `.cpu()` waits for the device. Stack the values there, and fetch them once.".into(),
-        TinyCopies { to_host: false } => "Build one tensor on the host and move it once, or create constants on the device before the loop.".into(),
-        StrayContext { home } => format!("Call `torch.cuda.set_device({home})` before this line, and give `torch.load` a `map_location`. Or show each rank only its own card, with CUDA_VISIBLE_DEVICES or HIP_VISIBLE_DEVICES."),
-        Race { earlier, later } => format!("Record an event on {earlier} after the earlier access, and make {later} wait for it (`wait_stream` in PyTorch). Or put both on one stream."),
-        RaceOnReuse => "Call `tensor.record_stream(stream)` on a tensor that a stream other than its own uses, and `stream.wait_stream(...)` before a side stream first uses a new one.".into(),
-        CacheInCapture => "The pool cannot release its cache during a graph capture. Call `torch.cuda.empty_cache()` just before the capture.".into(),
-        IdleCache(bytes) => format!("The pool releases its cache only for its own requests. Call `torch.cuda.empty_cache()` before this line, or make this call earlier: {bytes} lay idle."),
-        GraphPools => "Let graphs that never run at once share a pool (`torch.cuda.graph(g, pool=first.pool())`), capture the largest first, or delete those that are no longer replayed.".into(),
-        PoolLimit(bytes) => format!("The driver was never asked: the pool stopped at {bytes} reserved. Raise or remove `set_per_process_memory_fraction` or `per_process_memory_fraction`."),
-        NeedlessFlush => "Remove that `empty_cache()`: it gives no memory to this process's tensors.".into(),
-        FlushEachStep => "The pool's cache is emptied here and refilled in the next step. If this is `empty_cache()`, remove it: it gives no memory to this process's tensors.".into(),
-    }
-}
+/// Of a topic's rows, the first whose conditions all hold is the advice.
+#[rustfmt::skip]
+const ROWS: &[(Topic, Within, &str)] = &[
+    (KeptGraphs, ANY, "A result that is stored or summed keeps each pass's autograd graph. Keep \
+        `loss.item()` or `output.detach()` in its place, or run these passes under `torch.no_grad()`."),
+    (RetainedGraphs, ANY, "Each step's autograd graph outlives its backward pass. `.detach()` the \
+        state that goes from one step to the next, and drop `retain_graph=True`."),
+    (KeptKvCaches, ANY, "Something keeps each request's KV cache, such as a `past_key_values` that \
+        is stored. Drop it when the request ends, or keep only the latest few."),
+    (KeptModels, ANY, "Each model outlives its turn. Find what still refers to it, such as a list \
+        of results, a callback or an `lru_cache` on one of its methods, and drop that. To keep a \
+        model, move it with `.cpu()`."),
+    (KeptWeightCopies, ANY, "Each copy of the weights stays on the device. Keep only the best one, \
+        or copy to the host: `{k: v.detach().cpu() for k, v in model.state_dict().items()}`."),
+    (KeptGradients, ANY, "Something keeps each step's gradient. Keep `grad.norm().item()` or \
+        `grad.cpu()` in its place."),
+    (KeptPinned, ANY, "Something keeps each step's pinned tensor. Drop it once it is copied, or keep \
+        a pageable copy. PyTorch rounds each pinned tensor up to a power of two, and keeps freed ones \
+        for reuse."),
+    (KeptByHook, ANY, "This module has hooks. If a forward hook stores its output, store \
+        `output.detach().cpu()`, clear the store each step, or `remove()` the hook."),
+    (MadeByMetric, Within::TORCHMETRICS, UNRESET_METRIC),
+    (KeptByMetric, Within::BESIDE_METRIC, UNRESET_METRIC),
+    (KeptByView, ANY, "If only a slice is kept, such as `x[:, 0]`, that view keeps the whole of `x`: \
+        `.clone()` it."),
+    (KeptResults, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
+    (KeptResults, Within::LIGHTNING, "If a list on the module gathers each batch's outputs, append \
+        `.detach().cpu()`, and `clear()` it in `on_validation_epoch_end` or `on_train_epoch_end`."),
+    (KeptResults, ANY, "Something keeps each of these tensors, such as a list, a dict or a cache. \
+        Keep `.detach().cpu()` or `.item()` in its place, or bound the container."),
+    (GatheredResults, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
+    (GatheredResults, ANY, "Gather each batch's result on the host, with `.detach().cpu()`, or reduce \
+        it to what the metric needs first."),
 
-pub(super) fn leak_fixes(kept: &KeptTensors) -> Vec<String> {
-    if kept.made_by == Maker::PinnedTensor {
-        return vec![PINNED.into()];
-    }
-    let advice = match (kept.made_by, kept.graph) {
-        (Maker::Backward, _) => "Something keeps each step's gradient. Keep \
-                `grad.norm().item()` or `grad.cpu()` in its place, and pass `create_graph=True` \
-                only where a higher derivative is needed."
-            .into(),
-        (_, Some(_)) if kept.is_in_graph => format!(
-            "Many lines of one forward pass leak together, so a result that is stored or summed \
-                 keeps each step's autograd graph. {KEPT_GRAPH}"
-        ),
-        _ if kept.looks_like_a_graph => format!(
-            "Several results of this line stay alive together, as an autograd graph's do. \
-                 {KEPT_GRAPH}"
-        ),
-        (Maker::CopyToDevice, Some(graph)) => format!(
-            "These are probably the inputs of the autograd graphs that are kept at {graph}. Fix \
-                 that first, and they go too."
-        ),
-        _ if kept.trains => "Something keeps each step's tensor: a list, a dict, or a stored loss \
-                whose graph refers to it. Keep `.item()` or `.detach().cpu()` in its place, or \
-                bound the container."
-            .into(),
-        _ => "Something keeps each step's tensor, such as a list or a dict of results. Keep \
-                `.cpu()` or `.item()` in its place, or bound the container. Run the model under \
-                `torch.no_grad()` too, or a result keeps all that led to it."
-            .into(),
-    };
-    let hook = "This module has hooks. If a forward hook stores its output, store \
-                    `output.detach().cpu()`, clear the store each step, or `remove()` the hook.";
-    let view = "A slice such as `x[0]` keeps the whole of `x`: `.clone()` it.";
-    match kept.made_by {
-        Maker::Module | Maker::Unknown if !kept.is_in_graph && !kept.looks_like_a_graph => {
-            vec![advice, view.into()]
-        }
-        Maker::HookedModule if kept.is_in_graph => vec![advice, hook.into()],
-        Maker::HookedModule => vec![hook.into(), advice],
-        _ => vec![advice],
-    }
+    (Concatenated, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
+    (Concatenated, ANY, "`torch.cat` in a loop copies all that it has gathered at each turn, and holds \
+        it twice meanwhile. Collect the pieces in a list with `.detach().cpu()` and join them once, or \
+        keep only the latest."),
+    (LongKvCache, Within::GENERATE, "The KV cache grows with each token of each sequence. Give \
+        `generate` a lower `max_new_tokens`, or fewer sequences at once."),
+    (LongKvCache, ANY, "The KV cache grows with each token of each sequence. Run fewer sequences at \
+        once, or keep only the latest tokens."),
+
+    (LoadedCheckpoint, Within::SAFETENSORS, "The loaded file stays on the device beside the model. \
+        Give `load_file` `device=\"cpu\"`: `load_state_dict` copies from there."),
+    (LoadedCheckpoint, ANY, "The loaded checkpoint stays on the device beside the model. Give \
+        `torch.load` `map_location=\"cpu\"`: `load_state_dict` copies from there."),
+    (Traceback, ANY, "The earlier error's traceback holds the failed attempt's tensors. Retry after \
+        the `except` block has ended, and keep only `str(error)`."),
+    (RetiredModel, ANY, "An earlier model is still on the device. Before the next is built, drop it \
+        with its optimizer, or move it with `.cpu()`."),
+
+    (NeedlessGraph, ANY, "Gradients are on, so autograd keeps every layer's activations, though \
+        nothing here trains. Run this under `torch.no_grad()` or `torch.inference_mode()`."),
+    (TrainingBatch, Within::TRAINER, "Lower `per_device_train_batch_size`, and raise \
+        `gradient_accumulation_steps` by the same factor."),
+    (TrainingBatch, Within::LIGHTNING, "Lower the DataLoader's `batch_size`, and raise the Trainer's \
+        `accumulate_grad_batches` by the same factor."),
+    (TrainingBatch, ANY, "Use a smaller batch. To train alike, call `backward()` on several before \
+        each `optimizer.step()`."),
+    (Checkpointing, Within::TRAINER.union(Within::NO_CHECKPOINTS), "Set \
+        `gradient_checkpointing=True`, so that backward computes most of them again."),
+    (Checkpointing, Within::TRANSFORMERS.union(Within::NO_CHECKPOINTS), "Call \
+        `model.gradient_checkpointing_enable()`, so that backward computes most of them again."),
+    (Checkpointing, Within::NO_CHECKPOINTS, "Call each block of layers through \
+        `torch.utils.checkpoint`, so that backward computes most of them again."),
+    (InferenceBatch, Within::TRAINER_EVALUATION, "Lower `per_device_eval_batch_size`."),
+    (InferenceBatch, ANY, "Run a smaller batch through the model, one piece after another."),
+    (OptimizerState, Within::TRAINER, "Set `optim=\"adafactor\"`, whose state is small, or train \
+        fewer parameters, as LoRA does."),
+    (OptimizerState, ANY, "Use an optimizer with less state, such as `torch.optim.Adafactor` or SGD, \
+        or train fewer parameters, as LoRA does."),
+    (OptimizerTemporaries, ANY, "The optimizer makes a copy of all the parameters' size in each step. \
+        Build it with `fused=True` or `foreach=False`."),
+    (WideParameters, ANY, "They are float32. Build or load the model with `dtype=torch.bfloat16`, \
+        which halves them."),
+
+    (StreamForEachCall, ANY, "Make one `torch.cuda.Stream()` before the loop, and reuse it."),
+    (DeferredFrees, ANY, "Drop the `record_stream`. Instead, call `wait_stream(side)` on the \
+        tensor's own stream before the tensor is freed."),
+];
+
+pub(super) fn find(topic: Topic, within: Within) -> Option<&'static str> {
+    let fits = |(own, needs, _): &&(Topic, Within, &str)| *own == topic && within.contains(*needs);
+    ROWS.iter().find(fits).map(|&(.., words)| words)
 }

@@ -86,6 +86,14 @@ impl FrameRules for PyTorch {
             Marks::GRAPH_POOL,
             frame.file.as_ref().is_some_and(|it| it.ends_with(GRAPH_TREES)),
         );
+        marks.set(
+            Marks::EACH_LAYER,
+            function == "_call_impl"
+                || function == "__init__" && is_in(frame, "nn/")
+                || is_in(frame, "optim/")
+                || is_in(frame, "autograd/graph"),
+        );
+        marks.set(Marks::COMPILED_GRAPH, function == "forward" && is_in(frame, "_functorch/_aot_"));
         marks.set(Marks::GENERATES_CODE, is_in(frame, "_inductor/"));
         marks
     }

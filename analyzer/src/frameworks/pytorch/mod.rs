@@ -4,17 +4,21 @@ mod advice;
 mod allocator;
 mod forecast;
 mod frames;
+mod libraries;
 mod purpose;
 mod rerun;
+mod situations;
 pub(crate) mod snapshot;
 
 use anyhow::Result;
+use memtrace_format::StackId;
 
 use self::allocator::{SMALL_BLOCK, SMALL_SEGMENT, Settings};
-use super::advice::{KeptTensors, Maker, Situation};
+use super::advice::{Maker, Situation, Topic};
 use super::category::Purpose;
 use super::forecast::{Forecast, Question};
 use super::framework::Framework;
+use super::phase::Phase;
 use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
 use crate::replay::Trace;
 use crate::symbols::Frame;
@@ -39,6 +43,10 @@ impl Framework for PyTorch {
         &POOL_RULES
     }
 
+    fn counters(&self) -> Option<[&'static str; 2]> {
+        Some(["max_memory_reserved()", "max_memory_allocated()"])
+    }
+
     fn purpose(&self, frames: &[Frame]) -> Purpose {
         purpose::purpose(frames)
     }
@@ -48,11 +56,15 @@ impl Framework for PyTorch {
     }
 
     fn fix(&self, situation: Situation) -> String {
-        advice::fix(situation)
+        situations::fix(situation)
     }
 
-    fn leak_fixes(&self, kept: &KeptTensors) -> Vec<String> {
-        advice::leak_fixes(kept)
+    fn phase(&self, frames: &[Frame]) -> Option<Phase> {
+        libraries::phase(frames)
+    }
+
+    fn advice(&self, topic: Topic, stack: StackId, trace: &Trace) -> Option<&'static str> {
+        advice::find(topic, libraries::Within::of(stack, trace))
     }
 
     fn forecast(

@@ -12,8 +12,14 @@ pub(super) fn purpose(frames: &[Frame]) -> Purpose {
     if in_library.any(is_compiled_backward) {
         return Purpose::Backward;
     }
-    let fallback = if frames.iter().any(makes_data) { Purpose::Data } else { Purpose::Unknown };
-    frames.iter().find_map(told_by).unwrap_or(fallback)
+    // Lightning and L-BFGS run the whole step as a closure, inside the optimizer's own.
+    let closure = frames.iter().position(|frame| name(frame) == "closure");
+    let fallback = match () {
+        _ if frames.iter().any(makes_data) => Purpose::Data,
+        _ if closure.is_some() => Purpose::Closure,
+        _ => Purpose::Unknown,
+    };
+    frames[..closure.unwrap_or(frames.len())].iter().find_map(told_by).unwrap_or(fallback)
 }
 
 fn told_by(frame: &Frame) -> Option<Purpose> {
@@ -68,12 +74,19 @@ pub(super) fn maker(frames: &[Frame]) -> Maker {
     let is_hooked = module_call.is_some_and(|at| python[..at].last() == Some(&"inner"));
     match () {
         _ if calls("CachingHostAllocator") => Maker::PinnedTensor,
+        _ if frames.iter().any(loads_a_file) => Maker::Loader,
         _ if calls("at::_ops::cat::") => Maker::Concatenation,
         _ if is_hooked => Maker::HookedModule,
         _ if module_call.is_some() => Maker::Module,
-        _ if calls("at::_ops::_to_copy::") => Maker::CopyToDevice,
+        _ if calls("at::_ops::clone::") || python.contains(&"__deepcopy__") => Maker::Copy,
         _ => Maker::Unknown,
     }
+}
+
+fn loads_a_file(frame: &Frame) -> bool {
+    let in_safetensors =
+        frame.file.as_deref().is_some_and(|it| it.ends_with("safetensors/torch.py"));
+    in_safetensors || name(frame) == "load" && is_in(frame, "serialization.py")
 }
 
 fn name(frame: &Frame) -> &str {

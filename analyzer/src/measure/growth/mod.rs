@@ -1,18 +1,17 @@
 //! Which sites' memory grows, and how fast. The report and `top` both take it from here.
 
-mod short_run;
+mod climbs;
 mod survivors;
 mod track;
 mod windows;
 
 use anyhow::Result;
-use memtrace_format::PoolId;
 
 use crate::base::units::share;
-use crate::replay::{Account, Block, Flag, Observer, Topics, Trace};
+use crate::replay::{Account, Block, Observer, Topics, Trace, TurnCursor};
 use crate::symbols::SiteId;
 
-pub(crate) use short_run::left_by_every_step;
+pub(crate) use climbs::Climb;
 pub(crate) use track::{Growth, Track};
 pub(crate) use windows::Windows;
 
@@ -20,8 +19,9 @@ pub(crate) struct GrowthWatch {
     min_steps: u64,
     windows: Result<Windows>,
     sites: Vec<SiteGrowth>,
-    /// For each row of the trace's usages, its index in `sites` and its bytes that were kept.
-    rows: Vec<(usize, u64)>,
+    /// For each row of the trace's usages, its index in `sites`.
+    rows: Vec<usize>,
+    turns: TurnCursor,
     /// The program freed something during the windows.
     churns: bool,
 }
@@ -30,14 +30,13 @@ pub(crate) struct GrowthWatch {
 pub(crate) struct SiteGrowth {
     pub account: Account,
     pub id: SiteId,
-    /// Its rows in the trace's usages, each with the bytes that it kept.
-    pub rows: Vec<(usize, u64)>,
-    /// Set if it allocates tensors.
-    pub pool: Option<PoolId>,
+    /// Its rows in the trace's usages.
+    pub rows: Vec<usize>,
     pub track: Track,
     pub growth: Option<Growth>,
 }
 
+#[derive(Default)]
 pub(crate) struct Growths {
     pub windows: Windows,
     pub sites: Vec<SiteGrowth>,
@@ -61,19 +60,18 @@ impl Pace {
 impl GrowthWatch {
     /// A run with fewer steps is not judged.
     pub fn new(min_steps: u64) -> Self {
-        let (sites, rows) = Default::default();
-        Self { min_steps, windows: Ok(Windows::default()), sites, rows, churns: false }
+        let (sites, rows, turns) = Default::default();
+        Self { min_steps, windows: Ok(Windows::default()), sites, rows, turns, churns: false }
     }
 
     pub fn finish(self, trace: &Trace) -> Result<Growths> {
         let (windows, mut sites) = (self.windows?, self.sites);
-        for (row, (site, kept)) in self.rows.into_iter().enumerate() {
-            sites[site].rows.push((row, kept));
+        for (row, site) in self.rows.into_iter().enumerate() {
+            sites[site].rows.push(row);
         }
         for site in &mut sites {
             if let Some(fold) = &trace.fold {
-                let rows: Vec<_> = site.rows.iter().map(|&(row, _)| row).collect();
-                site.track.add_folded(fold, &rows, &windows);
+                site.track.add_folded(fold, &site.rows, &windows);
             }
             site.growth = site.track.growth(&windows, self.churns, trace);
         }
@@ -90,36 +88,27 @@ impl Observer for GrowthWatch {
         self.windows = Windows::of(trace, self.min_steps);
         let (sites, rows) = trace.site_index();
         self.sites.extend(sites.into_iter().map(|(account, id)| {
-            let (rows, pool, track, growth) = Default::default();
-            SiteGrowth { account, id, rows, pool, track, growth }
+            let (rows, track, growth) = Default::default();
+            SiteGrowth { account, id, rows, track, growth }
         }));
         for (usage, at) in trace.usages.rows().iter().zip(rows) {
             let track = &mut self.sites[at].track;
             track.last_born = track.last_born.max(usage.last.seq);
-            self.rows.push((at, 0));
+            self.rows.push(at);
         }
     }
 
     #[inline]
     fn on_alloc(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
-        let (site, kept) = &mut self.rows[trace.usages.row_of(block)];
-        let site = &mut self.sites[*site];
-        site.track.on_alloc(block, windows);
-        if block.has(Flag::Tensor) {
-            site.pool = Some(block.pool());
-        }
-        // What the last step made may only be waiting for the next.
-        let is_recent = windows.starts.last().is_some_and(|last| block.born.seq >= last.at.seq);
-        if block.died.seq >= windows.end && !is_recent || block.has(Flag::Collected) {
-            *kept = kept.saturating_add(block.size);
-        }
+        let site = &mut self.sites[self.rows[trace.usages.row_of(block)]];
+        site.track.on_alloc(block, self.turns.turn_of(block, trace), windows);
     }
 
     #[inline]
     fn on_free(&mut self, block: &Block, trace: &Trace) {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
-        let (site, _) = self.rows[trace.usages.row_of(block)];
+        let site = self.rows[trace.usages.row_of(block)];
         self.sites[site].track.on_free(block, windows);
         self.churns =
             self.churns || block.died.seq < windows.end && windows.begun(0, block.died.seq) > 0;
@@ -132,14 +121,20 @@ impl Growths {
         !self.windows.starts.is_empty()
     }
 
+    pub fn site(&self, account: Account, id: SiteId) -> Option<&SiteGrowth> {
+        self.sites.iter().find(|site| (site.account, site.id) == (account, id))
+    }
+
     /// The sites that grow in an account.
     pub fn of(&self, account: Account) -> impl Iterator<Item = (&SiteGrowth, Growth)> {
         let own = self.sites.iter().filter(move |site| site.account == account);
         own.filter_map(|site| Some((site, site.growth?)))
     }
 
-    pub fn grown_bytes(&self, account: Account) -> u64 {
-        self.of(account).map(|(_, growth)| growth.grown_bytes).fold(0, u64::saturating_add)
+    /// Whether a site's blocks get larger as other sites' do, which is what larger batches do.
+    pub fn scales_with_others(&self, account: Account, site: SiteId) -> bool {
+        let mut others = self.sites.iter().filter(|it| it.account == account && it.id != site);
+        others.any(|other| other.track.blocks_get_larger())
     }
 
     pub fn pace(&self, account: Account) -> Pace {

@@ -1,58 +1,66 @@
-//! The blocks of a site that are still live at the end, by when they were born.
+//! The blocks of a site that are still live at the end, by the turns that left them behind.
 //!
 //! A site's *floors*, its lowest live bytes in each part of the run, miss a leak that comes once an
 //! epoch, starts late, or is mixed with short-lived blocks. Such a leak still shows here: its
-//! blocks are far older than any that the site has freed, and their number keeps rising.
+//! blocks are far older than any that the site has freed, and turn after turn adds more.
 
-use super::windows::Windows;
+use std::ops::Range;
+
 use crate::base::units::share;
-use crate::replay::{Block, Point};
+use crate::replay::{Block, Point, Turn};
 
-/// The run is cut into this many equal slices of work.
-const SLICES: u64 = 64;
-/// Survivors from this many slices are a leak, and from half as many if they are evenly spaced.
-const MIN_SLICES: usize = 8;
+/// Fewer turns than this make a leak only if each leaves about the same behind.
+pub(super) const MANY_TURNS: u64 = 8;
+const ABOUT_THE_SAME: f64 = 1.25;
 /// The last quarter must have added this share, or the site has levelled off.
-pub(crate) const MIN_RECENT_SHARE: f64 = 0.1;
+pub(super) const MIN_RECENT_SHARE: f64 = 0.1;
+const MOST_GROUPS: usize = 128;
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Survivors {
-    /// Only the slices that have any, in order.
-    slices: Vec<Slice>,
+pub(super) struct Survivors {
+    /// In order. Each is one turn, until there are so many that neighbours are joined.
+    groups: Vec<Group>,
+    /// How often that has happened.
+    joins: u32,
+    last_turn: Option<Turn>,
     /// The longest life of a block that was freed, in records.
     longest_life: u64,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Slice {
-    index: u64,
+struct Group {
     first: Point,
+    turns: u64,
     bytes: u64,
 }
 
-/// `bytes` joined the survivors from `from` up to `to`.
-pub(crate) struct Rise {
+/// `bytes` joined the survivors from `from` up to `to`, in `turns` turns.
+pub(super) struct Rise {
     pub from: Point,
     pub to: Point,
     pub bytes: u64,
-    /// Set when it came in this many evenly spaced jumps.
-    pub jumps: Option<u64>,
-}
-
-fn slice_of(seq: u64, windows: &Windows) -> Option<u64> {
-    let start = windows.starts.first()?.at.seq;
-    let length = windows.end.saturating_sub(start).max(1);
-    Some((u128::from(seq.checked_sub(start)?) * u128::from(SLICES) / u128::from(length)) as u64)
+    pub turns: u64,
+    /// The turns are evenly spaced.
+    pub is_periodic: bool,
 }
 
 impl Survivors {
-    pub fn add(&mut self, block: &Block, windows: &Windows) {
-        let Some(index) = slice_of(block.born.seq, windows) else { return };
-        match self.slices.last_mut() {
-            Some(slice) if slice.index == index => {
-                slice.bytes = slice.bytes.saturating_add(block.size)
-            }
-            _ => self.slices.push(Slice { index, first: block.born, bytes: block.size }),
+    pub fn add(&mut self, block: &Block, turn: Turn) {
+        let is_new = self.last_turn.replace(turn).is_none_or(|last| turn.follows(last));
+        if is_new && self.groups.last().is_none_or(|last| last.turns >= 1 << self.joins) {
+            self.make_room();
+            self.groups.push(Group { first: block.born, turns: 0, bytes: 0 });
+        }
+        if let Some(last) = self.groups.last_mut() {
+            last.turns += u64::from(is_new);
+            last.bytes = last.bytes.saturating_add(block.size);
+        }
+    }
+
+    fn make_room(&mut self) {
+        if self.groups.len() == MOST_GROUPS {
+            let join = |pair: &[Group]| Group { turns: turns(pair), bytes: total(pair), ..pair[0] };
+            (self.groups, self.joins) = (self.groups.chunks(2).map(join).collect(), self.joins + 1);
         }
     }
 
@@ -60,41 +68,52 @@ impl Survivors {
         self.longest_life = self.longest_life.max(life);
     }
 
-    pub fn keep_coming(&self) -> bool {
-        keep_coming(&self.slices, SLICES)
+    pub fn keep_coming(&self, end: u64) -> bool {
+        keep_coming(&self.groups, end)
     }
 
-    pub fn rise(&self, windows: &Windows) -> Option<Rise> {
+    /// `run` are the records over which growth is judged.
+    pub fn rise(&self, run: Range<u64>, min_turns: u64) -> Option<Rise> {
         // A younger block may just not have been freed yet.
-        let horizon = slice_of(
-            windows.end.checked_sub(self.longest_life.saturating_mul(2).saturating_add(1))?,
-            windows,
-        )?;
-        let old = &self.slices[..self.slices.partition_point(|slice| slice.index <= horizon)];
-        let (first, last) = (old.first()?, old.last()?);
-        let gaps = old.windows(2).map(|pair| pair[1].index - pair[0].index);
+        let wait = self.longest_life.saturating_mul(2);
+        let length = run.end.saturating_sub(run.start);
+        let is_old = |group: &Group| wait == 0 || group.first.seq.saturating_add(wait) < run.end;
+        let old = &self.groups[..self.groups.partition_point(is_old)];
+        let old = if turns(old) >= MANY_TURNS { old } else { alike_at_the_end(old) };
+        let (last, earlier) = old.split_last()?;
+        let gaps = old.windows(2).map(|pair| pair[1].first.seq - pair[0].first.seq);
         let (shortest, longest) = (gaps.clone().min()?, gaps.max()?);
-        let is_even =
-            shortest > 2 && 2 * longest <= 3 * shortest && 2 * (last.index - first.index) >= SLICES;
-        let is_enough = old.len() >= if is_even { MIN_SLICES / 2 } else { MIN_SLICES };
-        let goes_on = horizon - last.index <= longest + 1 && horizon >= SLICES / 2;
-        (is_enough && goes_on && keep_coming(old, last.index + 1)).then(|| Rise {
-            from: first.first,
+        let pause = run.end.saturating_sub(wait).saturating_sub(last.first.seq);
+        let goes_on = pause <= longest + longest / 2 + length / 64 && wait <= length / 2;
+        (turns(old) >= min_turns && goes_on && keep_coming(old, last.first.seq)).then(|| Rise {
+            from: old[0].first,
             to: last.first,
-            bytes: total(&old[..old.len() - 1]),
-            jumps: is_even.then_some(old.len() as u64 - 1),
+            bytes: total(earlier),
+            turns: turns(earlier),
+            is_periodic: self.joins == 0 && 2 * longest <= 3 * shortest,
         })
     }
 }
 
-/// Whether the last quarter of the slices before `end` added its share.
-fn keep_coming(slices: &[Slice], end: u64) -> bool {
-    let start = slices.first().map_or(0, |slice| slice.index);
-    let recent = slices.partition_point(|slice| 4 * slice.index < start + 3 * end);
-    let recent = recent.min(slices.partition_point(|slice| slice.index + 1 < end));
-    share(total(&slices[recent..]), total(slices)) >= MIN_RECENT_SHARE
+/// The last turns that each left about the same. The same line may have served the set-up too.
+fn alike_at_the_end(groups: &[Group]) -> &[Group] {
+    let last = groups.last().map_or(0, |group| group.bytes);
+    let differs = |it: &Group| share(it.bytes.max(last), it.bytes.min(last)) > ABOUT_THE_SAME;
+    &groups[groups.iter().rposition(differs).map_or(0, |at| at + 1)..]
 }
 
-fn total(slices: &[Slice]) -> u64 {
-    slices.iter().fold(0, |sum, slice| sum.saturating_add(slice.bytes))
+/// Whether the last quarter of the time up to `end` added its share.
+fn keep_coming(groups: &[Group], end: u64) -> bool {
+    let start = groups.first().map_or(0, |group| group.first.seq);
+    let recent = end - end.saturating_sub(start) / 4;
+    let recent = groups.partition_point(|group| group.first.seq < recent);
+    share(total(&groups[recent..]), total(groups)) >= MIN_RECENT_SHARE
+}
+
+fn total(groups: &[Group]) -> u64 {
+    groups.iter().fold(0, |sum, group| sum.saturating_add(group.bytes))
+}
+
+fn turns(groups: &[Group]) -> u64 {
+    groups.iter().map(|group| group.turns).sum()
 }

@@ -1,19 +1,20 @@
 //! Follows one site's live memory through a run, and decides whether it grows.
 
-use super::survivors::{MIN_RECENT_SHARE, Rise, Survivors};
+use super::climbs::{Climbs, MIN_RESET_SHARE};
+use super::survivors::{MANY_TURNS, MIN_RECENT_SHARE, Rise, Survivors};
 use super::windows::{MAX_WINDOWS, Windows};
 use crate::base::units::share;
-use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace};
+use crate::replay::{Amount, Block, Flag, Fold, Point, ScopeId, Trace, Turn};
 
 /// A site grows when its floor (its lowest live bytes) rose in each of this many last windows.
 const RISES: usize = 4;
 const SPANS_SAMPLED: usize = 256;
-/// A fall by this share of the whole rise shows that the program does free what accumulates.
-const MIN_RESET_SHARE: f64 = 0.4;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Track {
+    /// Up to the end of the last window, and up to the end of the run.
     live: Amount,
+    live_to_the_end: Amount,
     /// The lowest bytes and the lowest blocks in each window that has begun.
     floors: [Amount; MAX_WINDOWS],
     windows_begun: usize,
@@ -21,7 +22,7 @@ pub(crate) struct Track {
     exact: [Amount; 2],
     /// The site's last allocation.
     pub last_born: u64,
-    /// Live at the end of the last window.
+    /// The blocks that `Windows::keep`.
     pub kept: Amount,
     pub kept_scope: ScopeId,
     /// The largest block from before the second window.
@@ -33,6 +34,7 @@ pub(crate) struct Track {
     freed_later_bytes: u64,
     pub collected: Amount,
     survivors: Survivors,
+    pub climbs: Climbs,
     /// A folded log does not say how long the blocks that it dropped had lived.
     lacks_lives: bool,
     /// From birth to last use, for the first blocks that were kept.
@@ -52,9 +54,27 @@ pub(crate) struct Growth {
     pub is_freed_later: bool,
 }
 
+impl Growth {
+    /// With that of another site, which has the same cause.
+    pub fn plus(self, other: Self) -> Self {
+        let sum = |a: Option<f64>, b: Option<f64>| Some(a? + b.unwrap_or(0.0));
+        Self {
+            grown_bytes: self.grown_bytes.saturating_add(other.grown_bytes),
+            bytes_per_step: sum(self.bytes_per_step, other.bytes_per_step),
+            bytes_per_second: sum(self.bytes_per_second, other.bytes_per_second),
+            ..self
+        }
+    }
+}
+
 impl Track {
     #[inline]
-    pub fn on_alloc(&mut self, block: &Block, windows: &Windows) {
+    pub fn on_alloc(&mut self, block: &Block, turn: Turn, windows: &Windows) {
+        self.climbs.on_alloc(block, turn, self.live_to_the_end);
+        self.live_to_the_end += Amount::of(block);
+        if windows.keep(block) {
+            self.keep(block, turn, windows);
+        }
         if block.has(Flag::Collected) && block.has(Flag::Late) {
             self.collected += Amount::of(block);
         }
@@ -73,12 +93,9 @@ impl Track {
         } else if self.windows_begun + 1 >= windows.starts.len() {
             self.late_size = self.late_size.max(block.size);
         }
-        if block.died.seq >= windows.end {
-            self.keep(block, windows);
-        }
     }
 
-    fn keep(&mut self, block: &Block, windows: &Windows) {
+    fn keep(&mut self, block: &Block, turn: Turn, windows: &Windows) {
         self.kept += Amount::of(block);
         self.kept_scope = block.scope();
         // Weights are used by later forward passes. Accumulated results are read only after the
@@ -90,7 +107,7 @@ impl Track {
         if block.is_freed() && !block.has(Flag::Abandoned) {
             self.freed_later_bytes = self.freed_later_bytes.saturating_add(block.size);
         }
-        self.survivors.add(block, windows);
+        self.survivors.add(block, turn);
         if self.use_spans.len() < SPANS_SAMPLED {
             self.use_spans.extend(block.last_use().map(|used| used.seq - block.born.seq));
         }
@@ -105,6 +122,7 @@ impl Track {
 
     #[inline]
     pub fn on_free(&mut self, block: &Block, windows: &Windows) {
+        self.live_to_the_end -= Amount::of(block);
         if block.died.seq >= windows.end {
             return;
         }
@@ -151,8 +169,9 @@ impl Track {
         self.enter(windows.starts.len());
         // Steps that are inferred from the site's own allocations make any growth look steady.
         let steady = self
-            .steady_growth(windows)
-            .filter(|_| windows.are_stated || self.survivors.keep_coming());
+            .steady_growth(windows, trace)
+            .filter(|_| windows.are_stated || self.survivors.keep_coming(windows.end))
+            .filter(|_| !windows.need_turns || self.climbs.turns >= windows.min_turns);
         let growth = steady.or_else(|| {
             self.survivors_growth(windows, trace)
                 .filter(|growth| !self.lacks_lives || growth.period.is_some())
@@ -173,8 +192,8 @@ impl Track {
         (is_alike && after.blocks >= before.blocks + FEWEST_BLOCKS).then_some(pace)
     }
 
-    fn steady_growth(&self, windows: &Windows) -> Option<Growth> {
-        let floors = &self.floors[..windows.starts.len()];
+    fn steady_growth(&self, windows: &Windows, trace: &Trace) -> Option<Growth> {
+        let floors = self.floors.get(..windows.starts.len()).filter(|_| windows.show_floors)?;
         let bytes: Vec<_> = floors.iter().map(|floor| floor.bytes).collect();
         let blocks: Vec<_> = floors.iter().map(|floor| floor.blocks).collect();
         let rising_from = rising_from(&bytes).filter(|_| !was_reset(&bytes))?;
@@ -186,22 +205,29 @@ impl Track {
             grown_bytes: bytes[last] - bytes.iter().min()?,
             in_blocks: self::rising_from(&blocks).is_some(),
             bytes_per_step: windows.follow_steps.then(|| rise / (end.step - start.step) as f64),
-            bytes_per_second: per_second(rise, start.at, end.at),
+            bytes_per_second: per_second(rise, start.at, end.at, trace),
             period: None,
             is_freed_later: self.is_freed_later(),
         })
     }
 
     fn survivors_growth(&self, windows: &Windows, trace: &Trace) -> Option<Growth> {
-        let Rise { from, to, bytes, jumps } = self.survivors.rise(windows)?;
+        let run = windows.starts.first()?.at.seq..windows.end;
+        let Rise { from, to, bytes, turns, is_periodic } =
+            self.survivors.rise(run, windows.min_turns)?;
         let steps = trace.steps.of(to.seq) - trace.steps.of(from.seq);
-        let steps = (windows.follow_steps && steps > 0).then_some(steps);
+        // What piles up inside one step, or after the last, is bounded by its own loop.
+        let is_bounded = windows.follow_steps && steps < 2;
+        if is_bounded || turns + 1 < MANY_TURNS && self.is_put_to_work() {
+            return None;
+        }
+        let steps = windows.follow_steps.then_some(steps);
         Some(Growth {
             grown_bytes: bytes,
             in_blocks: true,
             bytes_per_step: steps.map(|steps| bytes as f64 / steps as f64),
-            bytes_per_second: per_second(bytes as f64, from, to),
-            period: steps.zip(jumps).map(|(steps, jumps)| steps / jumps).filter(|&steps| steps > 1),
+            bytes_per_second: per_second(bytes as f64, from, to, trace),
+            period: steps.map(|steps| steps / turns).filter(|&steps| is_periodic && steps > 1),
             is_freed_later: self.is_freed_later(),
         })
     }
@@ -211,11 +237,13 @@ impl Track {
     /// they are all freed later and the program freed nothing while they grew.
     fn is_set_up(&self, churns: bool, trace: &Trace) -> bool {
         let (run, rest) = (trace.last_work.seq, trace.last_work.seq.saturating_sub(self.last_born));
-        let is_put_to_work =
-            self.kept.blocks > 2 && share(self.reused_bytes, self.kept.bytes) > 0.75;
-        is_put_to_work
+        self.is_put_to_work()
             || share(rest, run.saturating_sub(trace.origin().seq)) > 1.0 / 3.0
             || self.is_freed_later() && !churns
+    }
+
+    fn is_put_to_work(&self) -> bool {
+        self.kept.blocks > 2 && share(self.reused_bytes, self.kept.bytes) > 0.75
     }
 
     pub fn blocks_get_larger(&self) -> bool {
@@ -244,6 +272,6 @@ fn was_reset(floors: &[u64]) -> bool {
     floors.windows(2).any(|pair| share(fall(pair), last - low) >= MIN_RESET_SHARE)
 }
 
-fn per_second(bytes: f64, from: Point, to: Point) -> Option<f64> {
-    (to.t > from.t).then(|| bytes * 1e9 / (to.t - from.t) as f64)
+fn per_second(bytes: f64, from: Point, to: Point, trace: &Trace) -> Option<f64> {
+    (to.t > from.t && trace.coverage.times).then(|| bytes * 1e9 / (to.t - from.t) as f64)
 }

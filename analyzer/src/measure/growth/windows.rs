@@ -2,11 +2,13 @@
 
 use anyhow::Result;
 
-use crate::replay::{Fold, Point, StepSource, StepSpan, Trace, Usage};
+use crate::replay::{Block, Fold, Point, StepSource, StepSpan, Trace, Usage};
 
 /// At most this many, and then the last step is one more.
 const WINDOWS: usize = 8;
 pub(crate) const MAX_WINDOWS: usize = WINDOWS + 1;
+/// With fewer steps the floors are too few to tell growth from warm-up.
+const STEPS_FOR_FLOORS: u64 = 6;
 const PARTS: u64 = MAX_WINDOWS as u64 + 1;
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -21,6 +23,13 @@ pub(crate) struct Windows {
     pub starts: Vec<Start>,
     /// Where the last window ends: before the clean-up that follows the last allocation.
     pub end: u64,
+    /// The record after the run's last allocation.
+    last_allocation: u64,
+    /// A site grows only if it does so in this many turns.
+    pub min_turns: u64,
+    pub show_floors: bool,
+    /// They are cut by allocations, so a model's layers or a set-up loop could fill them all.
+    pub need_turns: bool,
     /// Otherwise they hold equal numbers of allocations.
     pub follow_steps: bool,
     /// The program marks its loop, so a set-up loop cannot be mistaken for it.
@@ -51,6 +60,10 @@ impl Windows {
         };
         let last_start = windows.starts.last().map_or(0, |start| start.at.seq);
         windows.end = windows.end.min(end).max(last_start + 1);
+        (windows.last_allocation, windows.min_turns) = (end, min_steps.max(2));
+        windows.show_floors = !windows.follow_steps || steps.count() >= STEPS_FOR_FLOORS;
+        let has_turns = trace.passes.rounds() > 0 || steps.count() == 0 && trace.coverage.stacks;
+        windows.need_turns = !windows.follow_steps && has_turns && trace.fold.is_none();
         let in_forward = |usage: &&Usage| trace.stacks.tags(usage.stack).module_class.is_some();
         let rows = trace.usages.rows().iter().filter(|_| !windows.are_stated).filter(in_forward);
         windows.last_forward = rows.map(|usage| usage.last.seq).max().unwrap_or(u64::MAX);
@@ -103,6 +116,17 @@ impl Windows {
     fn by_records(end: u64, fold: &Fold) -> Self {
         let start = |part| Start { at: fold.clock.at_number(end / PARTS * part), step: 0 };
         Self { starts: (1..PARTS).map(start).collect(), end, ..Self::default() }
+    }
+
+    /// The moments at which a block that is live counts as kept: the end of the last window, and for
+    /// one that comes after that, the last allocation.
+    pub fn kept(&self) -> [u64; 2] {
+        [self.end, self.last_allocation.max(self.end)].map(|end| end.saturating_sub(1))
+    }
+
+    #[inline]
+    pub fn keep(&self, block: &Block) -> bool {
+        self.kept().iter().any(|&seq| block.is_live_at(seq))
     }
 
     /// How many windows have begun by the record numbered `seq`, where `known` had before.

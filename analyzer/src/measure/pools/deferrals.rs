@@ -4,7 +4,7 @@
 //! block. The block can serve again once a later request has found those events done.
 
 use memtrace_format::{Handle, Order, Ordering, Stream};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::replay::Block;
 
@@ -22,6 +22,11 @@ impl Deferrals {
     /// The record from which a freed tensor's block could be used again, if that was later.
     pub fn release_of(&self, tensor: &Block) -> Option<u64> {
         self.released.get(&tensor.born.seq).copied()
+    }
+
+    /// The births of the tensors whose blocks never could serve again.
+    pub fn still_waiting(&self) -> FxHashSet<u64> {
+        self.waiting.values().copied().collect()
     }
 
     pub fn ordered(&mut self, order: &Order, seq: u64) {

@@ -7,7 +7,7 @@ use memtrace_format::{Alloc, DriverPool, Memory, Nanos, OUT_OF_MEMORY, Record, S
 use serde::Serialize;
 
 use super::deferrals::Deferrals;
-use super::failures::Failures;
+use super::failures::{Failures, Unrecorded};
 use super::rules::{DevicePool, RulesOf};
 use crate::input::foreign::{AT_OWN_LIMIT, DEVICE_FREE};
 use crate::replay::{Account, Block, Event, Flag, Replay, Side, Trace, WorkKind};
@@ -186,11 +186,11 @@ impl PoolEvents {
                 }
                 device.retries.extend((!replay.is_capturing()).then_some(replay.now().seq));
                 device.give_ups.push(replay.now().seq);
-                let unrecorded = device.unrecorded;
+                let unrecorded = device.unrecorded_now();
                 self.failures.pool_gave_up(oom, unrecorded, replay);
             }
             Record::CallOom(oom) => {
-                self.failures.call_failed(oom, self.of(oom.dev).unrecorded, replay)
+                self.failures.call_failed(oom, self.of(oom.dev).unrecorded_now(), replay)
             }
             Record::DriverPool(pool) => {
                 let device = self.device(pool.dev);
@@ -226,7 +226,7 @@ impl PoolEvents {
             device.least_refused =
                 Some(device.least_refused.map_or(wanted, |least| least.min(wanted)));
         }
-        self.failures.refused(alloc, self.of(alloc.dev).unrecorded, replay);
+        self.failures.refused(alloc, self.of(alloc.dev).unrecorded_now(), replay);
     }
 
     pub(super) fn finish(&mut self, trace: &Trace, rules: RulesOf) {
@@ -251,6 +251,13 @@ impl PoolEvents {
 }
 
 impl DeviceEvents {
+    fn unrecorded_now(&self) -> Unrecorded {
+        let reserves = self.driver_pools.values().filter_map(|pool| pool.reserved_bytes);
+        let in_driver_pools =
+            reserves.fold(0, u64::saturating_add).saturating_sub(self.pooled_bytes);
+        Unrecorded { all: self.unrecorded, in_driver_pools }
+    }
+
     /// The log gives a pool's used bytes only when its reserve changes, and not which pool a block
     /// came from. So each pool is credited with all such blocks, as far as it has room.
     fn add_pooled(&mut self, block: &Block) {

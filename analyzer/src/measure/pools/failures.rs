@@ -22,13 +22,21 @@ pub(crate) struct Failure {
     /// What the driver refused. A pool that stops at a limit of its own never asks it.
     pub refused: Option<u64>,
     pub in_capture: bool,
-    /// Bytes of the device that no recorded call explains, by the latest reading.
-    pub unrecorded: Option<u64>,
+    pub unrecorded: Unrecorded,
     /// The process went on working.
     pub survived: bool,
     /// How often this stack failed. The other fields are those of the last time.
     pub count: u64,
     tid: u32,
+}
+
+/// Bytes of a device that no recorded call explains.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Unrecorded {
+    /// By the latest reading.
+    pub all: Option<u64>,
+    /// What the driver's own pools have reserved, and not handed out.
+    pub in_driver_pools: u64,
 }
 
 /// A refusal by the driver that its thread may yet retry.
@@ -61,7 +69,7 @@ impl Failures {
         self.on(dev).filter(|failure| !failure.survived).max_by_key(|failure| failure.at)
     }
 
-    pub(super) fn refused(&mut self, alloc: &Alloc, unrecorded: Option<u64>, replay: &Replay) {
+    pub(super) fn refused(&mut self, alloc: &Alloc, unrecorded: Unrecorded, replay: &Replay) {
         let Some(account) = Account::of(alloc.kind, alloc.dev) else { return };
         self.settle(replay, |pending| pending.is_repeated_by(alloc.size));
         let (size, refused) = (Some(alloc.size), Some(alloc.size));
@@ -98,7 +106,7 @@ impl Failures {
     pub(super) fn pool_gave_up(
         &mut self,
         oom: &TensorOom,
-        unrecorded: Option<u64>,
+        unrecorded: Unrecorded,
         replay: &Replay,
     ) {
         let last = self.is_retrying(replay).then(|| self.pending.remove(&replay.tid)).flatten();
@@ -113,7 +121,7 @@ impl Failures {
         });
     }
 
-    pub(super) fn call_failed(&mut self, oom: &CallOom, unrecorded: Option<u64>, replay: &Replay) {
+    pub(super) fn call_failed(&mut self, oom: &CallOom, unrecorded: Unrecorded, replay: &Replay) {
         let failure = Failure::new(Account::Device(oom.dev), oom.stack, unrecorded, replay);
         self.add(Failure { call: Some(oom.call.clone()), ..failure });
     }
@@ -123,7 +131,7 @@ impl Failures {
         let is_retrying = self.is_retrying(replay);
         let pending = self.pending.get_mut(&replay.tid).filter(|_| is_retrying);
         if let Some(pending) = pending.filter(|it| it.failure.account == Account::Device(dev)) {
-            pending.failure.unrecorded = Some(unrecorded);
+            pending.failure.unrecorded.all = Some(unrecorded);
         }
     }
 
@@ -191,7 +199,7 @@ impl Failure {
         Self { count, ..self.clone() }
     }
 
-    fn new(account: Account, stack: StackId, unrecorded: Option<u64>, replay: &Replay) -> Self {
+    fn new(account: Account, stack: StackId, unrecorded: Unrecorded, replay: &Replay) -> Self {
         Self {
             at: replay.now(),
             account,

@@ -9,6 +9,7 @@ mod layout;
 mod map;
 mod rules;
 mod stats;
+pub(crate) mod streams;
 
 use anyhow::Result;
 

@@ -4,7 +4,9 @@ use memtrace_format::Nanos;
 
 use super::page::{PLAIN, Page};
 use crate::base::text::shortened;
-use crate::base::units::{Count, Duration, counted};
+use crate::base::units::{Bytes, Count, Duration, counted};
+use crate::frameworks::Phase;
+use crate::report::PhasePeak;
 use crate::report::views::Covered;
 use crate::report::views::device::Missing;
 
@@ -31,6 +33,16 @@ pub(super) fn short_label(label: &str, width: usize) -> String {
         }
         _ => shortened(label, width),
     }
+}
+
+/// `, during training`, or nothing.
+pub(super) fn during(phase: Option<Phase>) -> String {
+    phase.map(|phase| format!(", during {phase}")).unwrap_or_default()
+}
+
+pub(super) fn phase_peaks(phases: &[PhasePeak]) -> Option<String> {
+    let each = phases.iter().map(|it| format!("{} {}", it.phase, Bytes(it.peak_in_use_bytes)));
+    (phases.len() > 1).then(|| format!("By phase: {}.", Vec::from_iter(each).join(", ")))
 }
 
 /// In powers of 1000, as links are rated.

@@ -1,11 +1,11 @@
 //! One finding as text.
 
 use super::page::*;
-use crate::base::text::shortened;
-use crate::findings::{Evidence, Finding};
+use crate::findings::{Evidence, Finding, Kind};
 use crate::report::{Report, wording};
 use crate::symbols::{Frame, Origin};
 
+const CALLED_FROM: &str = "called from";
 const INDENT: &str = "   ";
 /// The user's own frames that are shown above the site, unless `--max-stack-depth` is given.
 const CALLERS: usize = 3;
@@ -59,7 +59,7 @@ impl FindingText<'_> {
             page.spans(&[(PLAIN, INDENT), (PLACE, label), (PLAIN, gap), (DIM, &notes)]);
         }
         if let Some(source) = &finding.source {
-            page.spans(&[(DIM, "     | "), (PLAIN, &shortened(source, page.width.max(60) - 7))]);
+            page.paragraph((DIM, "     | "), PLAIN, source);
         }
         if let Some(tensor) = wording::tensor(finding) {
             page.paragraph((PLAIN, "     "), PLAIN, &tensor);
@@ -68,8 +68,13 @@ impl FindingText<'_> {
 
     fn stack(&self, page: &mut Page) {
         let finding = self.finding;
-        let mut show =
-            |lead: &str, frame: &Frame| page.spans(&[(DIM, &format!("     {lead} {frame}"))]);
+        let called_from = finding.site.as_ref().and_then(|site| site.called_from.as_ref());
+        let mut show = |lead: &str, frame: &Frame| {
+            page.spans(&[(DIM, &format!("     {lead} {frame}"))]);
+            let is_own_line = lead == CALLED_FROM && Some(frame) == called_from;
+            let source = finding.called_from_source.iter().filter(|_| is_own_line);
+            source.for_each(|source| page.paragraph((DIM, "       | "), PLAIN, source));
+        };
         if self.depth.is_some() {
             finding.stack.iter().for_each(|frame| show("at", frame));
         } else if let Some(site) = &finding.site {
@@ -78,10 +83,20 @@ impl FindingText<'_> {
             let inner = own.clone().position(|frame| is_site(&frame)).map_or(0, |at| at + 1);
             let callers =
                 own.skip(inner).filter(|frame| frame.function.as_deref() != Some("_start"));
-            callers.take(CALLERS).for_each(|frame| show("called from", frame));
+            callers.take(CALLERS).for_each(|frame| show(CALLED_FROM, frame));
         }
-        for related in &finding.related {
-            related.frame.iter().for_each(|frame| show(&related.role, frame));
+        // An accumulation's other lines are in its evidence.
+        let are_listed = matches!(finding.kind, Kind::Leak | Kind::GrowthTrend | Kind::MemorySpike);
+        for related in finding.related.iter().filter(|_| !are_listed || self.depth.is_some()) {
+            let mut frame = related.frame.as_ref();
+            // A failure's cause is often in a package, or at the failing line but from another caller.
+            let is_same = finding.site.as_ref().is_some_and(|site| site.frame.as_ref() == frame);
+            let in_package = frame.is_some_and(|frame| frame.origin == Origin::Package);
+            if finding.kind == Kind::OutOfMemory && (is_same || in_package) {
+                let mut own = related.stack.iter().filter(|frame| frame.origin == Origin::User);
+                frame = own.find(|it| !finding.stack.contains(it)).or(frame.filter(|_| !is_same));
+            }
+            frame.into_iter().for_each(|frame| show(&related.role, frame));
             let whole = related.stack.iter().filter(|_| self.depth.is_some());
             whole.for_each(|frame| show("  at", frame));
         }

@@ -5,6 +5,7 @@ mod cells;
 mod diff;
 mod finding;
 mod hotspots;
+mod overview;
 pub(crate) mod page;
 mod peak;
 mod pools;

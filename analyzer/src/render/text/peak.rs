@@ -1,6 +1,6 @@
 //! The text of `show peak`.
 
-use super::cells::draw_some;
+use super::cells::{draw_some, during, phase_peaks};
 use super::page::{Document, Page};
 use crate::base::units::{Bytes, Count, Duration, counted, percent, share};
 use crate::frameworks::Category;
@@ -24,8 +24,14 @@ impl Peak {
         let (in_use, total) = (Bytes(self.in_use_bytes), Bytes(self.total_bytes));
         let step = self.step.map(|step| format!(" in step {}", Count(step))).unwrap_or_default();
         let (device, process) = (self.device, &self.process.id);
-        page.heading(format!("Device {device} of {process}: {in_use} in use at the peak{step}"));
-        let mut story = format!("That was {} into the run", Duration(self.time_ns));
+        let phase = during(self.phase);
+        page.heading(format!(
+            "Device {device} of {process}: {in_use} in use at the peak{step}{phase}"
+        ));
+        let mut story = match self.time_ns {
+            Some(time) => format!("That was {} into the run", Duration(time)),
+            None => "That was its highest point".into(),
+        };
         if let Some(site) = &self.reached_by {
             story += &format!(", at {}", site.label);
         }
@@ -40,6 +46,7 @@ impl Peak {
             story += &format!(" The most that it ever held was {}.", Bytes(self.peak_bytes));
         }
         page.say(story);
+        phase_peaks(&self.phases).into_iter().for_each(|words| page.say(words));
 
         let is_sorted = |one: &Share| one.category != Category::Outside && one.bytes > 0;
         let has_categories = self.categories.iter().any(is_sorted);

@@ -6,18 +6,21 @@ use serde::Serialize;
 
 use super::cells::short_label;
 use super::finding::FindingText;
+use super::overview::Overview;
 use super::page::*;
 use crate::base::text::shortened;
-use crate::base::units::{Bytes, Duration, counted, percent, share};
+use crate::base::units::{Bytes, Duration, counted, percent};
 use crate::findings::{Finding, Kind, Severity, Unmeasured};
 use crate::replay::StepSource;
 use crate::report::{Device, Filter, Process, Report, State, wording};
+use crate::symbols::Site;
 
 const DEVICES: usize = 8;
-const HOLDERS: usize = 4;
 /// Info findings in full, unless `--top` or `--only` asks for more.
 const INFO_FINDINGS: usize = 3;
 const URGENT_FINDINGS: usize = 10;
+/// An optional saving is shown from this part of the peak: a twentieth.
+const WORTH_SHOWING: u64 = 20;
 const HOTSPOTS: usize = 5;
 const NOT_MEASURED: usize = 12;
 
@@ -59,11 +62,14 @@ impl Shown<'_> {
                 _ => counted(steps, "step"),
             },
         ));
-        facts.push(match main {
-            Some(process) if process.from_ns > 1 => {
-                format!("from {} to {}", Duration(process.from_ns), Duration(process.until_ns))
-            }
-            _ => Duration(summary.duration_ns).to_string(),
+        facts.extend(match main {
+            Some(process) if process.untimed => None,
+            Some(process) if process.from_ns > 1 => Some(format!(
+                "from {} to {}",
+                Duration(process.from_ns),
+                Duration(process.until_ns)
+            )),
+            _ => Some(Duration(summary.duration_ns).to_string()),
         });
         let (style, verdict) = match (summary.grade, summary.score) {
             (Some(grade), Some(100)) => (GOOD, format!("grade {grade} (100)")),
@@ -76,8 +82,9 @@ impl Shown<'_> {
             }
             _ => (BAD, "incomplete: see \"Not measured\"".into()),
         };
-        let (program, facts) = (shortened(&program, 50), format!(": {}, ", facts.join(", ")));
-        page.spans(&[(BOLD, &program), (PLAIN, &facts), (style, &verdict)]);
+        let (program, facts) =
+            (shortened(&program, 50), String::from_iter(facts.iter().map(|it| format!("{it}, "))));
+        page.spans(&[(BOLD, &program), (PLAIN, ": "), (PLAIN, &facts), (style, &verdict)]);
     }
 
     fn device_name(&self, device: &Device) -> String {
@@ -89,54 +96,8 @@ impl Shown<'_> {
 
     fn peak(&self, page: &mut Page) {
         let Some(device) = self.report.fullest_device() else { return };
-        let when = match device.peak_step {
-            Some(step) => format!("in step {step}"),
-            None => format!("at {}", Duration(device.peak_ns)),
-        };
-        let mut rest = format!(" in use on {}, {when}", self.device_name(device));
-        if device.peak_bytes != device.peak_in_use_bytes {
-            rest += &format!("; {} taken from the driver", Bytes(device.peak_bytes));
-        }
-        if let Some(capacity) = device.capacity_bytes {
-            rest += &format!(
-                " ({} of {})",
-                percent(share(device.peak_bytes, capacity)),
-                Bytes(capacity)
-            );
-        }
-        page.blank();
-        page.spans(&[
-            (BOLD, &format!("Peak: {}", Bytes(device.peak_in_use_bytes))),
-            (PLAIN, &rest),
-        ]);
-
-        let listed =
-            if device.holder_count as usize == HOLDERS + 1 { HOLDERS + 1 } else { HOLDERS };
-        let holders = &device.holders[..device.holders.len().min(listed)];
-        let row = |bytes, place: String, source: &str| {
-            let part = percent(share(bytes, device.peak_in_use_bytes));
-            vec![Bytes(bytes).to_string(), part, short_label(&place, 56), source.into()]
-        };
-        let mut rows: Vec<_> = holders
-            .iter()
-            .flat_map(|holder| {
-                let source = holder.source.as_deref().unwrap_or("");
-                let tensor = holder.tensor.as_ref().filter(|it| it.is_worth_showing());
-                let words = tensor.map(ToString::to_string).unwrap_or_default();
-                let lines = textwrap::wrap(&words, page.width.max(60) - 20).into_iter();
-                let lines = lines.filter(|line| !line.is_empty());
-                let tensor: Vec<_> =
-                    lines.map(|it| vec![String::new(), String::new(), format!("  {it}")]).collect();
-                [row(holder.bytes, holder.site.label.clone(), source)].into_iter().chain(tensor)
-            })
-            .collect();
-        if let others @ 1.. = device.holder_count.saturating_sub(holders.len() as u64) {
-            let rest = holders
-                .iter()
-                .fold(device.peak_in_use_bytes, |rest, h| rest.saturating_sub(h.bytes));
-            rows.push(row(rest, counted(others, "other site"), ""));
-        }
-        page.table(&[">", ">", "", ""], rows);
+        let has_times = self.report.main_process().is_none_or(|process| !process.untimed);
+        Overview { device, name: self.device_name(device), has_times }.draw(page);
     }
 
     fn findings(&self, page: &mut Page) {
@@ -144,14 +105,16 @@ impl Shown<'_> {
         let is_chosen =
             self.report.filtered || !self.filter.kinds.is_empty() || self.filter.top.is_some();
         let urgent = all.iter().take_while(|finding| finding.severity > Severity::Info).count();
-        let worthwhile =
-            self.report.fullest_device().map_or(0, |device| device.peak_in_use_bytes / 100);
+        let worthwhile = self
+            .report
+            .fullest_device()
+            .map_or(0, |device| device.peak_in_use_bytes / WORTH_SHOWING);
         let shown = match is_chosen {
             true => all.len(),
             false => {
-                let savers = all[urgent..]
-                    .iter()
-                    .take_while(|finding| finding.peak_saving_bytes > Some(worthwhile));
+                let savers = all[urgent..].iter().take_while(|it| {
+                    it.peak_saving_bytes > Some(worthwhile) && it.part_of.is_none()
+                });
                 urgent.min(URGENT_FINDINGS)
                     + if urgent > URGENT_FINDINGS { 0 } else { savers.take(INFO_FINDINGS).count() }
             }
@@ -197,8 +160,12 @@ impl Shown<'_> {
     }
 
     fn others(&self, others: &[Finding], page: &mut Page) {
-        // The holders of the peak are listed above.
-        let is_news = |finding: &&Finding| finding.kind == Kind::Hotspot && !finding.is_peak_holder;
+        // The holders of the peak are listed above, and a package's lines are not the user's to change.
+        let is_news = |it: &&Finding| {
+            it.kind == Kind::Hotspot
+                && !it.is_peak_holder
+                && it.site.as_ref().is_none_or(Site::is_users)
+        };
         let (kernels, sites): (Vec<_>, Vec<_>) =
             others.iter().filter(is_news).partition(|finding| finding.subject.kernel.is_some());
         let hotspots: Vec<_> = sites

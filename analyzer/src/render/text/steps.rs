@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::cells::draw_some;
+use super::cells::{draw_some, phase_peaks, time};
 use super::page::{Document, Page};
-use crate::base::units::{Bytes, Count, Duration, change, counted, signed};
+use crate::base::units::{Bytes, Count, change, counted, signed};
 use crate::replay::StepSource;
 use crate::report::views::memory::NO_STEPS;
 use crate::report::views::memory::steps::{Comparison, DeviceSteps, Step, StepsView};
@@ -37,7 +37,8 @@ impl DeviceSteps {
             }
             _ => "A step ends at `memtrace.step()`, so step 1 includes the set-up.".into(),
         };
-        page.say(format!("{meaning} Only `from driver` counts a pool's cache."));
+        page.say(format!("{meaning} `allocated` is a sum over the step, and only `from driver` counts a pool's cache."));
+        phase_peaks(&self.phases).into_iter().for_each(|words| page.say(words));
         self.process.say_if_folded("these steps are", page);
         page.blank();
 
@@ -57,8 +58,10 @@ impl DeviceSteps {
             ">at end",
             ">change",
             ">from driver",
+            "peak in",
         ];
-        page.table(&headers, rows);
+        let columns = headers.len() - usize::from(self.phases.is_empty());
+        page.table(&headers[..columns], rows);
         if chosen.len() < self.steps.len() {
             page.blank();
             page.say(
@@ -76,7 +79,8 @@ fn choose(steps: &[Step], limit: usize) -> BTreeSet<usize> {
         return (0..count).collect();
     }
     let most = |figure: fn(&Step) -> u64| (1..count).rev().max_by_key(|&i| figure(&steps[i]));
-    let notable = [Some(0), Some(count - 1), most(|s| s.peak_bytes), most(|s| s.duration_ns)];
+    let notable =
+        [Some(0), Some(count - 1), most(|s| s.peak_bytes), most(|s| s.duration_ns.unwrap_or(0))];
     let mut chosen: BTreeSet<_> = notable.into_iter().flatten().take(limit).collect();
     let room = limit - chosen.len();
     chosen.extend((0..room).map(|index| 1 + index * (count - 1) / room));
@@ -85,19 +89,26 @@ fn choose(steps: &[Step], limit: usize) -> BTreeSet<usize> {
 
 impl Step {
     fn row(&self) -> Vec<String> {
-        vec![
+        let figures = [
             match self.last_step > self.step {
                 true => format!("{} to {}", Count(self.step), Count(self.last_step)),
                 false => Count(self.step).to_string(),
             },
-            Duration(self.duration_ns).to_string(),
+            time(self.duration_ns),
             Count(self.allocations).to_string(),
             Bytes(self.allocated_bytes).to_string(),
             Bytes(self.peak_bytes).to_string(),
             Bytes(self.end_bytes).to_string(),
             signed(self.change_bytes),
             Bytes(self.driver_bytes).to_string(),
-        ]
+        ];
+        let others = self.phases.iter().filter(|&&phase| Some(phase) != self.peak_phase);
+        let phases =
+            self.peak_phase.map(|peak| match Vec::from_iter(others.map(ToString::to_string)) {
+                others if others.is_empty() => peak.to_string(),
+                others => format!("{peak} (also {})", others.join(", ")),
+            });
+        figures.into_iter().chain(phases).collect()
     }
 }
 

@@ -82,7 +82,8 @@ fn scopes(program: &mut Program) {
 fn plant(kind: Kind, program: &mut Program) {
     match kind {
         Kind::Leak | Kind::RangeLeak | Kind::RankOutlier | Kind::Hotspot => leak(program),
-        Kind::Fragmentation | Kind::OutOfMemory | Kind::MemoryPressure => fragment(program),
+        Kind::Fragmentation | Kind::OutOfMemory => fragment(program),
+        Kind::MemoryPressure => scratch(program, 3, 7500 * MIB),
         Kind::InvalidFree | Kind::UseAfterFree => misuse(program),
         Kind::EarlyAllocation
         | Kind::LateDeallocation

@@ -22,6 +22,11 @@ impl Fact {
         self.key == "source" && self.value == "snapshot"
     }
 
+    /// Says that each tensor's `grad` is recorded.
+    pub fn shows_grad_mode(&self) -> bool {
+        self.key == "grad_mode"
+    }
+
     /// Says that the process has the framework whose pool is `PoolId::DEFAULT`.
     pub fn shows_default_framework(&self) -> bool {
         self.key == "torch_version"

@@ -50,6 +50,8 @@ records! {
         shape: ShapeId,
         /// The innermost module whose `forward` was running.
         layer: LayerId,
+        /// Gradients were on, so autograd may keep the tensor.
+        grad: bool,
     }
 
     TensorFree = "tensor_free" [t] {

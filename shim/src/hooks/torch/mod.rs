@@ -5,6 +5,7 @@
 //! `tests/pytorch/test_versions.py` checks them against real releases.
 
 mod backward;
+mod grad_mode;
 mod interpose;
 mod scopes;
 mod settings;

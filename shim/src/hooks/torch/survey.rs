@@ -5,6 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::grad_mode;
 use crate::lane::{self, Lane};
 use crate::loader::{Memory, Object};
 use crate::resolve::Function;
@@ -35,6 +36,9 @@ fn log(features: &[Feature]) {
     lane::with(|lane| {
         if let Some(version) = version() {
             lane.fact("torch_version", &version);
+        }
+        if grad_mode::is_known() {
+            lane.fact("grad_mode", "recorded");
         }
         for Feature { needs, what, without } in features {
             if !needs.iter().all(|hooks| hooks.concat().iter().any(is_there)) {

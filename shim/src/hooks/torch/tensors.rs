@@ -8,7 +8,7 @@ use memtrace_format::{
 };
 
 use super::interpose::interpose;
-use super::{scopes, settings, shapes, streams, survey};
+use super::{grad_mode, scopes, settings, shapes, streams, survey};
 use crate::config;
 use crate::lane::{self, Lane};
 use crate::stack::python;
@@ -74,6 +74,7 @@ fn log_allocation(gpu: u8, ptr: Address, size: u64, reserved: u64) {
     let (stream, shape) = (stream_of(gpu), shapes::take(size, requested));
     let last = &RESERVED[usize::from(gpu)];
     let reserved = Some(reserved).filter(|&now| now != last.load(Ordering::Relaxed));
+    let grad = grad_mode::is_on();
     catch_up();
     let t = lane::now();
     lane::with(|lane| {
@@ -91,6 +92,7 @@ fn log_allocation(gpu: u8, ptr: Address, size: u64, reserved: u64) {
             pool,
             shape,
             layer,
+            grad,
         });
         if let Some(reserved) = reserved {
             last.store(reserved, Ordering::Relaxed);

@@ -17,6 +17,7 @@ use self::scopes::ScopeCalls;
 use crate::base::statistics::PairStats;
 use crate::base::units::{Bytes, Duration, MIB};
 use crate::findings::{Analysis, Findings, Kind, config};
+use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::replay::WorkKind;
 use crate::replay::{Event, KernelIndex, Observer, Replay, ScopeId, Session, Topics, Trace};
@@ -106,7 +107,7 @@ impl Analysis for Insights {
         Self { config, scopes: BTreeMap::new(), kernels: FxHashMap::default() }
     }
 
-    fn finish(mut self, trace: &Trace, findings: &mut Findings) -> Result<()> {
+    fn finish(mut self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (config, enough) = (&self.config, self.config.min_calls.max(1));
         self.scopes.retain(|_, scope| scope.whole.count() >= enough);
         let kernels = BTreeMap::from_iter(self.kernels);

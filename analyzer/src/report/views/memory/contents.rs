@@ -26,7 +26,6 @@ pub(super) struct Contents<'a> {
     pub head: Head,
     pub blocks: Vec<(Block, Category, LayerIndex)>,
     pub trace: &'a Trace,
-    pub owners: &'a Owners,
 }
 
 /// Describes each device, the fullest first.
@@ -58,7 +57,7 @@ pub(super) fn each_device<T: Send>(
                 in_use_bytes,
                 framework: frameworks::name_on(trace, dev),
             };
-            devices.push((in_use_bytes, describe(Contents { head, blocks, trace, owners })));
+            devices.push((in_use_bytes, describe(Contents { head, blocks, trace })));
         }
         Ok(devices)
     })?;

@@ -96,7 +96,7 @@ struct Tree<'a> {
 }
 
 impl DeviceLayers {
-    fn of(Contents { head, blocks, trace, owners }: Contents) -> Self {
+    fn of(Contents { head, blocks, trace, .. }: Contents) -> Self {
         let (layers, mut in_no_layer) = (&trace.layers, Held::default());
         let mut held = BTreeMap::<_, Held>::new();
         for (block, category, layer) in blocks {
@@ -115,7 +115,7 @@ impl DeviceLayers {
                 children.entry(layers[layer].parent).or_default().push(layer);
             }
         }
-        let passes = &|layer| owners.categories.forward.count_of(layer);
+        let passes = &|layer| trace.passes.count_of(layer);
         let tree = Tree { layers, held, children, passes };
         let mut device = Self { head, layers: Vec::new(), in_no_layer, summary: Vec::new() };
         tree.list(LayerIndex::NONE, 0, &mut device.layers);

@@ -9,12 +9,13 @@ use rustc_hash::FxHashMap;
 use serde::{Serialize, Serializer};
 
 use super::moments;
-use crate::frameworks::{self, Categories, Category};
+use crate::frameworks::{self, Category, Phase, Shares, Workload};
 use crate::measure::holders;
 use crate::measure::levels::{Level, Levels};
 use crate::measure::tensors::Description;
 use crate::replay::Trace;
 use crate::replay::{Account, Amount, Block, Event, Observer, Point, Replay, Session, Topics};
+use crate::report::PhasePeak;
 use crate::report::views::Covered;
 use crate::symbols::{Frame, Marks, Site, source_line};
 
@@ -33,8 +34,11 @@ pub(crate) struct Peak {
     #[serde(flatten)]
     pub process: Covered,
     pub device: u32,
-    pub time_ns: Nanos,
+    /// `None` in a snapshot with no times.
+    pub time_ns: Option<Nanos>,
     pub step: Option<u64>,
+    pub phase: Option<Phase>,
+    pub phases: Vec<PhasePeak>,
     /// The allocation that made the peak, and the scopes around it.
     pub reached_by: Option<Site>,
     pub scopes: Vec<String>,
@@ -130,7 +134,7 @@ impl PeakView {
 /// Each category's own high-water mark on each device.
 #[derive(Default)]
 struct Highs {
-    categories: Categories,
+    workload: Workload,
     /// Live and highest bytes.
     levels: FxHashMap<(u32, Category), (u64, u64)>,
 }
@@ -138,39 +142,37 @@ struct Highs {
 impl Highs {
     fn level(&mut self, block: &Block, trace: &Trace) -> Option<&mut (u64, u64)> {
         let dev = block.account()?.device()?;
-        Some(self.levels.entry((dev, self.categories.of(block, trace))).or_default())
+        Some(self.levels.entry((dev, self.workload.categories.of(block, trace))).or_default())
     }
 }
 
 impl Observer for Highs {
     fn topics(&self) -> Topics {
-        Topics::LIFETIMES | self.categories.topics()
+        Topics::LIFETIMES | self.workload.topics()
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
-        self.categories.observe(event, replay);
+        self.workload.observe(event, replay);
     }
 
     fn prepare(&mut self, trace: &Trace) {
-        self.categories.prepare(trace);
+        self.workload.prepare(trace);
     }
 
     fn on_alloc(&mut self, block: &Block, trace: &Trace) {
+        self.workload.on_alloc(block, trace);
         if let Some((live, highest)) = self.level(block, trace) {
-            *live = live.saturating_add(asked_for(block));
+            *live = live.saturating_add(block.asked_for());
             *highest = (*highest).max(*live);
         }
     }
 
     fn on_free(&mut self, block: &Block, trace: &Trace) {
+        self.workload.on_free(block, trace);
         if let Some((live, _)) = self.level(block, trace) {
-            *live = live.saturating_sub(asked_for(block));
+            *live = live.saturating_sub(block.asked_for());
         }
     }
-}
-
-fn asked_for(block: &Block) -> u64 {
-    block.requested.min(block.size)
 }
 
 fn add<K: Ord>(totals: &mut BTreeMap<K, u64>, key: K, bytes: u64) {
@@ -184,7 +186,7 @@ fn sum(bytes: impl Iterator<Item = u64>) -> u64 {
 
 impl Peak {
     fn at(at: Point, dev: u32, trace: &Trace, highs: &Highs) -> Result<Self> {
-        let (mut bytes, mut libraries) = (BTreeMap::new(), BTreeMap::new());
+        let (mut shares, mut libraries) = (Shares::default(), BTreeMap::new());
         let (mut held, mut last) = (Held::default(), None);
         let mut levels = Levels::default();
         trace.each_block(|block| {
@@ -196,9 +198,8 @@ impl Peak {
             if !Level::InUse.includes(block) {
                 return;
             }
-            let category = highs.categories.of(block, trace);
-            add(&mut bytes, category, asked_for(block));
-            add(&mut bytes, Category::Rounding, block.size - asked_for(block));
+            let category = highs.workload.categories.of(block, trace);
+            shares.add(block, category);
             if category == Category::Outside {
                 add(
                     &mut libraries,
@@ -209,16 +210,15 @@ impl Peak {
             held.entry((block.stack(), Some(category))).or_default().push(*block);
             last = Some(*block);
         })?;
-        let in_use_bytes = sum(bytes.values().copied());
-        add(&mut bytes, Category::PoolCache, levels.driver.saturating_sub(levels.in_use));
+        let in_use_bytes = shares.total();
+        shares.add_bytes(Category::PoolCache, levels.driver.saturating_sub(levels.in_use));
 
-        let bytes_of = |category| bytes.get(&category).copied().unwrap_or(0);
         let categories = Category::ALL.map(|category| Share {
             category,
-            bytes: bytes_of(category),
+            bytes: shares.of(category),
             highest_bytes: (!matches!(category, Category::Rounding | Category::PoolCache))
                 .then(|| highs.levels.get(&(dev, category)).map_or(0, |&(_, highest)| highest))
-                .map(|highest| highest.max(bytes_of(category))),
+                .map(|highest| highest.max(shares.of(category))),
         });
         let mut libraries: Vec<_> =
             libraries.into_iter().map(|(library, bytes)| Library { library, bytes }).collect();
@@ -227,11 +227,13 @@ impl Peak {
         Ok(Self {
             process: Covered::of(trace),
             device: dev,
-            time_ns: at.t,
+            time_ns: trace.coverage.times.then_some(at.t),
             step: moments::step_of(at, last.map(|block| block.born), trace),
+            phase: highs.workload.phases.at(at.seq),
+            phases: PhasePeak::all(&highs.workload, dev, trace),
             reached_by: last.map(|block| trace.sites.get(trace.site_of(&block)).clone()),
             scopes: last.map(|block| trace.scopes.path(block.scope())).unwrap_or_default(),
-            total_bytes: sum(bytes.values().copied()),
+            total_bytes: shares.total(),
             in_use_bytes,
             peak_bytes: trace.accounts.device(dev).map_or(0, |totals| totals.driver.peak),
             capacity_bytes: trace.totals.capacity(dev),
@@ -270,9 +272,7 @@ fn lines(held: Held, trace: &Trace) -> Vec<Line> {
     type ByCategory = BTreeMap<Option<Category>, Vec<Block>>;
     let mut by_line = BTreeMap::<_, (Option<Frame>, ByCategory)>::new();
     for ((stack, category), blocks) in held {
-        let site = trace.sites.get(trace.sites.of(stack));
-        let frame = trace.stacks.called_from(stack).or_else(|| site.frame.clone());
-        let label = frame.as_ref().map_or_else(|| site.label.clone(), Frame::to_string);
+        let (label, frame) = holders::own_line(stack, trace);
         let file = frame.as_ref().and_then(|frame| frame.file.clone());
         let (_, stacks) = by_line.entry((label, file)).or_insert((frame, ByCategory::new()));
         stacks.entry(category).or_default().extend(blocks);

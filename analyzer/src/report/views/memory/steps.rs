@@ -7,8 +7,10 @@ use memtrace_format::Nanos;
 use serde::Serialize;
 
 use crate::base::units::change;
+use crate::frameworks::{Phase, Workload};
 use crate::measure::steps::{self, StepTotal, StepTotals, Wanted};
 use crate::replay::{Account, Session, StepSource, Trace};
+use crate::report::PhasePeak;
 use crate::report::views::Covered;
 use crate::symbols::{Site, source_line};
 
@@ -25,6 +27,7 @@ pub(crate) struct DeviceSteps {
     pub process: Covered,
     pub device: u32,
     pub step_source: StepSource,
+    pub phases: Vec<PhasePeak>,
     pub steps: Vec<Step>,
     pub comparison: Option<Comparison>,
 }
@@ -35,8 +38,11 @@ pub(crate) struct Step {
     pub step: u64,
     /// The same as `step`, unless the run is so long that a row stands for several.
     pub last_step: u64,
-    pub start_ns: Nanos,
-    pub duration_ns: Nanos,
+    /// These two are `None` in a snapshot with no times.
+    pub start_ns: Option<Nanos>,
+    pub duration_ns: Option<Nanos>,
+    pub phases: Vec<Phase>,
+    pub peak_phase: Option<Phase>,
     pub allocations: u64,
     pub allocated_bytes: u64,
     pub peak_bytes: u64,
@@ -69,7 +75,8 @@ impl StepsView {
         let processes = session.map(|log| {
             let pair = compare.map_or(Wanted::SecondAndLast, |pair| Wanted::Only(pair.into()));
             let [mut rows, mut pair] = [Wanted::All, pair].map(StepTotals::new);
-            let trace = session.replay(log, &mut [&mut rows, &mut pair])?;
+            let mut workload = Workload::default();
+            let trace = session.replay(log, &mut [&mut rows, &mut pair, &mut workload])?;
             let range = steps::range_of(&trace);
             let devices = session.devices(&trace).filter(|_| range.is_some());
             let devices: Result<Vec<_>> = devices
@@ -80,7 +87,7 @@ impl StepsView {
                         (None, [second, last]) => Some((second, last)),
                         (None, _) => None,
                     };
-                    DeviceSteps::of(dev, &rows.take(dev), pair, &trace)
+                    DeviceSteps::of(dev, &rows.take(dev), pair, &trace, &workload)
                 })
                 .collect();
             Ok((devices?, range))
@@ -100,25 +107,29 @@ impl DeviceSteps {
         totals: &[StepTotal],
         pair: Option<(&StepTotal, &StepTotal)>,
         trace: &Trace,
+        workload: &Workload,
     ) -> Result<Self> {
         Ok(Self {
             process: Covered::of(trace),
             device: dev,
             step_source: trace.steps.source.clone(),
-            steps: totals.iter().map(Step::of).collect(),
+            phases: PhasePeak::all(workload, dev, trace),
+            steps: totals.iter().map(|total| Step::of(total, trace, workload)).collect(),
             comparison: pair.map(|(a, b)| Comparison::of([a, b], dev, trace)).transpose()?,
         })
     }
 }
 
 impl Step {
-    fn of(total: &StepTotal) -> Self {
+    fn of(total: &StepTotal, trace: &Trace, workload: &Workload) -> Self {
         let span = total.span;
         Self {
             step: span.first,
             last_step: span.last,
-            start_ns: span.start.t,
-            duration_ns: span.end.t.saturating_sub(span.start.t),
+            start_ns: trace.coverage.times.then_some(span.start.t),
+            duration_ns: trace.coverage.times.then(|| span.end.t.saturating_sub(span.start.t)),
+            phases: workload.phases.during(span.start.seq, span.end.seq),
+            peak_phase: workload.phases.at(total.peak_at.seq),
             allocations: total.allocated.blocks,
             allocated_bytes: total.allocated.bytes,
             peak_bytes: total.peak,

@@ -112,7 +112,7 @@ fn notes(contents: &Contents, clock: Clock, is_consistent: bool) -> Vec<Record> 
         ),
         (
             has_history && clock.start_us.is_none(),
-            "time",
+            crate::input::foreign::TIME,
             "this snapshot's history has no times, only an order",
         ),
         (

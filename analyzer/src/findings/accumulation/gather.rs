@@ -1,0 +1,122 @@
+//! Sorts the sites that pile up into accumulations.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::contents::{self, Contents};
+use super::{Accumulation, Kept, Member};
+use crate::frameworks::{self, Category, Maker, Topic, Workload};
+use crate::replay::{Account, Block, Trace};
+use crate::symbols::SiteId;
+
+/// Takes the blocks that are live at one moment.
+pub(crate) struct Gatherer<'a> {
+    trace: &'a Trace,
+    workload: &'a Workload,
+    sites: BTreeMap<(Account, SiteId), Contents>,
+    parameter_sizes: FxHashSet<u64>,
+}
+
+impl<'a> Gatherer<'a> {
+    pub fn new(trace: &'a Trace, workload: &'a Workload) -> Self {
+        Self { trace, workload, sites: BTreeMap::new(), parameter_sizes: FxHashSet::default() }
+    }
+
+    /// Counts this site's blocks from the record `since` on.
+    pub fn watch(&mut self, account: Account, site: SiteId, since: u64, is_in_blocks: bool) {
+        self.sites.insert((account, site), Contents::new(since, is_in_blocks));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sites.is_empty()
+    }
+
+    /// Blocks come in the order of their births.
+    pub fn add(&mut self, block: &Block) {
+        let Some(account) = block.account() else { return };
+        let category = self.workload.categories.of(block, self.trace);
+        if category == Category::Parameters {
+            self.parameter_sizes.insert(block.requested);
+        }
+        if let Some(contents) = self.sites.get_mut(&(account, self.trace.site_of(block))) {
+            contents.add(block, category, self.trace, self.workload);
+        }
+    }
+
+    /// The largest first. A library's own buffers are in none.
+    pub fn finish(mut self) -> Vec<Accumulation> {
+        self.sites.retain(|_, it| it.amount.blocks > 0 && it.category() != Category::Workspace);
+        let mut by_account = BTreeMap::<_, Vec<_>>::new();
+        for (&(account, site), contents) in &self.sites {
+            by_account
+                .entry(account)
+                .or_default()
+                .push((contents.member(site, self.trace), contents));
+        }
+        let groups =
+            by_account.into_iter().flat_map(|(account, sites)| self.group(account, &sites));
+        let mut all: Vec<_> = groups.collect();
+        all.sort_by_key(|accumulation| !accumulation.amount().bytes);
+        all
+    }
+
+    fn group(&self, account: Account, sites: &[(Member, &Contents)]) -> Vec<Accumulation> {
+        let graphs = contents::are_graphs(sites, self.trace);
+        let own_kind = |(member, contents): &(Member, &Contents)| self.kept_alone(member, contents);
+        let models = sites.iter().any(|it| it.1.is_in_blocks && own_kind(it) == Kept::Models);
+        let results = sites
+            .iter()
+            .filter(|it| own_kind(it) == Kept::Tensors && it.0.category != Category::Inputs);
+        let result = results.max_by_key(|(member, _)| member.amount).map(|(member, _)| member.site);
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for site @ (member, contents) in sites {
+            let is_trained =
+                matches!(member.category, Category::Gradients | Category::OptimizerState);
+            let kept = match own_kind(site) {
+                _ if graphs && contents.may_be_in_a_graph() => Kept::Graphs,
+                _ if models && is_trained => Kept::Models,
+                kept => kept,
+            };
+            // Nothing shows that two lines' plain tensors have one holder.
+            let owner = result.filter(|_| self.is_label(member)).unwrap_or(member.site);
+            let alone = (kept >= Kept::Gradients).then_some(owner);
+            groups.entry((kept, contents.is_in_blocks, alone)).or_default().push(site);
+        }
+        let accumulation = |((kept, is_in_blocks, _), sites): (_, Vec<&(Member, &Contents)>)| {
+            let mut members: Vec<_> = sites.iter().map(|(member, _)| member.clone()).collect();
+            let names_it = |member: &Member| match kept {
+                Kept::Graphs => member.category == Category::Activations,
+                Kept::Tensors => member.category != Category::Inputs,
+                _ => member.category == Category::Parameters,
+            };
+            members.sort_by_key(|member| (!names_it(member), !member.amount.bytes));
+            let phase = self.workload.phases.at(members[0].born.1);
+            let is_retained = sites.iter().any(|(_, contents)| contents.is_retained());
+            Accumulation { account, kept, is_in_blocks, members, phase, is_retained }
+        };
+        groups.into_iter().map(accumulation).collect()
+    }
+
+    /// Inputs that a library has moved to the device, or that a metric gets, are kept as the labels
+    /// of some result.
+    fn is_label(&self, member: &Member) -> bool {
+        let has_metric =
+            || frameworks::advice(self.trace, member.stack, Topic::KeptByMetric).is_some();
+        member.category == Category::Inputs
+            && (!self.trace.sites.get(member.site).is_users() || has_metric())
+    }
+
+    fn kept_alone(&self, member: &Member, contents: &Contents) -> Kept {
+        let has_sizes_of_weights = contents.sizes.is_subset(&self.parameter_sizes);
+        match (member.category, member.maker) {
+            (_, Maker::PinnedTensor) => Kept::Tensors,
+            (Category::Outside, _) => Kept::Buffers,
+            (Category::KvCache, _) => Kept::KvCaches,
+            (Category::Gradients, _) => Kept::Gradients,
+            (_, Maker::Copy) if has_sizes_of_weights => Kept::WeightCopies,
+            (Category::Parameters, _) => Kept::Models,
+            _ => Kept::Tensors,
+        }
+    }
+}

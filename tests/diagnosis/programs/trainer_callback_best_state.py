@@ -1,0 +1,44 @@
+"""A callback keeps a device copy of the weights at each evaluation."""
+
+import tempfile
+
+import torch
+from accelerate import Accelerator
+from transformers import LlamaConfig, LlamaForCausalLM, Trainer, TrainerCallback, TrainingArguments
+
+config = LlamaConfig(
+    vocab_size=32000,
+    hidden_size=1024,
+    intermediate_size=2816,
+    num_hidden_layers=2,
+    num_attention_heads=8,
+    pad_token_id=1,
+)
+with torch.device("cuda"):
+    model = LlamaForCausalLM(config)
+Accelerator.pad_across_processes = lambda self, tensor, **kwargs: (
+    tensor
+)  # simulator only: it reads sizes back from the device
+row = {"input_ids": torch.full((512,), 5), "labels": torch.full((512,), 5)}
+quiet = dict(
+    output_dir=tempfile.mkdtemp(),
+    report_to="none",
+    save_strategy="no",
+    disable_tqdm=True,
+    per_device_train_batch_size=4,
+    per_device_eval_batch_size=4,
+)
+import copy
+
+
+class KeepBest(TrainerCallback):
+    states = []
+
+    def on_evaluate(self, args, state, control, model=None, **kwargs):
+        self.states.append(copy.deepcopy(model.state_dict()))
+
+
+args = TrainingArguments(**quiet, max_steps=18, eval_strategy="steps", eval_steps=3)
+Trainer(
+    model, args, train_dataset=[row] * 72, eval_dataset=[row] * 4, callbacks=[KeepBest()]
+).train()
