@@ -16,7 +16,7 @@ SHAPES = {
 }
 
 
-def report(folder, gap, *, listed_as=PID, tenant=None, tenant_from=0, sampled=True):
+def report(folder, gap, *, listed_as=PID, tenant=None, tenant_from=0, sampled=True, each=()):
     """A minute's run on the second of two cards, which the process calls device 0."""
     total = 8192 * MIB
     records = [
@@ -38,6 +38,7 @@ def report(folder, gap, *, listed_as=PID, tenant=None, tenant_from=0, sampled=Tr
         if listed_as:
             samples[-1]["processes"] = processes
         if t:
+            records += [{**record, "t": t * SECOND} for record in each]
             records.append({"e": "reading", "t": t * SECOND, "free": total - used, "total": total})
     records += [
         {"e": "free", "t": 61 * SECOND, "ptr": "0x10000000"},
@@ -97,3 +98,11 @@ def test_a_card_that_a_tenant_fills_is_pressure_but_not_ours(tmp_path):
     assert (metrics["measured"], metrics["trend"]) == ("whole_device", "rising")
     assert metrics["above_critical_ns"] == 30 * SECOND
     assert "not this process's" in pressure["suggestions"][0]
+
+
+def test_a_drift_beside_a_handle_leak_is_no_second_warning(tmp_path):
+    turn = [{"e": "create"}, {"e": "launch", "ptrs": ["0x10000000"]}]
+    found = report(tmp_path, SHAPES["drift"], each=turn)
+    assert classes(found) == [("drift", "info")]
+    assert "handle_leak" in findings(found, "hidden_memory")[0]["suggestions"][0]
+    assert [line.split(":")[0] for line in warnings(found)] == ["warning handle_leak"]

@@ -2,7 +2,8 @@
 
 | Key | Meaning |
 |---|---|
-| `run`, `env`, `hip`, `status` | The program with its arguments, its variables, that it is for HIP, and its exit status. |
+| `run`, `env`, `status` | The program with its arguments, its variables, and its exit status. |
+| `hip` | It is a HIP program. |
 | `warnings`, `not_warned` | At most this many findings above info; none of these kinds. |
 | `first`, `cause` | The first warning's kind, and the failure's cause, is one of these. |
 | `line` | A warning's stack, or a related one, has the line with these words. |

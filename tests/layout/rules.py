@@ -6,7 +6,7 @@ from layout.imports import Crate, Module
 
 # Each may import only those before it.
 ANALYZER = "base input symbols replay measure frameworks findings report render record commands"
-FORMAT = "records collections memory fold"
+FORMAT = "records collections memory handles fold"
 
 
 def name(module: Module) -> str:

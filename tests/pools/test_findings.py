@@ -15,7 +15,7 @@ def test_the_fragmented_run_is_diagnosed(fragmented):
     report = fragmented.report()
     (oom,) = findings(report, "out_of_memory")
     (fragmentation,) = findings(report, "fragmentation")
-    assert oom["severity"] == fragmentation["severity"] == "critical"
+    assert (oom["severity"], fragmentation["part_of"]) == ("critical", "out_of_memory")
     assert oom["metrics"]["cause"] == "fragmentation"
     assert findings(report, "leak") == []
     assert "recent.append" in fragmentation["source"]
@@ -63,9 +63,9 @@ def test_the_request_and_the_leak_are_named_by_line(tight):
     assert oom["bytes"] == oom["metrics"]["holders"][0]["bytes"] == 1000 * MIB
     report = tight["leaking"].report()
     (oom,), (leak,) = findings(report, "out_of_memory"), findings(report, "leak")
-    assert leak["site"]["label"] in oom["suggestions"][0]
+    assert leak["site"]["label"] in oom["evidence"][0]
     (oom,) = findings(tight["leaking_fast"].report(), "out_of_memory")
-    assert f"cases.py:{line_of('# holds: fast')} " in oom["suggestions"][0]
+    assert f"cases.py:{line_of('# holds: fast')} " in oom["evidence"][0]
 
 
 @pytest.mark.parametrize("conf", ["", "=expandable_segments:True"])

@@ -28,15 +28,16 @@ def test_the_kept_validation_loss_ranks_first(run_case):
     first = case.report["findings"][0]
     assert first["kind"] == "leak"
     assert line_with(case.script, "val_losses.append") in lines_of(first)
-    assert abs(first["metrics"]["bytes_per_step"] - 8410112) <= 0.05 * 8410112
+    # Each graph, and the batch that it holds.
+    assert first["metrics"]["bytes_per_step"] == 8410112 + 2101760
     assert "torch.no_grad()" in first["suggestions"][0]
 
 
 def test_a_fragmented_pool_runs_out_of_memory_without_a_leak(run_case):
     case = run_case(WORKLOADS / "fragment_oom.py", env={"RIG_CAPACITY_MB": 1800}, status=1)
     case.assert_totals_match()
-    critical = {one["kind"] for one in case.report["findings"] if one["severity"] == "critical"}
-    assert critical == {"out_of_memory", "fragmentation"}
+    assert [one["kind"] for one in warnings(case.report)] == ["out_of_memory"]
+    assert findings(case.report, "fragmentation")[0]["part_of"] == "out_of_memory"
     assert findings(case.report, "leak") == []
 
 

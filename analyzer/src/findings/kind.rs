@@ -34,6 +34,7 @@ kinds! {
     EarlyAllocation = "early_allocation",
     Fragmentation = "fragmentation",
     GrowthTrend = "growth_trend",
+    HandleLeak = "handle_leak",
     HiddenMemory = "hidden_memory",
     #[default]
     Hotspot = "hotspot",

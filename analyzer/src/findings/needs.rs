@@ -26,6 +26,8 @@ pub(crate) enum Need {
     DriverCalls,
     /// Launches, copies and waits, if the program made any.
     Ops,
+    /// The making and the end of streams, events, graphs, modules and pools.
+    Handles,
     /// At least one launch.
     Launches,
     /// Launches that show which blocks they use.
@@ -44,11 +46,16 @@ impl Need {
         let (totals, is_snapshot) = (&trace.totals, trace.coverage.is_snapshot());
         let mut devices = trace.accounts.devices();
         match self {
-            Self::DriverCalls | Self::Ops | Self::Launches | Self::Uses if is_snapshot => {
+            Self::DriverCalls | Self::Handles | Self::Ops | Self::Launches | Self::Uses
+                if is_snapshot =>
+            {
                 Some("a snapshot holds only its framework's pool")
             }
             Self::Ops | Self::Launches | Self::Uses if !trace.coverage.ops => {
                 Some("MEMTRACE_EVENTS=memory leaves out launches and copies")
+            }
+            Self::Handles if !trace.coverage.handles => {
+                Some("the shim that wrote this log did not record handles")
             }
             Self::Launches | Self::Uses if totals.launches == 0 => {
                 Some("there are no kernel launches")

@@ -1,5 +1,7 @@
 //! The situations whose fix depends on the framework, and the fix where it has none of its own.
 
+use memtrace_format::HandleKind;
+
 use crate::base::units::Bytes;
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +35,12 @@ pub(crate) enum Situation<'a> {
     NeedlessFlush,
     /// A line empties it at every step.
     FlushEachStep,
+    /// The framework's objects that each own such a handle pile up.
+    KeptHandles {
+        kind: HandleKind,
+        /// Its compiler makes them, and not the program.
+        is_compiled: bool,
+    },
 }
 
 impl Situation<'_> {
@@ -48,6 +56,7 @@ impl Situation<'_> {
             Self::GraphPools => "Let graphs that never run at once share a pool, capture the largest first, or delete those that are no longer replayed.".into(),
             Self::PoolLimit(bytes) => format!("The driver was never asked: the pool stopped at {bytes} reserved. Raise or remove its limit."),
             Self::NeedlessFlush => "Remove that call: it gives no memory to the pool's own requests.".into(),
+            Self::KeptHandles { .. } => "Something keeps the object that owns each one. Drop it once its work is done, or make one before the loop and reuse it.".into(),
             Self::FlushEachStep => "The pool's cache is emptied here and refilled in the next step. Remove that call: it gives no memory to the pool's own requests.".into(),
         }
     }

@@ -92,6 +92,10 @@ impl Workload {
         self.categories.backward.cover(block.died.seq)
     }
 
+    pub fn is_read_by_backward(&self, block: &Block) -> bool {
+        block.last_use().is_some_and(|used| self.categories.backward.cover(used.seq))
+    }
+
     /// False if gradients were off when it was made.
     pub fn may_be_in_a_graph(&self, block: &Block, trace: &Trace) -> bool {
         !block.has(Flag::NoGrad) || trace.stacks.has_mark(block.stack(), Marks::COMPILED_GRAPH)

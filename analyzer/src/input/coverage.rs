@@ -8,6 +8,8 @@ pub(crate) struct Coverage {
     pub driver_calls: bool,
     /// Launches, copies and waits.
     pub ops: bool,
+    /// The making and the end of streams, events, graphs, modules and pools.
+    pub handles: bool,
     /// The device's own time for each op.
     pub device_times: bool,
     pub stacks: bool,
@@ -23,6 +25,7 @@ impl Coverage {
     pub const SNAPSHOT: Self = Self {
         driver_calls: false,
         ops: false,
+        handles: false,
         device_times: false,
         stacks: true,
         times: true,
@@ -34,6 +37,7 @@ impl Coverage {
         Self {
             driver_calls: true,
             ops: header.variable("MEMTRACE_EVENTS") != Some("memory"),
+            handles: header.handles,
             device_times: header.variable("MEMTRACE_GPU_TIME") == Some("1"),
             stacks: header.variable("MEMTRACE_STACKS") != Some("none"),
             times: true,

@@ -5,6 +5,7 @@
 pub(crate) mod card;
 pub(crate) mod counters;
 pub(crate) mod growth;
+pub(crate) mod handles;
 pub(crate) mod holders;
 pub(crate) mod levels;
 pub(crate) mod occupancy;

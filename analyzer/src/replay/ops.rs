@@ -140,6 +140,10 @@ impl Replay {
         if graph.as_ref().is_none_or(|graph| graph.blind) {
             self.ops.last_blind_launch = self.now();
         }
+        if graph.is_none() && self.fold.is_some() {
+            let why = "more graphs were live than a log of this MEMTRACE_MAX_SIZE can describe";
+            self.health.note("the work in some graph launches", why);
+        }
         if let Some(graph) = graph {
             for &id in &graph.kernels {
                 let kernel = self.kernels.index_of(id);

@@ -25,7 +25,12 @@ pub(crate) struct Program {
 impl Program {
     /// On a device of 8 GiB.
     pub fn new() -> Self {
-        let header = Header { pid: 7, program: "python train.py".into(), ..Header::default() };
+        let header = Header {
+            pid: 7,
+            program: "python train.py".into(),
+            handles: true,
+            ..Header::default()
+        };
         let (records, dev, stream, pool, lines, t) = Default::default();
         let mut program =
             Self { header, records, dev, stream, tid: 7, pool, lines, next_address: 1 << 40, t };
@@ -112,6 +117,17 @@ impl Program {
     pub fn set(&mut self, line: u32, dst: Address, size: u64) {
         let (stack, t, dev, stream) = (self.stack(line), self.tick(), self.dev, self.stream);
         self.push(Memset { t, stack, dev, stream, dst, size, ..Memset::default() });
+    }
+
+    pub fn create(&mut self, line: u32, kind: HandleKind) {
+        let (stack, t, dev) = (self.stack(line), self.tick(), self.dev);
+        self.push(Create { t, stack, dev, kind, ..Create::default() });
+    }
+
+    /// Destroys some of those that `line` created.
+    pub fn destroy(&mut self, line: u32, kind: HandleKind, count: u64) {
+        let (made_by, t, dev) = (self.stack(line), self.tick(), self.dev);
+        self.push(Destroy { t, made_by, dev, kind, handle: Handle(1), count });
     }
 
     pub fn scope(&mut self, source: ScopeSource, op: ScopeOp, name: &str) {

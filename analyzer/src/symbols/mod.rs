@@ -27,3 +27,4 @@ pub use sites::{Site, SiteId, Sites};
 pub(crate) use source::{source_from, source_line, source_mentions};
 pub use stacks::Stacks;
 pub(crate) use symbolizer::{Options, Symbolizer};
+pub(crate) use wrappers::Spot;

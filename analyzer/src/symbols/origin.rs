@@ -60,7 +60,7 @@ const RUST_FUNCTIONS: &[&str] = &[
 const API_FUNCTIONS: &[&str] = &[
     "Malloc", "Free", "Memcpy", "Memset", "MemPool", "MemPrefetch", "MemGetInfo", "HostAlloc",
     "HostMalloc", "HostFree", "HostRegister", "HostUnregister", "Launch", "ModuleLaunch", "Graph",
-    "Stream", "Event", "Device", "SetDevice", "Ipc",
+    "Stream", "Event", "Device", "SetDevice", "Ipc", "Library",
 ];
 
 /// Parts of the paths of library code that is compiled into a program.

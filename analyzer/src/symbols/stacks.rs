@@ -177,7 +177,7 @@ impl Stacks {
         self.stacks.get(&id).map_or(&[], |stack| &stack.locations)
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = StackId> {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = StackId> {
         self.stacks.keys().copied()
     }
 
@@ -249,7 +249,7 @@ impl Stacks {
     }
 
     /// The frames that may be a site, innermost first.
-    pub(super) fn outside_libraries(&self, id: StackId) -> impl Iterator<Item = &Frame> {
+    pub(crate) fn outside_libraries(&self, id: StackId) -> impl Iterator<Item = &Frame> {
         let may_be_outside = |&&number: &&u32| !matches!(self.code_at(number), Some(Code::Native { role, .. }) if *role != Role::Other);
         let mut stub: Option<&str> = None;
         let locations = self.locations_of(id).iter().filter(may_be_outside);

@@ -30,7 +30,7 @@ const MOST_FRAMES: usize = 16;
 
 /// What makes two frames the same place. A source line that was compiled twice is one place.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Spot<'a> {
+pub(crate) enum Spot<'a> {
     Line(&'a str, u32),
     Address(Option<&'a str>, Option<u64>, Option<&'a str>),
 }

@@ -5,6 +5,7 @@
 
 pub mod collections;
 pub mod fold;
+pub mod handles;
 pub mod launcher;
 pub mod memory;
 pub mod naming;

@@ -45,6 +45,7 @@ pub(super) fn describe() -> Header {
         program: std::env::current_exe().map(text).unwrap_or_default(),
         cwd: std::env::current_dir().map(text).unwrap_or_default(),
         env,
+        handles: true,
         ..Default::default()
     }
 }

@@ -21,7 +21,7 @@ optimizer = torch.optim.AdamW(model.parameters())
 
 
 def train(batch):
-    for step in range(10):
+    for _step in range(10):
         model(torch.randn(batch, 1024, 1024, device="cuda")).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()

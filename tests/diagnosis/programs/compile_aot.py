@@ -1,5 +1,7 @@
 """torch.compile; the backend is the first argument, aot_eager by default."""
 
+import sys
+
 import torch
 from torch import nn
 
@@ -16,12 +18,10 @@ def build():
         )
 
 
-import sys
-
 model = build()
 optimizer = torch.optim.AdamW(model.parameters())
 compiled = torch.compile(model, backend=(sys.argv[1:] or ["aot_eager"])[0])
-for step in range(10):
+for _step in range(10):
     loss = compiled(torch.randn(4096, 1024, device="cuda")).square().mean()
     loss.backward()
     optimizer.step()

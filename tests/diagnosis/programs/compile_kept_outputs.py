@@ -1,5 +1,7 @@
 """Outputs of a compiled model are kept for a metric; the backend is the first argument."""
 
+import sys
+
 import torch
 from torch import nn
 
@@ -16,13 +18,11 @@ def build():
         )
 
 
-import sys
-
 model = build()
 optimizer = torch.optim.AdamW(model.parameters())
 compiled = torch.compile(model, backend=(sys.argv[1:] or ["aot_eager"])[0])
 predictions = []
-for step in range(14):
+for _step in range(14):
     output = compiled(torch.randn(4096, 1024, device="cuda"))
     output.square().mean().backward()
     optimizer.step()

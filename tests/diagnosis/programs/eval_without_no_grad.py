@@ -18,14 +18,14 @@ def build():
 
 model = build()
 optimizer = torch.optim.AdamW(model.parameters())
-for epoch in range(4):
-    for step in range(6):
+for _epoch in range(4):
+    for _step in range(6):
         model(torch.randn(2048, 1024, device="cuda")).square().mean().backward()
         optimizer.step()
         optimizer.zero_grad()
     model.eval()
     total = 0
-    for step in range(10):
+    for _step in range(10):
         total += model(torch.randn(2048, 1024, device="cuda")).square().mean()
     print(float(total.detach()))
     model.train()

@@ -10,14 +10,14 @@ loader = DataLoader(
     TensorDataset(torch.zeros(256 * 12, 64), torch.zeros(256 * 12, dtype=torch.long)),
     batch_size=256,
 )
-quiet = dict(
-    accelerator="gpu",
-    devices=1,
-    logger=False,
-    enable_checkpointing=False,
-    enable_progress_bar=False,
-    enable_model_summary=False,
-)
+quiet = {
+    "accelerator": "gpu",
+    "devices": 1,
+    "logger": False,
+    "enable_checkpointing": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+}
 
 
 class Base(pl.LightningModule):

@@ -1,5 +1,6 @@
 """A callback keeps a device copy of the weights at each evaluation."""
 
+import copy
 import tempfile
 
 import torch
@@ -16,23 +17,22 @@ config = LlamaConfig(
 )
 with torch.device("cuda"):
     model = LlamaForCausalLM(config)
-Accelerator.pad_across_processes = lambda self, tensor, **kwargs: (
-    tensor
-)  # simulator only: it reads sizes back from the device
+# It reads sizes back from the device, which on the simulator are 0.
+Accelerator.pad_across_processes = lambda self, tensor, **kwargs: tensor
 row = {"input_ids": torch.full((512,), 5), "labels": torch.full((512,), 5)}
-quiet = dict(
-    output_dir=tempfile.mkdtemp(),
-    report_to="none",
-    save_strategy="no",
-    disable_tqdm=True,
-    per_device_train_batch_size=4,
-    per_device_eval_batch_size=4,
-)
-import copy
+quiet = {
+    "output_dir": tempfile.mkdtemp(),
+    "report_to": "none",
+    "save_strategy": "no",
+    "disable_tqdm": True,
+    "per_device_train_batch_size": 4,
+    "per_device_eval_batch_size": 4,
+}
 
 
 class KeepBest(TrainerCallback):
-    states = []
+    def __init__(self):
+        self.states = []
 
     def on_evaluate(self, args, state, control, model=None, **kwargs):
         self.states.append(copy.deepcopy(model.state_dict()))

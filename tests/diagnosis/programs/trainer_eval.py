@@ -16,18 +16,17 @@ config = LlamaConfig(
 )
 with torch.device("cuda"):
     model = LlamaForCausalLM(config)
-Accelerator.pad_across_processes = lambda self, tensor, **kwargs: (
-    tensor
-)  # simulator only: it reads sizes back from the device
+# It reads sizes back from the device, which on the simulator are 0.
+Accelerator.pad_across_processes = lambda self, tensor, **kwargs: tensor
 row = {"input_ids": torch.full((512,), 5), "labels": torch.full((512,), 5)}
-quiet = dict(
-    output_dir=tempfile.mkdtemp(),
-    report_to="none",
-    save_strategy="no",
-    disable_tqdm=True,
-    per_device_train_batch_size=4,
-    per_device_eval_batch_size=4,
-)
+quiet = {
+    "output_dir": tempfile.mkdtemp(),
+    "report_to": "none",
+    "save_strategy": "no",
+    "disable_tqdm": True,
+    "per_device_train_batch_size": 4,
+    "per_device_eval_batch_size": 4,
+}
 args = TrainingArguments(
     **quiet,
     max_steps=12,

@@ -108,6 +108,26 @@ cudaError_t __cudaGetKernel(CUkernel *kernel, const void *stub) {
     return error;
 }
 
+cudaError_t cudaLibraryLoadData(cudaLibrary_t *library, const void *image,
+                                enum cudaJitOption *jit_options, void **jit_values,
+                                unsigned jit_count, enum cudaLibraryOption *options, void **values,
+                                unsigned count) {
+    return DRIVER(cuLibraryLoadData, library, image, NULL, NULL, 0, NULL, NULL, 0);
+}
+
+cudaError_t cudaLibraryLoadFromFile(cudaLibrary_t *library, const char *path,
+                                    enum cudaJitOption *jit_options, void **jit_values,
+                                    unsigned jit_count, enum cudaLibraryOption *options,
+                                    void **values, unsigned count) {
+    return DRIVER(cuLibraryLoadFromFile, library, path, NULL, NULL, 0, NULL, NULL, 0);
+}
+
+cudaError_t cudaLibraryGetKernel(cudaKernel_t *kernel, cudaLibrary_t library, const char *name) {
+    return QUERY(cuLibraryGetKernel, kernel, library, name);
+}
+
+cudaError_t cudaLibraryUnload(cudaLibrary_t library) { return QUERY(cuLibraryUnload, library); }
+
 #endif
 
 void __cudaUnregisterFatBinary(void **handle) {

@@ -6,7 +6,7 @@ use memtrace_format::{Memory, StackId};
 use rustc_hash::FxHashSet;
 
 use super::Member;
-use crate::frameworks::{self, Category, Maker, Workload};
+use crate::frameworks::{self, Category, Maker, Phase, Workload};
 use crate::replay::{Amount, Block, Trace};
 use crate::symbols::SiteId;
 
@@ -64,13 +64,20 @@ impl Contents {
         }
 
         let is_released = workload.phases.is_released(block, trace);
+        let pass = trace.passes.at(seq).filter(|_| is_released.is_some());
+        let is_trained = pass.is_some_and(|pass| {
+            let next = trace.passes.start_of(pass.round + 1).unwrap_or(u64::MAX);
+            workload.phases.at(seq) == Some(Phase::Training) && workload.has_run_backward(seq, next)
+        });
         let may_be_saved = match category {
             Category::Inputs => true,
             Category::Activations
             | Category::AutocastWeights
             | Category::KvCache
             | Category::Other => {
-                is_released != Some(true) && workload.may_be_in_a_graph(block, trace)
+                is_released != Some(true)
+                    && workload.may_be_in_a_graph(block, trace)
+                    && (!is_trained || workload.is_read_by_backward(block))
             }
             _ => false,
         };
@@ -78,13 +85,11 @@ impl Contents {
             return;
         }
         add(&mut self.graph_bytes);
-        if let Some(pass) = trace.passes.at(seq).filter(|_| is_released.is_some()) {
-            let next = trace.passes.start_of(pass.round + 1).unwrap_or(u64::MAX);
+        if let Some(pass) = pass {
             let known = self.passes.entry(pass.first).or_default();
             (known.blocks, known.tensors) = (known.blocks + 1, pass.tensors.into());
             known.has_inner |= seq < pass.last;
-            known.is_trained = workload.phases.at(seq) == Some(frameworks::Phase::Training)
-                && workload.has_run_backward(seq, next);
+            known.is_trained = is_trained;
         }
     }
 

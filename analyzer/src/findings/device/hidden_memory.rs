@@ -91,7 +91,11 @@ impl Analysis for HiddenMemory {
                 }
                 Some(shape) => {
                     let total = trace.totals.capacity(dev).unwrap_or(0);
-                    let case = Case { config, dev, total, owner: gaps.owner, footprint, shape };
+                    let leaks_handles = findings.drafts.iter().any(|draft| {
+                        draft.kind == Kind::HandleLeak && draft.device.is_none_or(|it| it == dev)
+                    });
+                    let owner = gaps.owner;
+                    let case = Case { config, dev, total, owner, footprint, shape, leaks_handles };
                     case.drafts().for_each(|draft| findings.push(draft));
                     continue;
                 }
@@ -119,6 +123,8 @@ struct Case<'a> {
     owner: Owner,
     footprint: &'a Footprint,
     shape: Shape,
+    /// `handle_leak` has the line that is likely behind a drift, and is the one warning for it.
+    leaks_handles: bool,
 }
 
 fn bytes(signed: i64) -> Bytes {
@@ -187,13 +193,26 @@ impl Case<'_> {
         let outlook = until_full.map(|seconds| {
             format!(" At this rate the device is full in {}.", Duration((seconds * 1e9) as u64))
         });
+        let fix = match self.leaks_handles {
+            true => "Fix the `handle_leak` first: it probably explains this.",
+            false => {
+                "Look for driver objects that are made in a loop and never destroyed: compiled modules (a kernel for each new shape), graphs, streams, events, library handles or communicators."
+            }
+        };
         let text = [
             format!("Unrecorded memory on device {} grows by {rate} a second", self.dev),
-            format!("The gap rose from {} to {} in {}.{}", bytes(drift.first), bytes(drift.last), Duration((drift.seconds * 1e9) as u64), outlook.unwrap_or_default()),
-            "Look for driver objects that are made in a loop and never destroyed: compiled modules (a kernel for each new shape), graphs, streams, events, library handles or communicators.".into(),
+            format!(
+                "The gap rose from {} to {} in {}.{}",
+                bytes(drift.first),
+                bytes(drift.last),
+                Duration((drift.seconds * 1e9) as u64),
+                outlook.unwrap_or_default()
+            ),
+            fix.into(),
         ];
         let metrics = json!({ "bytes_per_second": drift.bytes_per_second, "r_squared": drift.r_squared, "seconds_until_oom": until_full });
-        self.draft("drift", grown, grown >= self.config.drift_warning_bytes, text, metrics)
+        let warns = grown >= self.config.drift_warning_bytes && !self.leaks_handles;
+        self.draft("drift", grown, warns, text, metrics)
     }
 
     fn draft(

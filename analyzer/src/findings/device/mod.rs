@@ -1,6 +1,7 @@
 //! The Device family: the card as a whole, copies, and the order of work on its streams.
 
 mod device_time;
+mod handle_leak;
 mod hidden_memory;
 mod memory_pressure;
 mod slow_transfer;
@@ -11,6 +12,7 @@ use super::{Entry, Kind, Need};
 
 pub(super) const ANALYSES: &[Entry] = &[
     Entry::of::<device_time::DeviceTime>(),
+    Entry::of::<handle_leak::HandleLeak>().needing(&[(&[Kind::HandleLeak], Need::Handles)]),
     Entry::of::<hidden_memory::HiddenMemory>()
         .needing(&[(&[Kind::HiddenMemory], Need::DriverCalls)]),
     Entry::of::<memory_pressure::MemoryPressure>()

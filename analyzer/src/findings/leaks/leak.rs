@@ -146,7 +146,7 @@ fn accumulations(
 
 fn too_short(trace: &Trace, min_steps: u64) -> String {
     match trace.steps.count() {
-        0 => "the run is too short: it has no loop that allocates".into(),
+        0 => "the run has no loop that allocates memory".into(),
         steps => format!(
             "the run is too short: it has {}, and growth needs {min_steps}",
             counted(steps, "step")

@@ -1,4 +1,6 @@
-//! Fixes for copies, streams and the pool, in PyTorch's own terms.
+//! Fixes for copies, streams, handles and the pool, in PyTorch's own terms.
+
+use memtrace_format::HandleKind;
 
 use crate::frameworks::advice::Situation;
 
@@ -17,6 +19,10 @@ pub(super) fn fix(situation: Situation) -> String {
         GraphPools => "Let graphs that never run at once share a pool (`torch.cuda.graph(g, pool=first.pool())`), capture the largest first, or delete those that are no longer replayed.".into(),
         PoolLimit(bytes) => format!("The driver was never asked: the pool stopped at {bytes} reserved. Raise or remove `set_per_process_memory_fraction` or `per_process_memory_fraction`."),
         NeedlessFlush => "Remove that `empty_cache()`: it gives no memory to this process's tensors.".into(),
+        KeptHandles { kind: HandleKind::Event, .. } => "Something keeps each `torch.cuda.Event`, such as a list. Drop each once it has been waited for, and of a timing keep only the number from `elapsed_time()`. Or create them once before the loop and record them again.".into(),
+        KeptHandles { kind: HandleKind::Graph | HandleKind::GraphExec, is_compiled: true } => "`torch.compile` records a CUDA graph for each new shape of its inputs. Pad them to a few sizes, or use a mode without CUDA graphs.".into(),
+        KeptHandles { kind: HandleKind::Graph | HandleKind::GraphExec, .. } => "Something keeps each `torch.cuda.CUDAGraph`. Capture once and `replay()` it with new data copied into its inputs, or drop each graph when it is no longer replayed.".into(),
+        KeptHandles { .. } => situation.general_fix(),
         FlushEachStep => "The pool's cache is emptied here and refilled in the next step. If this is `empty_cache()`, remove it: it gives no memory to this process's tensors.".into(),
     }
 }

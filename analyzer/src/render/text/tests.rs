@@ -123,6 +123,11 @@ fn plant(kind: Kind, program: &mut Program) {
         Kind::RepeatedAllocation | Kind::MemorySpike => steps(program, 12, |program, step| {
             scratch(program, 3, if step == 7 { GIB } else { 64 * MIB });
         }),
+        Kind::HandleLeak => steps(program, 500, |program, _| {
+            program.create(3, HandleKind::Stream);
+            program.create(4, HandleKind::Event);
+            program.launch(&[]);
+        }),
         Kind::HiddenMemory => steps(program, 12, |program, _| {
             scratch(program, 3, MIB);
             let t = program.tick();

@@ -89,6 +89,11 @@ impl KeptRecords {
         self.latest
     }
 
+    /// At most what a record takes in the state.
+    pub(super) fn bytes(&self, serial: Serial) -> u64 {
+        self.records.get(&serial).map_or(0, |kept| kept.bytes.into())
+    }
+
     pub(super) fn forget(&mut self, serial: Serial) {
         if let Some(kept) = self.records.remove(&serial).filter(|_| serial > self.written) {
             self.growth -= u64::from(kept.bytes);

@@ -12,12 +12,11 @@ mod misuses;
 mod repeats;
 mod scopes;
 mod series;
+mod standing;
 #[cfg(test)]
 mod tests;
 mod usages;
 mod work;
-
-use rustc_hash::FxHashMap;
 
 use self::blocks::Blocks;
 use self::clock::Clock;
@@ -25,12 +24,16 @@ use self::kept::{KeptRecords, Moment, Serial};
 use self::repeats::Packer;
 pub use self::repeats::Repeats;
 use self::scopes::Scopes;
+use self::standing::{Key, Standing};
 use self::work::Work;
+use crate::handles::Handles;
 use crate::memory::{Home, Point, Teardown};
 use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, Thinned, Vacancy};
 
 /// More than the line of a `vacancy` takes.
 const VACANCY_BYTES: u64 = 128;
+/// What describes live graphs, streams and pools may take this fraction of the log's budget.
+const HANDLE_SHARE: u64 = 8;
 
 /// Takes a process's records in time order.
 #[derive(Default)]
@@ -40,8 +43,8 @@ pub struct Compactor {
     blocks: Blocks,
     scopes: Scopes,
     work: Work,
-    /// Records that hold until the next with the same key.
-    standing: FxHashMap<Standing, Serial>,
+    handles: Handles,
+    standing: Standing,
     refusals: u64,
     /// How many rows of totals, and how many vacancies, the state had when it was last written.
     written_rows: usize,
@@ -50,17 +53,6 @@ pub struct Compactor {
     last: Nanos,
     /// A run's end is taken before the interpreter's teardown, so that is held back and not folded.
     teardown: Option<Teardown>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Standing {
-    Refusal(u8),
-    Context(u32, u32),
-    Graph(u64),
-    AllocNode(u64),
-    Capture(u32, u64),
-    Stream(u32, u64),
-    Pool(u32, u64),
 }
 
 /// How far the writing of a state has come. The compactor must take no record meanwhile.
@@ -87,6 +79,11 @@ impl Default for Stage {
 }
 
 impl Compactor {
+    /// Tells it how many bytes the whole log may take.
+    pub fn set_budget(&mut self, bytes: u64) {
+        self.standing.room = Some(bytes / HANDLE_SHARE);
+    }
+
     /// Takes in a record that has no time. It is for the caller to keep.
     pub fn define(&mut self, record: &Record) {
         self.blocks.apply(record, None, &mut self.kept);
@@ -107,7 +104,8 @@ impl Compactor {
     fn apply(&mut self, tid: u32, t: Nanos, record: Record) {
         self.first.get_or_insert(t);
         self.last = self.last.max(t);
-        // Threads matter only to scopes, and each change of thread costs a line.
+        self.handles.apply(tid, &record);
+        // From here on threads matter only to scopes, and each change of thread costs a line.
         let tid = if self.scopes.any() || matches!(record, Record::Scope(_)) { tid } else { 0 };
         self.kept.set_thread(tid);
         self.blocks.memory.now = Point { seq: self.clock.count(self.last), t: self.last };
@@ -119,41 +117,44 @@ impl Compactor {
             Record::TensorOom(_) => self.refused(1),
             Record::CallOom(_) => self.refused(2),
             Record::Context(ref context) => {
-                (Standing::Context(context.dev, context.ctx.0), context.open)
+                (Key::Context(context.dev, context.ctx.0), context.open)
             }
             Record::Graph(ref graph) => {
                 self.blocks.has_graphs = self.work.has_graphs();
-                (Standing::Graph(graph.exec.0), !graph.destroyed)
+                (Key::Graph(graph.exec.0), !graph.destroyed)
             }
-            Record::AllocNode(ref node) => (Standing::AllocNode(node.ptr.0), true),
+            Record::GraphLaunch(launch) => return self.standing.touch(Key::Graph(launch.exec.0)),
+            Record::AllocNode(ref node) => (Key::AllocNode(node.ptr.0), true),
             Record::Capture(ref capture) => {
-                (Standing::Capture(capture.dev, capture.stream.0), capture.open)
+                (Key::Capture(capture.dev, capture.stream.0), capture.open)
             }
-            Record::DriverPool(ref pool) => (Standing::Pool(pool.dev, pool.pool.0), true),
+            Record::DriverPool(ref pool) => (Key::Pool(pool.dev, pool.pool.0), true),
             Record::Order(ref order) => match order.op {
                 Ordering::StreamCreate | Ordering::NonBlockingStreamCreate => {
-                    (Standing::Stream(order.dev, order.stream.0), true)
+                    (Key::Stream(order.dev, order.stream.0), true)
                 }
-                Ordering::StreamDestroy => (Standing::Stream(order.dev, order.stream.0), false),
+                Ordering::StreamDestroy => (Key::Stream(order.dev, order.stream.0), false),
                 _ => return,
             },
             _ => return,
         };
-        let replaced = match holds {
-            true => self.standing.insert(key, self.kept.keep(record)),
-            false => self.standing.remove(&key),
-        };
-        replaced.into_iter().for_each(|serial| self.kept.forget(serial));
+        match holds {
+            true => self.standing.insert(key, record, &mut self.kept),
+            false => self.standing.remove(key, &mut self.kept),
+        }
     }
 
-    fn refused(&mut self, kind: u8) -> (Standing, bool) {
+    fn refused(&mut self, kind: u8) -> (Key, bool) {
         self.refusals += 1;
         self.kept.mark(Moment::Refusal(kind));
-        (Standing::Refusal(kind), true)
+        (Key::Refusal(kind), true)
     }
 
     fn row_count(&self) -> usize {
-        self.blocks.row_count() + self.scopes.row_count() + self.work.row_count()
+        self.blocks.row_count()
+            + self.scopes.row_count()
+            + self.work.row_count()
+            + self.handles.row_count()
     }
 
     /// At most how many bytes the state has gained since it was last written.
@@ -219,13 +220,14 @@ impl Compactor {
         self.blocks.misuses.records(t).for_each(|row| out(0, row.into()));
         self.work.kernels(t).for_each(|row| out(0, row.into()));
         self.scopes.totals(t).for_each(|row| out(0, row.into()));
+        self.handles.records(t).for_each(|row| out(0, row.into()));
         let folded = Folded {
             t,
             window: series::window(t),
             refusals: self.refusals,
             unknown_frees: self.blocks.memory.unknown_frees,
             missed_frees: self.blocks.memory.missed_frees,
-            ..self.work.totals.clone()
+            ..self.handles.with_progress(self.work.totals.clone())
         };
         out(0, folded.into());
         // There may be more of these frees than a state has room for, and they change no total.

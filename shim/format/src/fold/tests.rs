@@ -142,3 +142,25 @@ fn a_block_that_is_mapped_anew_before_it_is_unmapped_stays_small() {
         assert_eq!(live_after(&[&state, &end[..calls]].concat()), live);
     }
 }
+
+#[test]
+fn leaked_handles_leave_a_small_state_that_has_the_graph_in_use() {
+    let mut compactor = Compactor::default();
+    compactor.set_budget(1 << 20);
+    let busy = Handle(1);
+    compactor.add(1, Graph { exec: busy, ..Default::default() }.into());
+    for t in 2..20_000 {
+        let turn: [Record; 4] = [
+            Order { t, op: Ordering::StreamCreate, stream: Stream(t), ..Default::default() }.into(),
+            Create { t, handle: Handle(t), ..Default::default() }.into(),
+            Graph { t, exec: Handle(t), ..Default::default() }.into(),
+            GraphLaunch { t, exec: busy, ..Default::default() }.into(),
+        ];
+        turn.into_iter().for_each(|record| compactor.add(1, record));
+    }
+    let state: Vec<_> = state(&mut compactor).into_iter().map(|(_, record)| record).collect();
+
+    assert!(state.len() < 500);
+    assert!(rows!(state, Graph).any(|graph| graph.exec == busy));
+    assert_eq!(rows!(state, FoldedHandles).map(|row| row.live).collect::<Vec<_>>(), [19_998]);
+}

@@ -2,7 +2,7 @@
 //!
 //! A process writes through *lanes*. One thread holds a lane at a time, and within a lane time
 //! never runs backwards. A lane defines each id before it uses it, and uses no other lane's but the
-//! stack of an earlier `alloc_node`.
+//! stack of an earlier `alloc_node` or `create`.
 
 use super::cursor::Cursor;
 use super::field::{Field, Sink};
@@ -135,6 +135,32 @@ records! {
         op: Ordering,
         stream: Stream,
         event: Handle,
+    }
+
+    /// A stream, event, graph, module or pool was made. `t` is after the call.
+    Create = "create" [t] {
+        stack: StackId,
+        dev: u32,
+        kind: HandleKind,
+        handle: Handle,
+        /// The same code has been loaded in this context before.
+        reload: bool,
+    }
+
+    /// The end of what a `create` made. `t` is before the call.
+    Destroy = "destroy" [t] {
+        /// Like `dev`, as in that record.
+        made_by: StackId,
+        dev: u32,
+        kind: HandleKind,
+        /// 0 for those that ended with their context, of which there may be more than one.
+        handle: Handle,
+        count: u64,
+    }
+
+    /// The work that the thread has submitted since its last such record, where that is not logged.
+    Ops = "ops" [t] {
+        count: u64,
     }
 
     Scope = "scope" [t] {
@@ -528,6 +554,32 @@ records! {
         counts: Vec<u64>,
     }
 
+    /// The handles of one kind that one stack has made. A *rise* is a number of live ones that is
+    /// higher than any before, and lasts through some work. Places are in `Folded::progress`.
+    FoldedHandles in Box = "folded_handles" [t] {
+        stack: StackId,
+        dev: u32,
+        kind: HandleKind,
+        created: u64,
+        reloads: u64,
+        /// How many threads in turn made them, and the latest.
+        threads: u64,
+        tid: u32,
+        /// How many ended with their context.
+        expired: u64,
+        live: u64,
+        /// Where `live` last changed. The fields below do not have that change yet.
+        changed: u64,
+        high: u64,
+        rises: u64,
+        last_rise: u64,
+        /// The places of up to 64 rises, from the first on, a power of two apart.
+        marks: Vec<u64>,
+        /// The furthest that it has been below `high`: ever, and before the last rise.
+        dip: u64,
+        fall: u64,
+    }
+
     /// Ends the thinned stretch, with its totals. Every record after it is in full.
     Folded in Box = "folded" [t] {
         /// The length of each window in the `folded_*` records. The first starts at time 0.
@@ -542,6 +594,10 @@ records! {
         unknown_frees: u64,
         /// Allocations at an address that was still live.
         missed_frees: u64,
+        /// The work so far, as `handles` counts it.
+        progress: u64,
+        /// Of allocations and frees, the last was a free.
+        after_free: bool,
     }
 
     /// Puts the `state` chunks of one generation in force, in place of the records that they cover.
@@ -590,5 +646,7 @@ records! {
         tail: String,
         /// The file holds samples taken by `record`, and is no traced process.
         sampler: bool,
+        /// Its shim writes `create` and `destroy` records.
+        handles: bool,
     }
 }

@@ -286,4 +286,16 @@ choice! {
         ReadAfterFree = "read",
         WriteAfterFree = "write",
     }
+
+    /// An object of the GPU's API that takes memory which no allocation shows.
+    HandleKind {
+        Stream = "stream",
+        Pool = "pool",
+        GraphExec = "graph_exec",
+        Graph = "graph",
+        Module = "module",
+        /// A module that belongs to no context.
+        Library = "library",
+        Event = "event",
+    }
 }

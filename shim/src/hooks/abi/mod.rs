@@ -151,6 +151,10 @@ pub(super) struct RawStream(u64);
 impl RawStream {
     pub(super) const DEFAULT: Self = Self(0);
 
+    pub(super) fn handle(self) -> Handle {
+        Handle(self.0)
+    }
+
     pub(super) fn normalised(self, per_thread: bool) -> Stream {
         match self.0 {
             0 if per_thread => Stream::PER_THREAD,

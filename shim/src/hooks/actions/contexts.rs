@@ -6,7 +6,7 @@ use super::{kernels, pools};
 use crate::hooks::abi::Out;
 use crate::hooks::call::Call;
 use crate::hooks::device::contexts::{self, CONTEXTS};
-use crate::hooks::device::{DeviceContext, capture, timers};
+use crate::hooks::device::{DeviceContext, capture, handles, timers};
 use crate::hooks::queries::get;
 use crate::lane;
 use crate::log::ids;
@@ -94,8 +94,10 @@ impl Call {
             timers::forget(self.api, place);
             pools::forget(self.api, place.dev);
             capture::forget(self.api, place, self.start);
+            let ended = handles::end_context(self.api, place, self.start);
             if was_open {
                 lane::with(|lane| {
+                    ended.iter().for_each(|record| lane.write(record));
                     let (t, stack) = (self.start, lane.stack());
                     lane.write(&Context { t, stack, dev: place.dev, ctx: place.ctx, open: false });
                 });

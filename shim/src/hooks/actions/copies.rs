@@ -38,7 +38,10 @@ impl Call {
         match logs_work() {
             true => self.log_transfers(timer, &mut copies.map(|copy| copy.transfer(api))),
             false if self.is_runtime() => {}
-            false => self.claim(),
+            false => {
+                self.claim();
+                self.count_op(self.stream);
+            }
         }
     }
 
@@ -110,7 +113,7 @@ impl Call {
         extent: hipExtent,
     ) {
         if !logs_work() {
-            return;
+            return self.count_op(self.normalise(on));
         }
         let hipExtent { width, height, depth } = extent;
         let size = width.saturating_mul(height).saturating_mul(depth);

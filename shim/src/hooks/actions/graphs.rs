@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 use memtrace_format::{
-    Address, Alloc, AllocNode, Free, Graph, GraphLaunch, Handle, Memory, StackId,
+    Address, Alloc, AllocNode, Free, Graph, GraphLaunch, Handle, HandleKind, Memory, StackId,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -134,6 +134,7 @@ impl Call {
 /// Instantiating and updating.
 impl Call {
     pub(in crate::hooks) fn instantiate(&mut self, exec: Out<Handle>, graph: Handle, flags: u64) {
+        self.create(HandleKind::GraphExec, exec);
         let frees_on_launch =
             flags & u64::from(CUDA_GRAPH_INSTANTIATE_FLAG_AUTO_FREE_ON_LAUNCH) != 0;
         let new = Exec { frees_on_launch, ..self.read_graph(graph) };
@@ -204,6 +205,7 @@ impl Call {
     }
 
     pub(in crate::hooks) fn destroy_exec(&mut self, exec: Handle) {
+        self.destroy(HandleKind::GraphExec, exec);
         if lock(&GRAPHS).execs.remove(&exec).is_some() && logs_work() {
             let record = Graph { t: lane::now(), exec, destroyed: true, ..Default::default() };
             lane::with(|lane| lane.write(&record));
@@ -256,6 +258,9 @@ impl Graphs {
 /// Launching.
 impl Call {
     pub(in crate::hooks) fn launch_graph(&mut self, exec: Handle) {
+        if !logs_work() {
+            self.count_op(self.stream);
+        }
         let timer = self.stop_timer();
         // The capture's graph gains its nodes, and they are read from there.
         if self.captures(self.stream) {

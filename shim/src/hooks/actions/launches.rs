@@ -221,7 +221,7 @@ impl Call {
     fn log_launch(&mut self, launch: &Launching, timer: u32, dev: Option<u32>) {
         self.claim();
         if !logs_work() {
-            return;
+            return self.count_op(self.stream);
         }
         self.record(|call, lane, place| {
             let dev =

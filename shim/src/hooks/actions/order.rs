@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use memtrace_format::{Handle, Order, Ordering, Stream};
+use memtrace_format::{Handle, HandleKind, Order, Ordering, Stream};
 
 use crate::hooks::abi::*;
 use crate::hooks::call::{Call, logs_work};
@@ -16,7 +16,11 @@ impl Call {
     /// Inside a capture, records and waits only shape the graph, and are not logged.
     pub(in crate::hooks) fn order(&mut self, op: Ordering, on: Option<RawStream>, event: Handle) {
         let stream = on.map(|stream| self.normalise(stream));
-        if logs_work() && event != NO_EVENT && !stream.is_some_and(|stream| self.captures(stream)) {
+        if !logs_work() {
+            if op == Ordering::EventRecord {
+                self.count_op(stream.unwrap_or_default());
+            }
+        } else if event != NO_EVENT && !stream.is_some_and(|stream| self.captures(stream)) {
             self.log_order(op, stream.unwrap_or_default(), event);
         }
     }
@@ -46,6 +50,7 @@ impl Call {
             _ => Ordering::NonBlockingStreamCreate,
         };
         self.log_order(op, self.normalise(stream.get().unwrap_or_default()), NO_EVENT);
+        self.log_creation(HandleKind::Stream, stream.get().map(RawStream::handle), || None);
     }
 
     pub(in crate::hooks) fn destroy_stream(&mut self, stream: RawStream) {
@@ -53,7 +58,8 @@ impl Call {
         self.log_order(Ordering::StreamDestroy, self.normalise(stream), NO_EVENT);
     }
 
-    pub(in crate::hooks) fn create_event(&mut self, flags: u32) {
+    pub(in crate::hooks) fn create_event(&mut self, event: Out<Handle>, flags: u32) {
+        self.create(HandleKind::Event, event);
         if flags & CU_EVENT_INTERPROCESS != 0 {
             self.unfollowed();
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use memtrace_format::{DriverPool, Handle, Memory};
+use memtrace_format::{DriverPool, Handle, HandleKind, Memory};
 use rustc_hash::FxHashMap;
 
 use crate::hooks::abi::*;
@@ -54,6 +54,7 @@ pub(super) fn kind(pool: Handle) -> Memory {
 
 impl Call {
     pub(in crate::hooks) fn create_pool(&mut self, pool: Out<Handle>, props: In<CUmemPoolProps>) {
+        self.create(HandleKind::Pool, pool);
         let props = props.get().unwrap_or_default();
         self.locate_pool(pool, Some(props.location), props.allocType);
     }
@@ -73,6 +74,7 @@ impl Call {
     }
 
     pub(in crate::hooks) fn destroy_pool(&mut self, pool: Handle) {
+        self.destroy(HandleKind::Pool, pool);
         KINDS.if_used().map(|kinds| lock(kinds).remove(&pool));
         let gone = lock(&WATCHED).extract_if(.., |watched| watched.pool == pool).next();
         if let Some(Watched { dev, .. }) = gone {

@@ -9,11 +9,11 @@ use ruzstd::decoding::FrameDecoder;
 use super::metadata::{self, Layouts};
 use crate::host::read_memory;
 
-const BUNDLE: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
-const COMPRESSED: &[u8; 4] = b"CCOB";
+pub(super) const BUNDLE: &[u8; 24] = b"__CLANG_OFFLOAD_BUNDLE__";
+pub(super) const COMPRESSED: &[u8; 4] = b"CCOB";
 const ZSTD: u64 = 1;
 const LARGEST_BUNDLE: u64 = 1 << 30;
-const ELF: &[u8; 4] = b"\x7fELF";
+pub(super) const ELF: &[u8; 4] = b"\x7fELF";
 const NT_AMDGPU_METADATA: u32 = 32;
 const LARGEST_NOTES: u64 = 256 << 20;
 const MOST_TARGETS: u64 = 256;
@@ -53,7 +53,7 @@ impl Image {
     }
 
     /// After the magic and a count, each entry is an offset, a size, and a counted target name.
-    fn bundled(&self) -> Vec<u64> {
+    pub(super) fn bundled(&self) -> Vec<u64> {
         let mut at = 32;
         let entry = |_| {
             let (offset, size, name) =

@@ -1,6 +1,7 @@
 //! The names and argument layouts of HIP's kernels. HIP has no query for a layout, so this follows
 //! which code object each kernel came from, and reads its metadata.
 
+mod digest;
 mod image;
 mod kpack;
 mod messagepack;
@@ -16,6 +17,7 @@ use memtrace_format::{Address, Handle};
 use once_cell::race::OnceBox;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+pub(super) use self::digest::digest;
 use self::image::Image;
 pub(super) use self::kpack::Reference;
 use self::metadata::Layouts;

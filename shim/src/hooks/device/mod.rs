@@ -3,6 +3,7 @@
 pub(super) mod capture;
 pub(super) mod contexts;
 pub(super) mod devices;
+pub(super) mod handles;
 pub(super) mod timers;
 
 use memtrace_format::ContextId;

@@ -5,6 +5,7 @@
 //! hand out. A test compiles each row against the vendors' headers.
 
 use memtrace_format::Direction::{ByAddress, OnDevice, ToDevice, ToHost};
+use memtrace_format::HandleKind::{Event, Graph, Library, Module, Pool, Stream};
 use memtrace_format::Memory::{Array, Device, Imported, Managed, Physical, Pinned, Registered};
 use memtrace_format::Ordering::{DeviceSync, EventDestroy, EventRecord, EventSync};
 use memtrace_format::Ordering::{StreamSync, StreamWait};

@@ -112,6 +112,7 @@ impl Cycle {
 
     fn fold(&mut self, log: &Log, horizon: Horizon, is_urgent: bool) -> Result<Progress, Failure> {
         self.phase = Phase::Folding;
+        self.compactor.set_budget(log.space.budget);
         let kept = self.kept.get_or_insert_with(|| Output::new(log, Role::Kept, 0));
         let slice = slice_bytes(log);
         let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record| {

@@ -43,18 +43,27 @@ hooks! {
     cuLibraryEnumerateKernels(kernels: In<Handle>, room: Count<u32>, library: Handle) {
         after list_kernels(kernels, room, library)
     }
-    cuModuleUnload(module: Handle) { before forget_kernels() }
-    cuLibraryUnload(library: Handle) { before forget_kernels(); before unload_library(library) }
-
-    // These take memory that no call reports, so they are here only for when it runs out.
-    cuModuleLoad | cuModuleLoadData | cuModuleLoadFatBinary(module: Out<Handle>, image: Address) {}
+    cuModuleLoad(module: Out<Handle>, path: Text) { after create_from_file(Module, module, path) }
+    cuModuleLoadData | cuModuleLoadFatBinary(module: Out<Handle>, image: Address) {
+        after create_from_image(Module, module, image)
+    }
     cuModuleLoadDataEx(
         module: Out<Handle>, image: Address, count: u32, options: In<u8>, values: In<u8>
-    ) {}
-    cuLibraryLoadData | cuLibraryLoadFromFile(
+    ) { after create_from_image(Module, module, image) }
+    cuModuleUnload(module: Handle) { before forget_kernels(); before destroy(Module, module) }
+    cuLibraryLoadData(
         library: Out<Handle>, image: Address, jit_options: In<u8>, jit_values: In<u8>,
         jit_count: u32, options: In<u8>, values: In<u8>, count: u32
-    ) {}
+    ) { after create_from_image(Library, library, image) }
+    cuLibraryLoadFromFile(
+        library: Out<Handle>, path: Text, jit_options: In<u8>, jit_values: In<u8>,
+        jit_count: u32, options: In<u8>, values: In<u8>, count: u32
+    ) { after create_from_file(Library, library, path) }
+    cuLibraryUnload(library: Handle) {
+        before forget_kernels(); before unload_library(library); before destroy(Library, library)
+    }
+
+    // These take memory that no call reports, so they are here only for when it runs out.
     cuCtxSetLimit(limit: u32, value: u64) {}
     cuGraphUpload | cuGraphUpload_ptsz(exec: Handle, on: RawStream) {}
 }

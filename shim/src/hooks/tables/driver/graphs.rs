@@ -14,18 +14,27 @@ hooks! {
     }
     cuStreamBeginCaptureToGraph | cuStreamBeginCaptureToGraph_ptsz(
         on: RawStream, graph: Handle, nodes: In<u8>, edges: In<u8>, count: u64, mode: u32
-    ) { before prepare_capture(); always begin_capture(on) }
+    ) { before prepare_capture(); always begin_capture(on); after lend_graph(graph) }
     cuStreamBeginRecaptureToGraph | cuStreamBeginRecaptureToGraph_ptsz(
         on: RawStream, mode: u32, graph: Handle, callback: Address, data: Address
-    ) { before prepare_capture(); always begin_capture(on); after start_captured_graph(on) }
+    ) {
+        before prepare_capture(); always begin_capture(on); after start_captured_graph(on);
+        after lend_graph(graph)
+    }
     cuStreamEndCapture | cuStreamEndCapture_ptsz(on: RawStream, graph: Out<Handle>) {
-        always end_capture(on)
+        always end_capture(on); after create_captured(graph)
     }
 
     // Graphs. Only memory nodes are followed as they are added: the rest are read at instantiation.
-    cuGraphCreate(graph: Out<Handle>, flags: u32) { after forget_graph(graph.get()) }
-    cuGraphClone(graph: Out<Handle>, original: Handle) { after forget_graph(graph.get()) }
-    cuGraphDestroy(graph: Handle) { before forget_graph(Some(graph)) }
+    cuGraphCreate(graph: Out<Handle>, flags: u32) {
+        after forget_graph(graph.get()); after create(Graph, graph)
+    }
+    cuGraphClone(graph: Out<Handle>, original: Handle) {
+        after forget_graph(graph.get()); after create(Graph, graph)
+    }
+    cuGraphDestroy(graph: Handle) {
+        before forget_graph(Some(graph)); before destroy(Graph, graph)
+    }
     cuGraphAddMemAllocNode(
         node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64,
         params: In<CUDA_MEM_ALLOC_NODE_PARAMS>

@@ -34,6 +34,9 @@ hooks! {
     cuMemGetDefaultMemPool | cuMemGetMemPool(pool: Out<Handle>, at: In<CUmemLocation>, kind: u32) {
         after locate_pool(pool, at.get(), kind)
     }
+    cuMemPoolImportFromShareableHandle(pool: Out<Handle>, token: Address, kind: u32, flags: u64) {
+        after create(Pool, pool)
+    }
     cuMemPoolDestroy(pool: Handle) { before destroy_pool(pool) }
     cuMemPoolTrimTo(pool: Handle, keep: u64) { after review_pools() }
     cuMemPoolSetAttribute(pool: Handle, which: u32, value: In<u8>) { after review_pools() }

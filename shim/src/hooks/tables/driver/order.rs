@@ -13,9 +13,13 @@ hooks! {
     cuGreenCtxStreamCreate(stream: Out<RawStream>, context: Handle, flags: u32, priority: i32) {
         after create_stream(stream, flags)
     }
-    cuStreamDestroy | cuStreamDestroy_v2(on: RawStream) { after destroy_stream(on) }
-    cuEventCreate(event: Out<Handle>, flags: u32) { after create_event(flags) }
-    cuEventDestroy | cuEventDestroy_v2(event: Handle) { after order(EventDestroy, None, event) }
+    cuStreamDestroy | cuStreamDestroy_v2(on: RawStream) {
+        before destroy(Stream, on.handle()); after destroy_stream(on)
+    }
+    cuEventCreate(event: Out<Handle>, flags: u32) { after create_event(event, flags) }
+    cuEventDestroy | cuEventDestroy_v2(event: Handle) {
+        before destroy(Event, event); after order(EventDestroy, None, event)
+    }
     cuEventRecord | cuEventRecord_ptsz(event: Handle, on: RawStream) {
         after order(EventRecord, Some(on), event)
     }
@@ -35,7 +39,9 @@ hooks! {
     cuCtxSynchronize_v2(context: Handle) { after wait_for_context(context) }
 
     // Ordering that the log cannot describe
-    cuIpcOpenEventHandle(event: Out<Handle>, token: IpcHandle) { after unfollowed() }
+    cuIpcOpenEventHandle(event: Out<Handle>, token: IpcHandle) {
+        after create(Event, event); after unfollowed()
+    }
     cuCtxRecordEvent | cuCtxWaitEvent | cuGreenCtxRecordEvent | cuGreenCtxWaitEvent(
         context: Handle, event: Handle
     ) { after unfollowed() }

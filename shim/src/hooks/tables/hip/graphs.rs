@@ -11,17 +11,22 @@ hooks! {
     }
     hipStreamBeginCaptureToGraph(
         on: RawStream, graph: Handle, nodes: In<u8>, edges: In<u8>, count: u64, mode: u32
-    ) { before prepare_capture(); always begin_capture(on) }
+    ) { before prepare_capture(); always begin_capture(on); after lend_graph(graph) }
     hipStreamEndCapture | hipStreamEndCapture_spt(on: RawStream, graph: Out<Handle>) {
-        always end_capture(on)
+        always end_capture(on); after create_captured(graph)
     }
 
     // Graphs
-    hipGraphCreate(graph: Out<Handle>, flags: u32) { after forget_graph(graph.get()) }
-    hipGraphClone(graph: Out<Handle>, original: Handle) {
-        after forget_graph(graph.get()); after clone_hip_graph(graph, original)
+    hipGraphCreate(graph: Out<Handle>, flags: u32) {
+        after forget_graph(graph.get()); after create(Graph, graph)
     }
-    hipGraphDestroy(graph: Handle) { before forget_graph(Some(graph)) }
+    hipGraphClone(graph: Out<Handle>, original: Handle) {
+        after forget_graph(graph.get()); after clone_hip_graph(graph, original);
+        after create(Graph, graph)
+    }
+    hipGraphDestroy(graph: Handle) {
+        before forget_graph(Some(graph)); before destroy(Graph, graph)
+    }
     hipGraphAddMemAllocNode(
         node: Out<Handle>, graph: Handle, nodes: In<u8>, count: u64,
         params: In<hipMemAllocNodeParams>

@@ -44,6 +44,9 @@ hooks! {
     hipMemPoolCreate(pool: Out<Handle>, props: In<hipMemPoolProps>) {
         after create_pool(pool, props)
     }
+    hipMemPoolImportFromShareableHandle(pool: Out<Handle>, token: Address, kind: u32, flags: u32) {
+        after create(Pool, pool)
+    }
     hipMemPoolDestroy(pool: Handle) { before destroy_pool(pool) }
     hipMemPoolTrimTo(pool: Handle, keep: u64) { after review_pools() }
     hipMemPoolSetAttribute(pool: Handle, which: u32, value: In<u8>) { after review_pools() }

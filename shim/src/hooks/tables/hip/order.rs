@@ -16,9 +16,16 @@ hooks! {
     hipExtStreamCreateWithCUMask(stream: Out<RawStream>, count: u32, mask: In<u32>) {
         after create_stream(stream, 0)
     }
-    hipStreamDestroy(on: RawStream) { after destroy_stream(on) }
-    hipEventCreateWithFlags(event: Out<Handle>, flags: u32) { after create_event(flags) }
-    hipEventDestroy(event: Handle) { after order(EventDestroy, None, event) }
+    hipStreamDestroy(on: RawStream) {
+        before destroy(Stream, on.handle()); after destroy_stream(on)
+    }
+    hipEventCreate(event: Out<Handle>) { after create_event(event, 0) }
+    hipEventCreateWithFlags(event: Out<Handle>, flags: u32) {
+        after create_event(event, flags)
+    }
+    hipEventDestroy(event: Handle) {
+        before destroy(Event, event); after order(EventDestroy, None, event)
+    }
     hipEventRecord | hipEventRecord_spt(event: Handle, on: RawStream) {
         after order(EventRecord, Some(on), event)
     }
@@ -37,7 +44,9 @@ hooks! {
     hipDeviceSynchronize | hipCtxSynchronize() { after wait(DeviceSync, None, NO_EVENT) }
 
     // Ordering that the log cannot describe
-    hipIpcOpenEventHandle(event: Out<Handle>, token: IpcHandle) { after unfollowed() }
+    hipIpcOpenEventHandle(event: Out<Handle>, token: IpcHandle) {
+        after create(Event, event); after unfollowed()
+    }
     hipStreamWaitValue32(on: RawStream, ptr: Address, value: u32, flags: u32, mask: u32) {
         after unfollowed()
     }
