@@ -25,7 +25,6 @@ from support import (
     report_json,
     report_text,
     trace,
-    warnings,
 )
 
 HERE = Path(__file__).parent
@@ -35,6 +34,10 @@ SLOW_IMPORTS = [
     "transformers.models.llama.modeling_llama",
     "pytorch_lightning",
 ]
+
+
+def warnings(report):
+    return [finding for finding in report["findings"] if finding["severity"] != "info"]
 
 
 def runner():

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from diagnosis.harness import HERE
-from support import ROOT, compile_c, trace, warnings
+from diagnosis.harness import HERE, warnings
+from support import ROOT, compile_c, trace
 
 ADVICE = HERE / "advice"
 SMALL_CARD = {"RIG_CAPACITY_MB": 512}

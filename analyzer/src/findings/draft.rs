@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use memtrace_format::{Nanos, StackId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
 use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
@@ -235,9 +235,22 @@ impl Findings {
         self.piling_sites.extend(sites.map(|site| (device, site)));
     }
 
-    /// Where a device ran out of memory, what shows how full it was is part of that finding.
+    /// What piles up fragments the pool too. Where a device ran out of memory, all that shows how
+    /// full it was is part of that finding.
     pub(super) fn group_by_cause(&mut self) {
+        let warns = |draft: &&Draft| draft.severity > Severity::Info || draft.warn_if.is_some();
+        let piles = self
+            .drafts
+            .iter()
+            .filter(warns)
+            .filter(|it| it.kind.piles_up() || it.kind == Kind::MemorySpike);
+        let piles: FxHashMap<_, _> =
+            piles.flat_map(|it| it.sites().map(|site| ((it.device, site), it.kind))).collect();
         for draft in &mut self.drafts {
+            if draft.kind.saves_reserved_memory() {
+                draft.part_of =
+                    draft.site.and_then(|site| piles.get(&(draft.device, site)).copied());
+            }
             let has_stopped = draft.device.is_some_and(|dev| self.stopped.contains(&dev));
             if has_stopped && draft.kind.is_a_symptom_of_failure() {
                 draft.part_of = Some(Kind::OutOfMemory);

@@ -73,6 +73,8 @@ pub(crate) enum Maker {
     Copy,
     /// A file was loaded straight onto the device.
     Loader,
+    /// An operator that works on other tensors, outside any module.
+    Computation,
     PinnedTensor,
     Unknown,
 }

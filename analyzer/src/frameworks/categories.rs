@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::advice::Maker;
 use super::category::{Category, Purpose};
+use super::intent::means_to_train;
 use crate::replay::{Block, Event, Flag, Observer, Replay, ScopeNode, Topics, Trace};
 use crate::symbols::Marks;
 
@@ -105,6 +106,15 @@ impl Observer for Categories {
             proven: None,
         });
         self.sources = sources.collect();
+        // A model with no modules that fails in its first forward pass has nothing else to show it.
+        if self.backward.0.is_empty() && trace.passes.all().is_empty() && means_to_train(trace) {
+            let computes = |stack| super::maker(trace, stack) == Maker::Computation;
+            for (source, row) in self.sources.iter_mut().zip(rows) {
+                if source.purpose == Purpose::Unknown && computes(row.stack) {
+                    source.purpose = Purpose::Forward;
+                }
+            }
+        }
         self.plain_parameters.clear();
         // If the blocks cannot be read, the lifetime pass that follows says so.
         self.plain_parameters = self.find_plain_parameters(trace).unwrap_or_default();

@@ -7,6 +7,7 @@ mod categories;
 mod category;
 pub(crate) mod forecast;
 mod framework;
+mod intent;
 mod opaque;
 mod owners;
 mod phase;

@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 use heck::ToSnakeCase;
-use memtrace_format::ScopeSource;
 use rustc_hash::FxHashSet;
 
 use super::advice::Maker;
 use super::categories::Categories;
 use super::category::{Category, Purpose};
+use super::intent::means_to_train;
 use super::phase::Phase;
 use crate::base::units::MIB;
 use crate::replay::{Block, Flag, LayerIndex, Pass, Trace};
-use crate::symbols::{Frame, Origin, source_mentions};
+use crate::symbols::{Frame, Origin};
 
 /// Words in the name of a user's function that runs a model.
 const NAMES: [(Phase, &[&str]); 2] = [
@@ -239,18 +239,4 @@ fn named_phase(function: &str) -> Option<Phase> {
     let name = function.to_snake_case();
     let has = |words: &[&str]| name.split('_').any(|word| words.contains(&word));
     NAMES.iter().find(|(_, words)| has(words) && !has(&["train"])).map(|&(phase, _)| phase)
-}
-
-/// A run that dies in its first forward pass has made no backward pass to show that it trains.
-fn means_to_train(trace: &Trace) -> bool {
-    let mut scopes = trace.scopes.nodes().iter();
-    if scopes.any(|it| it.source == ScopeSource::Backward || it.name.starts_with("Optimizer.")) {
-        return true;
-    }
-    trace.refused.iter().any(|&stack| {
-        let frames = trace.stacks.frames(stack);
-        let mut own = frames.iter().filter(|frame| frame.origin == Origin::User);
-        super::of_stack(trace, stack).phase(&frames) == Some(Phase::Training)
-            || own.any(|frame| source_mentions(frame, &trace.header, ".backward("))
-    })
 }

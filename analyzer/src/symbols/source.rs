@@ -39,8 +39,8 @@ pub(crate) fn source_from(frame: &Frame, process: &Header) -> Vec<String> {
     lines.map(|line| String::from_utf8_lossy(&line).into_owned()).collect()
 }
 
-/// Whether any line of a frame's file has these words.
-pub(crate) fn source_mentions(frame: &Frame, process: &Header, words: &str) -> bool {
+/// Whether any line of a frame's file has one of these signs.
+pub(crate) fn source_mentions(frame: &Frame, process: &Header, signs: &[&str]) -> bool {
     let mut lines = lines(frame, process).into_iter().flatten();
-    lines.any(|line| String::from_utf8_lossy(&line).contains(words))
+    lines.any(|line| signs.iter().any(|sign| String::from_utf8_lossy(&line).contains(sign)))
 }

@@ -6,7 +6,10 @@ use crate::frameworks::{self, Category, Maker, Phase, Topic, Workload};
 use crate::measure::holders::{self, Holder};
 use crate::measure::pools::{Failure, PoolEvents};
 use crate::replay::savings::is_seen;
-use crate::replay::{Block, Flag, Trace};
+use crate::replay::{Block, Flag, StepSource, Trace};
+
+/// More than it takes to make and fill a block or two.
+const IDLE_RECORDS: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Reason {
@@ -34,6 +37,8 @@ struct Judge<'a> {
     earlier: Option<(u64, &'a Failure)>,
     rebuild: Option<u64>,
     whole_step: Option<u64>,
+    /// A program with no model and no stated steps fails at a line that had not yet run.
+    is_new_stage: bool,
 }
 
 impl DeadBlocks {
@@ -45,7 +50,7 @@ impl DeadBlocks {
         trace: &Trace,
         workload: &Workload,
     ) -> Option<Self> {
-        let dev = failure.account.device().filter(|_| trace.totals.launches > 0)?;
+        let dev = failure.account.device().filter(|_| trace.coverage.ops)?;
         let now = failure.at.seq;
         let before = events.failures.on(dev).filter(|it| it.at.seq < now).max_by_key(|it| it.at);
         let given_up = events.of(dev).give_ups.iter().copied().rfind(|&seq| seq < now);
@@ -53,7 +58,11 @@ impl DeadBlocks {
         let earlier =
             given_up.map(|seq| (seq, before.filter(|it| it.at.seq == seq).unwrap_or(failure)));
         let (rebuild, whole_step) = (workload.phases.last_rebuild(now), trace.last_whole_step(now));
-        let judge = Judge { trace, workload, now, earlier, rebuild, whole_step };
+        let site = trace.sites.of(failure.stack);
+        let is_new_stage = trace.passes.rounds() == 0
+            && matches!(trace.steps.source, StepSource::None | StepSource::Allocation(_))
+            && !trace.by_site().contains_key(&(failure.account, site));
+        let judge = Judge { trace, workload, now, earlier, rebuild, whole_step, is_new_stage };
 
         let mut dead: Vec<_> = live.iter().map(|block| (judge.reason(block), block)).collect();
         // A data set's batches wait for their turn, and their line shows that by those just used.
@@ -96,9 +105,9 @@ impl DeadBlocks {
             Reason::Idle => None,
         };
         topic.and_then(|topic| frameworks::advice(trace, stack, topic)).unwrap_or_else(|| {
-            let release = if trace.stacks.has_python(stack) { "Drop what" } else { "Free what" };
+            let release = if trace.stacks.has_python(stack) { "Drop" } else { "Free" };
             format!(
-                "{release} {} made before this request, or move it to the host if it is needed later.",
+                "{release} the blocks from {} before this request, or move them to the host if they are needed later.",
                 trace.sites.get(site).own_label()
             )
         })
@@ -157,17 +166,13 @@ impl Judge<'_> {
         self.workload.phases.at(last_use).is_none_or(|phase| phase == Phase::Setup)
     }
 
-    /// A block that each earlier step used is not past its last use. With no loop to go by, the
-    /// program must have worked on for longer than it ever needed the block.
+    /// A block that each earlier step used is not past its last use. In a new stage, the program
+    /// must have made other blocks since, and worked on them.
     fn is_idle(&self, block: &Block, last_use: u64, was_read: bool) -> bool {
-        match self.whole_step {
-            Some(start) => last_use < start && (was_read || block.first_use().is_none()),
-            None => {
-                was_read
-                    && self.trace.passes.rounds() == 0
-                    && block.has(Flag::Late)
-                    && self.now.saturating_sub(last_use) > last_use - block.born.seq
-            }
-        }
+        let is_in_no_step = self.whole_step.is_some_and(|start| last_use < start);
+        let has_moved_on =
+            block.has(Flag::Late) && self.now.saturating_sub(last_use) >= IDLE_RECORDS;
+        is_in_no_step && (was_read || block.first_use().is_none() && self.trace.totals.launches > 0)
+            || was_read && self.is_new_stage && has_moved_on
     }
 }

@@ -140,7 +140,15 @@ fn accumulations(
     let is_answer = |it: &Accumulation| {
         !it.is_in_blocks && (it.kept == Kept::KvCaches || it.phase == Some(Phase::Generation))
     };
-    all.retain(|it| !it.is_needed(trace, workload) && !is_answer(it));
+    // However long the evaluation after the last step is, what it releases was bounded by it.
+    let is_bounded = |it: &Accumulation| {
+        let growth = growths.site(it.account, it.lead().site).and_then(|site| site.growth);
+        it.phase == Some(Phase::Evaluation)
+            && !growths.windows.follow_steps
+            && trace.steps.count() > 0
+            && growth.is_some_and(|growth| growth.is_freed_later)
+    };
+    all.retain(|it| !it.is_needed(trace, workload) && !is_answer(it) && !is_bounded(it));
     Ok(all)
 }
 

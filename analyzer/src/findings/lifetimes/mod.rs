@@ -43,7 +43,7 @@ config! {
     warning_bytes: Bytes = Bytes(32 * MIB),
     /// A warning needs a fix that lowers the peak by this share.
     warning_share: f64 = 0.1,
-    /// A warning needs a site that allocates in at most this many steps. Set-up counts as one.
+    /// A warning needs a site that allocates in at most this many steps, or turns of a set-up loop.
     warning_max_steps: u64 = 2,
 }
 
@@ -211,7 +211,7 @@ impl Analysis for Lifetimes {
                 && !is_routine
                 && is_settled
                 && unseen.is_none()
-                && site.steps <= config.warning_max_steps;
+                && site.steps.max(cases.batches) <= config.warning_max_steps;
             draft.warn_if = warns.then_some(worth);
             draft.subject = Subject::memory(site.account);
             draft.metrics["allocating_steps"] = json!(site.steps);

@@ -87,6 +87,8 @@ impl SiteFacts {
 pub(super) struct Cases {
     pub site: SiteIndex,
     pub count: u64,
+    /// How often the site began anew, after some of its cases had ended or in another step.
+    pub batches: u64,
     pub largest: Block,
     /// The verdict on a block depends on its not being used after the log's end.
     pub has_open_life: bool,
@@ -104,6 +106,7 @@ impl Cases {
         Self {
             site,
             count,
+            batches: 0,
             largest: *block,
             has_open_life: false,
             step,
@@ -117,6 +120,7 @@ impl Cases {
     pub fn add(&mut self, block: &Block, step: u64) {
         if step != self.step || block.born.seq >= self.together_until {
             (self.step, self.step_bytes, self.together_until) = (step, 0, u64::MAX);
+            self.batches += 1;
         }
         self.together_until = self.together_until.min(block.died.seq);
         self.count += 1;

@@ -72,6 +72,8 @@ pub(super) fn maker(frames: &[Frame]) -> Maker {
         frames.iter().filter(|frame| frame.language == Language::Python).map(name).collect();
     let module_call = python.iter().position(|&function| function == "_call_impl");
     let is_hooked = module_call.is_some_and(|at| python[..at].last() == Some(&"inner"));
+    let factories = ["zeros", "ones", "full", "arange", "eye"];
+    let is_filled = factories.iter().any(|factory| calls(&format!("at::_ops::{factory}")));
     match () {
         _ if calls("CachingHostAllocator") => Maker::PinnedTensor,
         _ if frames.iter().any(loads_a_file) => Maker::Loader,
@@ -79,6 +81,9 @@ pub(super) fn maker(frames: &[Frame]) -> Maker {
         _ if is_hooked => Maker::HookedModule,
         _ if module_call.is_some() => Maker::Module,
         _ if calls("at::_ops::clone::") || python.contains(&"__deepcopy__") => Maker::Copy,
+        _ if calls("autograd::VariableType::") && !frames.iter().any(makes_data) && !is_filled => {
+            Maker::Computation
+        }
         _ => Maker::Unknown,
     }
 }

@@ -23,6 +23,7 @@ pub(crate) struct Climb {
     /// The most that a turn has begun with, and when the last such turn began.
     floor: Amount,
     last_rise: u64,
+    longest_gap: u64,
     rises: u64,
     rises_in_blocks: u64,
 }
@@ -39,8 +40,8 @@ impl Climb {
 
     /// Whether the next rise was not yet overdue at this record.
     pub fn goes_on_at(&self, seq: u64) -> bool {
-        let gap = (self.last_rise - self.from.seq) / self.rises.max(1);
-        self.from.seq <= seq && seq <= self.last_rise.saturating_add(gap.saturating_mul(3))
+        let due = self.last_rise.saturating_add(self.longest_gap.saturating_mul(3));
+        (self.from.seq..=due).contains(&seq)
     }
 }
 
@@ -73,6 +74,7 @@ impl Climbs {
         if self.turns > 1 && live.bytes > climb.floor.bytes {
             climb.rises += 1;
             climb.rises_in_blocks += u64::from(live.blocks > climb.floor.blocks);
+            climb.longest_gap = climb.longest_gap.max(block.born.seq - climb.last_rise);
             (climb.floor, climb.last_rise) = (live, block.born.seq);
             return;
         }
