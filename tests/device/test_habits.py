@@ -53,15 +53,12 @@ def test_a_stray_context_names_the_line_that_made_it(api, env, severity):
     assert lines_in(stray["stack"], "habits.c") == [line_of("habits.c", "before choosing a device")]
 
 
-@pytest.mark.parametrize(("habit", "part_of"), [("full", None), ("refused", "out_of_memory")])
-def test_a_full_card_is_no_warning_of_its_own(api, habit, part_of):
+@pytest.mark.parametrize(("habit", "refused"), [("full", 0), ("refused", 1)])
+def test_a_full_card_is_no_warning_of_its_own(api, habit, refused):
     [pressure] = findings(report(api, habit, RIG_CAPACITY_MB=1000), "memory_pressure")
     metrics = pressure["metrics"]
-    assert (pressure["severity"], pressure["part_of"], pressure["bytes"]) == (
-        "info",
-        part_of,
-        908 * MIB,
-    )
+    assert (pressure["severity"], pressure["bytes"]) == ("info", 908 * MIB)
+    assert metrics["refused_requests"] == refused
     assert metrics["peak_level"] == "high"
     assert metrics["above_high_ns"] > 0 and metrics["above_critical_ns"] == 0
 

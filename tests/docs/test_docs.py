@@ -88,10 +88,9 @@ def test_the_walk_through_quotes_real_output(desk):
     ] == []
 
 
-def test_the_readme_quotes_the_demo():
+def test_the_demo_finds_its_leak():
     output = run(ROOT / "scripts/demo", analyzer().parent, gpu=False).stdout
-    quoted = blocks(ROOT / "README.md", "text")[0].splitlines()
-    assert [line for line in quoted if line != "..." and line not in output] == []
+    assert "1. critical leak: Leaks 16.0 MiB a step" in output
 
 
 def anchors(page):

@@ -103,7 +103,7 @@ def test_a_check_that_could_not_look_raises(log):
     short = trace(compile_c(PROGRAMS / "rank.c"), 100).log
     for check, why in [
         (lambda: memtrace.check_leaks(log, "trun"), "occurs 0 times"),
-        (lambda: memtrace.check_leaks(short), "too short"),
+        (lambda: memtrace.check_leaks(short), "no loop"),
         (lambda: memtrace.check_inefficient(short), "no kernel launches"),
     ]:
         with pytest.raises(memtrace.MemtraceError, match=why):

@@ -36,7 +36,8 @@ def test_the_kept_validation_loss_ranks_first(run_case):
 def test_a_fragmented_pool_runs_out_of_memory_without_a_leak(run_case):
     case = run_case(WORKLOADS / "fragment_oom.py", env={"RIG_CAPACITY_MB": 1800}, status=1)
     case.assert_totals_match()
-    assert [one["kind"] for one in warnings(case.report)] == ["out_of_memory"]
+    assert [one.split(":")[0] for one in warnings(case.report)] == ["critical out_of_memory"]
+    assert findings(case.report, "out_of_memory")[0]["metrics"]["cause"] == "fragmentation"
     assert findings(case.report, "fragmentation")[0]["part_of"] == "out_of_memory"
     assert findings(case.report, "leak") == []
 

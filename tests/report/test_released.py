@@ -13,6 +13,8 @@ each_log = pytest.mark.parametrize("log", LOGS, ids=lambda log: log.name)
 
 # These logs name binaries that are not in the repository. The PyTorch one has its symbols inside.
 SYMBOLS = r"/(site|stack|source|frame|step_source/allocation|not_measured)(/|$)"
+# Advice and its wording improve between releases. What was counted must not change.
+ADVICE = r"^/(findings|recommendations)(/|$)|/top_fixes$"
 MAY_DIFFER = {
     "version-1": SYMBOLS,
     # A span that overlaps two windows of the fold has the higher one's figure.
@@ -37,13 +39,18 @@ def changes(old, new, path=""):
         yield path
 
 
+def warned(report):
+    return [(it["kind"], it["severity"]) for it in report["findings"] if it["severity"] != "info"]
+
+
 @each_log
 def test_a_released_log_gives_the_report_that_it_gave(log):
     report, excused = report_json(log), MAY_DIFFER.get(log.name.split(".")[0], "^$")
 
-    changed = changes(json.loads(released(log)), report)
+    old = json.loads(released(log))
 
-    assert [path for path in changed if not re.search(excused, path)] == []
+    assert [it for it in changes(old, report) if not re.search(f"{excused}|{ADVICE}", it)] == []
+    assert warned(report) == warned(old)
     assert (report["summary"]["complete"], report["summary"]["skipped_lines"]) == (True, 0)
 
 

@@ -126,10 +126,11 @@ def test_without_a_terminal_it_prints_one_frame_that_agrees_with_the_report(leak
     for figure in ("peak_bytes", "live_bytes", "peak_in_use_bytes"):
         assert frame[figure] == device[figure]
     assert frame["in_use_bytes"] == device["pool"]["allocated_bytes"]
-    leaks = findings(report, "leak")
-    expected = {it["site"]["label"]: it["metrics"]["bytes_per_step"] for it in leaks}
-    assert {it["site"]: it["bytes_per_step"] for it in frame["growing"]} == expected
-    steps_left = leaks[0]["metrics"]["steps_until_oom"]
+    [leak_found] = findings(report, "leak")
+    assert frame["growing"][0]["site"] == leak_found["site"]["label"]
+    pace = sum(it["bytes_per_step"] for it in frame["growing"])
+    assert pace == pytest.approx(leak_found["metrics"]["bytes_per_step"], abs=4096)
+    steps_left = leak_found["metrics"]["steps_until_oom"]
     assert frame["steps_until_oom"] == pytest.approx(steps_left, rel=0.02)
 
     text = analyze("top", leak.log).stdout

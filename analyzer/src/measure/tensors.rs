@@ -69,8 +69,9 @@ impl Description {
         kinds.0.iter().for_each(|(facts, &bytes)| {
             *by_shape.entry(facts.shape).or_default() += u128::from(bytes)
         });
-        // Blocks with no shape, such as an operator's scratch memory, count only if all are like that.
-        if by_shape.len() > 1 {
+        // Blocks with no shape, such as an operator's scratch memory, count only if nearly all are.
+        let shapeless = by_shape.get(&ShapeIndex::default()).copied().unwrap_or(0);
+        if by_shape.values().sum::<u128>() - shapeless > shapeless / 10 {
             by_shape.remove(&ShapeIndex::default());
         }
         let mut left: u128 = by_shape.values().sum::<u128>() / 10;

@@ -32,6 +32,16 @@ pub(super) struct Allocations<'a> {
     pub fold: Option<&'a Fold>,
 }
 
+/// Which native allocations count as one that recurs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Alike {
+    Stacks,
+    /// The turns of an unrolled loop share only their source lines.
+    Lines,
+    /// In a stripped program they share only the site, as calls of a helper do too.
+    Sites,
+}
+
 struct Recurrence {
     rows: Vec<usize>,
     count: u64,
@@ -41,10 +51,8 @@ struct Recurrence {
 
 impl Allocations<'_> {
     pub fn infer(&self) -> io::Result<Steps> {
-        let rarest = match self.rarest(false)? {
-            None => self.rarest(true)?,
-            found => found,
-        };
+        let tries = [Alike::Stacks, Alike::Lines, Alike::Sites].into_iter();
+        let rarest = tries.filter_map(|alike| self.rarest(alike).transpose()).next().transpose()?;
         let Some(rarest) = rarest else { return Ok(Steps::default()) };
         let site = self.sites.get(self.sites.of(self.usages[rarest.rows[0]].stack));
         let mut steps = Steps::recording(StepSource::Allocation(site.label.clone()));
@@ -82,9 +90,9 @@ impl Allocations<'_> {
     }
 
     /// Of nested loops the outer one recurs least.
-    fn rarest(&self, merge_native: bool) -> io::Result<Option<Recurrence>> {
+    fn rarest(&self, alike: Alike) -> io::Result<Option<Recurrence>> {
         let first = self.usages.iter().map(|usage| usage.first).fold(self.first, Point::min);
-        let mut steady = self.recurrences(merge_native);
+        let mut steady = self.recurrences(alike);
         steady.retain(|recurrence| {
             recurrence.count >= MIN_RECURRENCES
                 && covers_half(recurrence.first, recurrence.last, first, self.last)
@@ -93,11 +101,24 @@ impl Allocations<'_> {
         // A few turns of an outer loop say less than those of the loop inside it.
         steady.sort_by_key(|it| (it.count == MIN_RECURRENCES, it.count, it.first));
         for recurrence in steady.into_iter().take(MOST_LOOPS_TRIED) {
-            if !self.only_builds(&recurrence)? {
+            let is_a_loop = alike != Alike::Sites || self.frees_between(&recurrence)?;
+            if is_a_loop && !self.only_builds(&recurrence)? {
                 return Ok(Some(recurrence));
             }
         }
         Ok(None)
+    }
+
+    /// Whether its blocks are of one size, and each is freed before the next is made.
+    fn frees_between(&self, recurrence: &Recurrence) -> io::Result<bool> {
+        let (mut last, mut holds) = (None::<(u64, Point)>, true);
+        self.blocks.each(|block| {
+            if recurrence.rows.contains(&(block.usage as usize)) {
+                let before = last.replace((block.size, block.died));
+                holds &= before.is_none_or(|(size, died)| size == block.size && died < block.born);
+            }
+        })?;
+        Ok(holds)
     }
 
     /// Whether it recurs with the layers or the parameters of a model, and not with its calls.
@@ -141,23 +162,26 @@ impl Allocations<'_> {
     }
 
     /// One for each stack. The interpreter changes its own frames as it specialises hot code, so
-    /// Python stacks that read the same are one. With `merge_native`, so are native stacks with
-    /// the same source lines, which is all that the turns of an unrolled loop have in common.
-    fn recurrences(&self, merge_native: bool) -> Vec<Recurrence> {
+    /// Python stacks that read the same are one.
+    fn recurrences(&self, alike: Alike) -> Vec<Recurrence> {
         let mut recurrences: Vec<Recurrence> = Vec::new();
-        let mut alike = FxHashMap::default();
+        let mut known = FxHashMap::default();
         for (row, usage) in self.usages.iter().enumerate() {
             if usage.allocated.blocks == 0 || usage.stack == StackId::NONE {
                 continue;
             }
             let mut index = recurrences.len();
             let is_python = self.stacks.has_python(usage.stack);
-            if is_python || merge_native {
+            if is_python || alike != Alike::Stacks {
                 let mut frames = self.stacks.frames(usage.stack).to_vec();
                 for frame in frames.iter_mut().filter(|frame| !is_python && frame.line.is_some()) {
                     frame.offset = None;
                 }
-                index = *alike.entry((frames, usage.account)).or_insert(index);
+                let site = self.sites.get(self.sites.of(usage.stack)).frame.as_ref();
+                if let Some(site) = site.filter(|it| alike == Alike::Sites && it.line.is_none()) {
+                    frames = vec![site.clone()];
+                }
+                index = *known.entry((frames, usage.account)).or_insert(index);
             }
             if index == recurrences.len() {
                 let (first, last) = (usage.first, usage.last);

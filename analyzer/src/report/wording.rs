@@ -46,18 +46,14 @@ pub(crate) fn saving(report: &Report, finding: &Finding) -> Option<String> {
     Some(format!("Lowers {what} by {}{}.", Bytes(saving), part.unwrap_or_default()))
 }
 
-/// What the best fixes save together. `numbered` are the findings that the reader sees, from 1.
+/// What the best fixes save together, if all are among `numbered`: those that the reader sees.
 pub(crate) fn combined_saving(report: &Report, numbered: &[Finding]) -> Option<String> {
     let CombinedSaving { fixes, peak_saving_bytes } =
         report.summary.top_fixes.filter(|it| it.peak_saving_bytes > 0)?;
     let numbers = numbered.iter().zip(1..).filter(|(finding, _)| finding.in_top_fixes);
     let numbers: Vec<_> = numbers.map(|(_, number): (_, u32)| number.to_string()).collect();
-    let which = match numbers.split_last() {
-        Some((last, others)) if numbers.len() as u64 == fixes => {
-            format!("Fixes {} and {last}", others.join(", "))
-        }
-        _ => format!("The best {fixes} fixes"),
-    };
+    let (last, others) = numbers.split_last().filter(|_| numbers.len() as u64 == fixes)?;
+    let which = format!("Fixes {} and {last}", others.join(", "));
     Some(format!("{which} together lower the peak by {}.", Bytes(peak_saving_bytes)))
 }
 

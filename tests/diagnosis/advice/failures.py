@@ -7,7 +7,7 @@ from torch.utils.checkpoint import checkpoint
 
 
 def long_generation(fix):
-    generate(llama(4), 16 if fix == "fewer" else 64, 280, 10 if fix == "shorter" else 80)
+    generate(llama(4), 64 if fix == "fewer" else 512, 4, 10 if fix == "shorter" else 60)
 
 
 class Attention(nn.Linear):
@@ -28,10 +28,10 @@ def own_kv_cache(fix):
 
 
 def resume(load):
-    model = mlp(4096)
+    model = mlp(4096, 3)
     state = load(model.state_dict())
     model.load_state_dict(state)
-    train(model, sgd(model), batch(1024, 4096))
+    train(model, sgd(model), batch(64, 4096))
 
 
 def torch_load(fix):

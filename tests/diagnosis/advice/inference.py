@@ -1,7 +1,9 @@
 """A forward pass that runs out of memory on a card of 512 MiB, in a file with no training."""
 
+import sys
+
 import torch
-from scenarios import batch, mlp, run
+from scenarios import batch, mlp
 
 
 def with_gradients(fix):
@@ -21,4 +23,5 @@ def large_batch(fix):
         model(piece)
 
 
-run(globals())
+# Not through `scenarios.run`, whose file trains.
+globals()[sys.argv[1]]("".join(sys.argv[2:]))

@@ -79,7 +79,8 @@ fn plain_topics(lead: &Member, trace: &Trace) -> Vec<Topic> {
     let lines = own.map(|frame| source_from(&frame, &trace.header)).unwrap_or_default();
     let has = |line: &str, signs: &[&str]| signs.iter().any(|sign| line.contains(sign));
     let mut topics = vec![Topic::KeptResults, Topic::KeptByMetric];
-    if lines.iter().any(|line| has(line, &[".update("])) {
+    let callers = trace.stacks.outside_libraries(lead.stack);
+    if callers.flat_map(|it| source_from(it, &trace.header)).any(|line| has(&line, &[".update("])) {
         topics.reverse();
     }
     if lead.maker == Maker::HookedModule {

@@ -20,7 +20,8 @@ pub(super) struct Contents {
     since: u64,
     pub is_in_blocks: bool,
     pub amount: Amount,
-    pub sizes: FxHashSet<u64>,
+    /// The bytes in each size of request.
+    sizes: BTreeMap<u64, u64>,
     categories: BTreeMap<Category, u64>,
     stacks: BTreeMap<StackId, u64>,
     memory: Memory,
@@ -57,7 +58,9 @@ impl Contents {
         self.amount += Amount::of(block);
         add(self.categories.entry(category).or_default());
         add(self.stacks.entry(block.stack()).or_default());
-        self.sizes.extend((self.sizes.len() < MOST_SIZES).then_some(block.requested));
+        if self.sizes.len() < MOST_SIZES || self.sizes.contains_key(&block.requested) {
+            add(self.sizes.entry(block.requested).or_default());
+        }
         (self.memory, self.born.get_or_insert((seq, seq)).1) = (block.kind(), seq);
         if workload.is_saved_for_backward(block) {
             add(&mut self.saved_bytes);
@@ -96,6 +99,13 @@ impl Contents {
     /// That of the most bytes.
     pub fn category(&self) -> Category {
         most(&self.categories)
+    }
+
+    /// Whether nearly all its bytes are in blocks of these sizes. One size alone may be chance.
+    pub fn has_sizes(&self, sizes: &FxHashSet<u64>) -> bool {
+        let alike = self.sizes.iter().filter(|(size, _)| sizes.contains(size));
+        alike.clone().count() >= sizes.len().clamp(1, 2)
+            && alike.map(|(_, &bytes)| bytes).fold(0, u64::saturating_add) >= self.amount.bytes / 10 * 9
     }
 
     pub fn may_be_in_a_graph(&self) -> bool {

@@ -108,7 +108,7 @@ impl<'a> Gatherer<'a> {
     }
 
     fn kept_alone(&self, member: &Member, contents: &Contents) -> Kept {
-        let has_sizes_of_weights = contents.sizes.is_subset(&self.parameter_sizes);
+        let has_sizes_of_weights = contents.has_sizes(&self.parameter_sizes);
         match (member.category, member.maker) {
             (_, Maker::PinnedTensor) => Kept::Tensors,
             (Category::Outside, _) => Kept::Buffers,

@@ -98,11 +98,11 @@ impl Rule {
             return Vec::new();
         }
         let (mut leaks, others): (Vec<_>, Vec<_>) =
-            Pile::by_path(rows, stacks).into_iter().partition(|pile| self.is_leak(pile));
+            Pile::by_path(rows, stacks).into_iter().partition(|pile| self.is_leak(pile, stacks));
         // One line may leak a few for each of many callers.
         let small = others.into_iter().filter(|pile| pile.rises() < self.config.min_rises);
         let lines = Pile::by_line(small.flat_map(|pile| pile.rows).collect(), stacks);
-        leaks.extend(lines.into_iter().filter(|pile| self.is_leak(pile)));
+        leaks.extend(lines.into_iter().filter(|pile| self.is_leak(pile, stacks)));
         // A framework's own streams are a fixed pool, which it may fill as they are asked for.
         leaks.retain(|pile| {
             pile.kind != HandleKind::Stream || !stacks.has_mark(pile.stack, Marks::ALLOCATOR)
@@ -117,10 +117,12 @@ impl Rule {
         row.fall <= row.high / 2 && (row.live >= row.high.div_ceil(2) || lasted)
     }
 
-    fn is_leak(&self, pile: &Pile) -> bool {
+    fn is_leak(&self, pile: &Pile, stacks: &Stacks) -> bool {
         let Config { min_rises, max_threads, max_cached, min_unused, .. } = self.config;
         let (rises, count) = (pile.rises(), pile.count());
-        let is_cache = has_distinct_code(pile);
+        // A process group's events return to its cache only when a watchdog wakes, in 100 ms.
+        let is_cache = has_distinct_code(pile)
+            || pile.kind == HandleKind::Event && stacks.has_mark(pile.stack, Marks::COMMUNICATION);
         if is_cache && count <= max_cached {
             return false;
         }

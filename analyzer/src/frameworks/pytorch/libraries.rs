@@ -5,7 +5,7 @@ use memtrace_format::StackId;
 use super::frames::is_in;
 use crate::frameworks::phase::Phase;
 use crate::replay::Trace;
-use crate::symbols::{Frame, Language};
+use crate::symbols::{Frame, Language, source_from, source_mentions};
 
 bitflags::bitflags! {
     /// What a block was made under.
@@ -17,7 +17,7 @@ bitflags::bitflags! {
         const GENERATE = 1 << 3;
         const LIGHTNING = 1 << 4;
         const SAFETENSORS = 1 << 5;
-        /// The program updates a metric of torchmetrics in the same function.
+        /// The program updates a metric of torchmetrics in the same function, or after the call.
         const BESIDE_METRIC = 1 << 6;
         /// No allocation of the run was under activation checkpointing.
         const NO_CHECKPOINTS = 1 << 7;
@@ -61,6 +61,13 @@ impl Within {
                 all |= Self::BESIDE_METRIC;
             }
             has_checkpoints |= frames.any(|frame| is_in(frame, "utils/checkpoint.py"));
+        }
+        let updates_metric = |frame: &Frame| {
+            source_from(frame, &trace.header).iter().any(|line| line.contains(".update("))
+                && source_mentions(frame, &trace.header, &["torchmetrics"])
+        };
+        if stacks.outside_libraries(stack).any(updates_metric) {
+            all |= Self::BESIDE_METRIC;
         }
         all.set(Self::NO_CHECKPOINTS, !has_checkpoints);
         all

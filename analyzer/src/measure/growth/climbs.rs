@@ -8,6 +8,7 @@ use crate::replay::{Amount, Block, Point, Turn};
 
 /// A fall by this share of the whole rise shows that the program does free what accumulates.
 pub(super) const MIN_RESET_SHARE: f64 = 0.4;
+const RISES_OF_A_QUEUE: u64 = 8;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Climb {
@@ -36,6 +37,12 @@ impl Climb {
     /// The number of blocks grows too. Otherwise the same few keep getting larger.
     pub fn is_in_blocks(&self) -> bool {
         2 * self.rises_in_blocks > self.rises
+    }
+
+    /// A full queue still gains a little when the pool gives it a block with more slack.
+    fn is_a_rise(&self, live: Amount) -> bool {
+        let is_a_queue = self.rises_in_blocks >= RISES_OF_A_QUEUE && self.is_in_blocks();
+        live.bytes > self.floor.bytes && (!is_a_queue || live.blocks > self.floor.blocks)
     }
 
     /// Whether the next rise was not yet overdue at this record.
@@ -71,7 +78,7 @@ impl Climbs {
     fn begin_turn(&mut self, block: &Block, live: Amount) {
         let climb = &mut self.current;
         self.turns += 1;
-        if self.turns > 1 && live.bytes > climb.floor.bytes {
+        if self.turns > 1 && climb.is_a_rise(live) {
             climb.rises += 1;
             climb.rises_in_blocks += u64::from(live.blocks > climb.floor.blocks);
             climb.longest_gap = climb.longest_gap.max(block.born.seq - climb.last_rise);

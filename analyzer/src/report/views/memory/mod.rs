@@ -26,4 +26,4 @@ fn no_such_step(step: u64, ranges: impl Iterator<Item = (u64, u64)>) -> anyhow::
 }
 
 pub(crate) const NO_STEPS: &str = "no loop was found. Steps come from `optimizer.step()`, \
-    `memtrace.step()`, a repeated NVTX range, or an allocation that recurs at least 5 times";
+    `memtrace.step()`, a repeated NVTX range, or an allocation that recurs at least 4 times";
