@@ -37,7 +37,7 @@ pub use base::ProcessId;
 pub use commands::main;
 pub use findings::{Analyzer, CombinedSaving, Evidence, Finding, Kind, MemoryKind, Related};
 pub use findings::{Setting, Settings, Severity, Subject, Unmeasured, analyzers};
-pub use frameworks::{Category, Phase};
+pub use frameworks::{Category, HeldBy, Phase};
 pub use measure::tensors::Description;
 pub use replay::StepSource;
 pub use report::{CategoryShare, OwnLine, PhasePeak, Report, State, Summary, Timeline};

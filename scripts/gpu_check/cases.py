@@ -31,6 +31,8 @@ class Case:
     optional: str | None = None
     # The kind of each planted fault, with words from its source line. Empty if it is healthy.
     faults: dict[str, str] = field(default_factory=dict)
+    # The path that must hold the most of its first warning.
+    holder: str | None = None
     # How far the report's figures may be from the program's, where the two measure differently.
     tolerance: float = 0
     # Run by `memtrace-analyze record`, which samples the device. Its views are checked too.
@@ -61,6 +63,12 @@ CASES = {
     ),
     "torch": torch("train", weights={"Sequential.0": [2048, 512], "Sequential.2": [512, 2048]}),
     "torch-leak": Case(WORKLOADS / "leak_loss_list.py", faults={"leak": "val_losses.append"}),
+    "torch-holders": Case(
+        WORKLOADS / "leak_loss_list.py",
+        env={"MEMTRACE_HOLDERS": "1"},
+        faults={"leak": "val_losses.append"},
+        holder="val_losses[*].grad_fn",
+    ),
     "torch-lifetimes": Case(
         WORKLOADS / "idle_tensor.py",
         faults={"unused_allocation": "scratch =", "late_deallocation": "warmup ="},
@@ -124,6 +132,9 @@ def complaints(case: Case, own: Json, report: Json) -> Iterator[str]:
     for kind, words in case.faults.items():
         if not any(w["kind"] == kind and words in (w["source"] or "") for w in warnings):
             yield f"no {kind} warning at `{words}`"
+    paths = [held["path"] for warning in warnings[:1] for held in warning["held_by"] or []]
+    if case.holder and paths[:1] != [case.holder]:
+        yield f"the holders are {paths}, and not {case.holder}"
     if not case.faults:
         yield from (f"false {warning['kind']}: {warning['title']}" for warning in warnings)
 

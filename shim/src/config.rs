@@ -43,6 +43,8 @@ pub(crate) struct Config {
     pub gpu_time: bool,
     /// Tensors get their shapes and layers.
     pub shapes: bool,
+    /// Censuses say which Python objects hold them.
+    pub holders: bool,
     pub io: Io,
     pub quiet: bool,
     /// Each variable but the output's, with the value in force, for the log's header.
@@ -92,6 +94,7 @@ impl Config {
             ),
             gpu_time: reader.choice("MEMTRACE_GPU_TIME", &flag),
             shapes: reader.choice("MEMTRACE_SHAPES", &[("1", true), ("0", false)]),
+            holders: reader.choice("MEMTRACE_HOLDERS", &flag),
             io: reader.choice(
                 "MEMTRACE_IO",
                 &[("auto", Io::Auto), ("map", Io::Map), ("write", Io::Write)],

@@ -3,6 +3,7 @@
 //! A hook takes its thread's `lane`, which turns the call's `stack` into an id and appends the
 //! record to the `log`. Imports point the same way.
 
+mod census;
 mod clock;
 mod config;
 mod hooks;

@@ -7,6 +7,7 @@
 | `warnings`, `not_warned` | At most this many findings above info; none of these kinds. |
 | `first`, `cause` | The first warning's kind, and the failure's cause, is one of these. |
 | `line` | A warning's stack, or a related one, has the line with these words. |
+| `held_by` | A pattern for the path that holds the most in the first warning. |
 | `says`, `never` | Patterns that the warnings must match, and that the text report must not. |
 """
 
@@ -88,6 +89,8 @@ def check(case, log):
         assert failure["metrics"]["cause"] in case["cause"], text
     if "line" in case:
         assert any(names_line(finding, name, case["line"]) for finding in found), text
+    if "held_by" in case:
+        assert re.search(case["held_by"], found[0]["held_by"][0]["path"]), text
 
     # A program's name often gives its fault away.
     said = " ".join(" ".join([it["title"], *it["evidence"], *it["suggestions"]]) for it in found)

@@ -30,6 +30,17 @@ KEPT = [
     ("listed_predictions", "`eval_accumulation_steps=1`", "host reduce"),
     ("concatenation", "`torch.cat` in a loop", "list latest"),
 ]
+# The same, where a census shows the holder.
+HELD = [
+    ("kept results", "Store `.detach().cpu()` or `.item()` there", "cpu item bound"),
+    ("kept view", "Store a `.clone()` of each", "clone"),
+    ("kept metric", "belongs to a metric", "reset cpu"),
+    ("held hook", "A hook keeps them", "remove cpu"),
+    ("held cache", "`cache_clear()`", "clear plain"),
+    ("held errors", "Keep `str(error)` in the exception's place", "text"),
+    ("held garbage", "Break the cycle", "weak collect"),
+    ("held queue", "a lower `maxlen`", "short cpu"),
+]
 STREAMS = [
     ("new_streams", "Make one `torch.cuda.Stream()`", "shared"),
     ("workspaces", "Make one `torch.cuda.Stream()`", "shared"),
@@ -77,6 +88,13 @@ def test_what_piles_up(run_script, name, words, fixes):
     assert words in follow(run_script, f"kept {name}", words, fixes)["suggestions"][0]
 
 
+@pytest.mark.parametrize(("scenario", "words", "fixes"), HELD, ids=[row[0] for row in HELD])
+def test_advice_follows_the_holder(run_script, scenario, words, fixes):
+    assert (
+        len(follow(run_script, scenario, words, fixes, {"MEMTRACE_HOLDERS": 1})["suggestions"]) == 1
+    )
+
+
 @pytest.mark.parametrize(("name", "words", "fixes"), STREAMS, ids=[row[0] for row in STREAMS])
 def test_what_streams_reserve(run_script, name, words, fixes):
     warning = follow(run_script, f"streams {name}", words, fixes, {"RIG_PENDING_QUERIES": 30})
@@ -112,6 +130,6 @@ def test_a_native_leak(kind, words):
 def test_every_row_of_advice_is_followed_here():
     source = (ROOT / "analyzer/src/frameworks/pytorch/advice.rs").read_text()
     texts = re.findall(r'"((?:[^"\\]|\\.)+)"', re.sub(r"\\\n\s*", "", source))
-    followed = [row[-2] for row in KEPT + STREAMS + FAILURES]
+    followed = [row[-2] for row in KEPT + HELD + STREAMS + FAILURES]
     assert len(texts) > 30
     assert [text for text in texts if not any(words in text for words in followed)] == []

@@ -9,6 +9,7 @@ import importlib
 import json
 import os
 import sys
+import types
 
 import torch
 import torch._dynamo  # the first optimizer would import it, in every child
@@ -39,11 +40,12 @@ for line in sys.stdin:
         print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
         continue
     become(json.loads(line))
-    script = {"__name__": "__main__", "__file__": sys.argv[0]}
+    runner, script = sys.modules["__main__"], types.ModuleType("__main__")
+    sys.modules["__main__"], script.__file__ = script, sys.argv[0]
     with open(sys.argv[0]) as source:
         code = compile(source.read(), sys.argv[0], "exec")
     try:
-        exec(code, script)
+        exec(code, vars(script))
     finally:
         save_stats()
     break

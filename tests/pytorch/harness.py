@@ -79,9 +79,11 @@ class Case:
 class Runner:
     """The other end of `forking_runner.py`. A case that is asked for twice runs once."""
 
-    def __init__(self, *modules: str, env: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, *modules: str, env: Mapping[str, str] | None = None, python: Path | None = None
+    ) -> None:
         """`modules` are imported once, under `env`. None of them may start CUDA."""
-        python = torch_python()
+        python = python or torch_python()
         self._done: dict[str, Case] = {}
         self._process = subprocess.Popen(
             [python, HERE / "forking_runner.py", *modules],

@@ -188,8 +188,8 @@ def test_a_mark_that_the_run_lacks_fails_every_gate(healthy):
         (
             40,
             {},
-            ["--from", "step:2", "--until", "step:5"],
-            {"leak", "growth_trend", "repeated_allocation", "unfreed_at_exit"},
+            ["--from", "step:2", "--until", "step:4"],
+            {"leak", "growth_trend", "memory_spike", "repeated_allocation", "unfreed_at_exit"},
         ),
         (
             40,

@@ -134,7 +134,7 @@ def test_without_a_terminal_it_prints_one_frame_that_agrees_with_the_report(leak
     assert frame["steps_until_oom"] == pytest.approx(steps_left, rel=0.02)
 
     text = analyze("top", leak.log).stdout
-    assert leaks[0]["site"]["label"] in text and "out of memory in" in text and "\x1b" not in text
+    assert leak_found["site"]["label"] in text and "out of memory in" in text and "\x1b" not in text
 
 
 def test_a_folded_log_gives_the_whole_runs_peak_and_the_present_pace():

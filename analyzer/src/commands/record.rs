@@ -25,6 +25,9 @@ pub(super) struct Args {
     /// The log [default: MEMTRACE_OUTPUT, else run.ndjson]
     #[arg(short, long, value_name = "LOG")]
     output: Option<OsString>,
+    /// Also record which Python objects hold the tensors, as MEMTRACE_HOLDERS=1 does
+    #[arg(long)]
+    holders: bool,
     /// The time between samples. It lengthens as a run goes on
     #[arg(long, value_name = "TIME", default_value = "100ms", value_parser = interval)]
     interval: Duration,
@@ -68,7 +71,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
     let name = |suffix: String| run::beside(&log, &format!("samples-{pid}{suffix}"));
     let file = Some(name(String::new())).filter(|file| !file.exists() && rank.is_none());
     let file = file.unwrap_or_else(|| name(format!("-{id}")));
-    let Args { interval, sysfs, command, .. } = args;
+    let Args { interval, sysfs, command, holders, .. } = args;
     let sampler = Sampler { file: file.clone(), run: id.clone(), host, rank, interval, sysfs };
     sampler.start().iter().for_each(|note| tell(note));
 
@@ -76,6 +79,7 @@ pub(super) fn run(args: Args) -> Result<ExitCode> {
         .args(&command[1..])
         .env("LD_PRELOAD", preload)
         .env("MEMTRACE_OUTPUT", output)
+        .envs(holders.then_some(("MEMTRACE_HOLDERS", "1")))
         .env(run::ID_VARIABLE, id)
         .env(run::FOLDER_VARIABLE, folder)
         .exec();

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
 use crate::base::units::Bytes;
+use crate::frameworks::Holding;
 use crate::measure::growth::Growths;
 use crate::measure::tensors::{Among, Description, Facts, SiteTensors};
 use crate::replay::savings::{Fix, Plan, Remedy};
@@ -37,6 +38,7 @@ pub(crate) struct Draft {
     /// A request that failed. Other drafts are about the tensors of their site.
     pub request: Option<Facts>,
     pub related: Vec<(&'static str, StackId)>,
+    pub holding: Option<Holding>,
     pub evidence: Vec<Evidence>,
     /// A JSON object.
     pub metrics: Value,
@@ -83,6 +85,7 @@ impl Draft {
             scope: ScopeId::ROOT,
             request: None,
             related: Vec::new(),
+            holding: None,
             evidence: Vec::new(),
             metrics: Value::Null,
             suggestions: Vec::new(),
@@ -170,6 +173,7 @@ impl Draft {
             tensor: self.tensor(trace, tensors),
             stack: stacks.frames(self.stack).to_vec(),
             related: related.collect(),
+            held_by: self.holding.as_ref().map(Holding::held_by),
             evidence: self.evidence.clone(),
             metrics: self.subject.with_figures(&self.metrics),
             suggestions: self.suggestions.clone(),

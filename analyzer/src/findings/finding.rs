@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 use super::evidence::Evidence;
 use super::kind::Kind;
 use crate::base::ProcessId;
+use crate::frameworks::HeldBy;
 use crate::measure::tensors::Description;
 use crate::replay::Account;
 use crate::symbols::{Frame, Site};
@@ -140,6 +141,8 @@ pub struct Finding {
     pub stack: Vec<Frame>,
     /// The other stacks that take part, such as the two frees of a double free.
     pub related: Vec<Related>,
+    /// The Python objects that hold its blocks, the most bytes first. `None` if no census saw them.
+    pub held_by: Option<Vec<HeldBy>>,
     pub evidence: Vec<Evidence>,
     /// Its figures, for other programs. memtrace itself never reads them.
     pub metrics: Map<String, Value>,

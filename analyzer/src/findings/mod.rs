@@ -9,6 +9,7 @@ mod entry;
 mod evidence;
 mod finding;
 pub(crate) mod fragmentation;
+pub(crate) mod holders;
 mod hotspots;
 mod kind;
 mod leaks;

@@ -61,6 +61,7 @@ pub(crate) fn analyze(
         .into_iter()
         .try_for_each(|analysis| analysis.finish(&trace, &workload, &mut handed_in))?;
     handed_in.group_by_cause();
+    handed_in.drafts.iter_mut().for_each(|draft| draft.explain_holders(&trace));
     let Findings { drafts, not_measured, unmeasured, devices, .. } = handed_in;
     let mut unmeasured_kinds = BTreeMap::new();
     for (kind, device, reason) in unmeasured {

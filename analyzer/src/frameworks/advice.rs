@@ -99,6 +99,15 @@ pub(crate) enum Topic {
     KeptResults,
     /// They are dropped when their loop ends.
     GatheredResults,
+    // The same, where a census shows the way to them.
+    HeldPlainly,
+    HeldAsViews,
+    HeldByHook,
+    HeldByCache,
+    HeldByMetric,
+    HeldByTraceback,
+    HeldByGarbage,
+    HeldByQueue,
     // One buffer that gets larger.
     Concatenated,
     LongKvCache,

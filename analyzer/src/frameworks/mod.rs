@@ -7,6 +7,7 @@ mod categories;
 mod category;
 pub(crate) mod forecast;
 mod framework;
+mod holding;
 mod intent;
 mod opaque;
 mod owners;
@@ -28,6 +29,8 @@ pub(crate) use categories::Categories;
 pub use category::Category;
 pub(crate) use framework::Framework;
 use framework::General;
+pub use holding::HeldBy;
+pub(crate) use holding::{Holding, NO_HOLDER, Tally};
 pub(crate) use owners::Owners;
 pub use phase::Phase;
 pub(crate) use shares::Shares;
@@ -96,5 +99,25 @@ pub(crate) fn maker(trace: &Trace, stack: StackId) -> Maker {
 
 /// The fix in the terms of the libraries in a stack, if there is one.
 pub(crate) fn advice(trace: &Trace, stack: StackId, topic: Topic) -> Option<String> {
-    of_line(trace, stack).advice(topic, stack, trace).map(String::from)
+    advice_for_holder(trace, stack, topic, None)
+}
+
+/// The same. A row has its words for an unknown holder in `«»`, where a known one's path goes.
+pub(crate) fn advice_for_holder(
+    trace: &Trace,
+    stack: StackId,
+    topic: Topic,
+    holder: Option<&str>,
+) -> Option<String> {
+    let row = of_line(trace, stack).advice(topic, stack, trace)?;
+    let parts = row.split(['«', '»']).enumerate().map(|(index, words)| match holder {
+        Some(path) if index % 2 == 1 => format!("`{path}`"),
+        _ => words.to_owned(),
+    });
+    Some(parts.collect())
+}
+
+/// A census knows only PyTorch's tensors.
+pub(crate) fn can_have_holders(trace: &Trace, dev: u32) -> bool {
+    trace.accounts.device(dev).is_some_and(|totals| totals.pools.get(&PoolId::DEFAULT).is_some())
 }

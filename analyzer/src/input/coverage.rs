@@ -17,6 +17,8 @@ pub(crate) struct Coverage {
     pub times: bool,
     /// Whether gradients were on for each tensor. Set by the replay.
     pub grad_mode: bool,
+    /// Censuses of Python's references were asked for.
+    pub holders: bool,
     /// Where every event is known from, in a log that outgrew its budget. Set by the replay.
     pub detail_from: Option<Nanos>,
 }
@@ -30,6 +32,7 @@ impl Coverage {
         stacks: true,
         times: true,
         grad_mode: false,
+        holders: false,
         detail_from: None,
     };
 
@@ -42,6 +45,7 @@ impl Coverage {
             stacks: header.variable("MEMTRACE_STACKS") != Some("none"),
             times: true,
             grad_mode: false,
+            holders: header.variable("MEMTRACE_HOLDERS") == Some("1"),
             detail_from: None,
         }
     }

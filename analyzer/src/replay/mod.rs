@@ -3,6 +3,7 @@
 //! The replay streams: its memory follows live blocks and distinct stacks, not the log's length.
 
 mod block;
+pub(crate) mod censuses;
 mod changes;
 mod deadlines;
 mod event;
@@ -95,6 +96,7 @@ pub(crate) struct Replay {
     /// Stacks of failed requests, which need sites too.
     refused: Vec<StackId>,
     refused_at: Vec<u64>,
+    censuses: Vec<censuses::Census>,
     stretch: Stretch,
 }
 
@@ -139,6 +141,7 @@ impl Replay {
             teardown: None,
             refused: Vec::new(),
             refused_at: Vec::new(),
+            censuses: Vec::new(),
             stretch: Stretch::new(0, Nanos::MAX),
         }
     }
@@ -219,6 +222,9 @@ impl Replay {
         }
         if self.stretch.start.is_none() && t >= self.stretch.from && !self.memory.is_thinned() {
             self.begin_stretch(self.stretch.from.max(self.now().t));
+        }
+        if matches!(record, Record::Census(_) | Record::Held(_)) {
+            return self.apply_census(record);
         }
         let least = self.fold.as_ref().map_or(0, |fold| fold.clock.at_time(t).seq);
         self.memory.now = Point { seq: least.max(self.now().seq + 1), t: t.max(self.now().t) };

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result};
 use memtrace_format::{Header, PoolId, StackId};
 
+use super::censuses::{self, Census};
 use super::inferred::Allocations;
 use super::spill::Spill;
 use super::{Account, Accounts, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes};
@@ -39,6 +40,8 @@ pub(crate) struct Trace {
     pub layers: Layers,
     pub passes: Passes,
     pub steps: Steps,
+    /// In order.
+    pub censuses: Vec<Census>,
     pub health: Health,
     /// The stacks of the requests that failed.
     pub refused: Vec<StackId>,
@@ -129,6 +132,7 @@ impl Replay {
             layers: self.layers,
             passes: self.passes,
             steps,
+            censuses: censuses::finished(self.censuses),
             health: self.health,
             refused: self.refused,
             refused_at: self.refused_at,

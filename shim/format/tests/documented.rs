@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use memtrace_format::{Direction, Ending, Fault, HandleKind, Memory, Ordering, Record, Role};
-use memtrace_format::{ScopeOp, ScopeSource};
+use memtrace_format::{Occasion, ScopeOp, ScopeSource, Via};
 
 const PAGE: &str = include_str!("../../../docs/log-format.md");
 
@@ -47,8 +47,19 @@ fn each_closed_set_is_listed_in_order() {
             [$($set::ALL.iter().map(|choice| choice.word()).collect::<Vec<_>>()),*]
         };
     }
-    let sets =
-        words!(Memory, Direction, Ordering, ScopeOp, ScopeSource, Ending, Role, Fault, HandleKind);
+    let sets = words!(
+        Memory,
+        Direction,
+        Ordering,
+        ScopeOp,
+        ScopeSource,
+        Occasion,
+        Via,
+        Ending,
+        Role,
+        Fault,
+        HandleKind
+    );
     let unexplained = |cell: &'static str| cell.split(", ").filter(|item| item.starts_with('`'));
     let listed = |row: &Vec<_>| unexplained(row[1]).map(|item| quoted(item)[0]).collect::<Vec<_>>();
     assert_eq!(rows("Words").iter().map(listed).collect::<Vec<_>>(), sets);

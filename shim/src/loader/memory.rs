@@ -46,7 +46,7 @@ impl Memory {
     }
 
     #[inline]
-    fn copy(self, address: usize, into: &mut [u8]) -> Option<()> {
+    pub(crate) fn copy(self, address: usize, into: &mut [u8]) -> Option<()> {
         if address == 0 {
             return None;
         }

@@ -6,7 +6,9 @@ use anyhow::Result;
 
 use crate::commands::input::Input;
 use crate::commands::output::Output;
-use crate::report::views::memory::{LayersView, PeakView, ScopesView, StepsView, TensorsView};
+use crate::report::views::memory::{
+    HoldersView, LayersView, PeakView, ScopesView, StepsView, TensorsView,
+};
 
 #[derive(clap::Subcommand)]
 pub(in crate::commands) enum View {
@@ -16,6 +18,8 @@ pub(in crate::commands) enum View {
     Tensors(AtPeak),
     /// The peak by module of the model, as a tree
     Layers(AtPeak),
+    /// The Python objects that hold the tensors, in a run recorded with --holders
+    Holders(AtPeak),
     /// Memory and time in each step, and two steps compared by site
     Steps {
         /// The steps to compare [default: the second and the last]
@@ -63,6 +67,9 @@ pub(super) fn run(view: View) -> Result<ExitCode> {
         }
         View::Layers(AtPeak { step, common: Common { input, top, output } }) => {
             output.show(&input, |session, _| LayersView::build(session, step, top))
+        }
+        View::Holders(AtPeak { step, common: Common { input, top, output } }) => {
+            output.show(&input, |session, _| HoldersView::build(session, step, top))
         }
         View::Steps { compare, common: Common { input, top, output } } => {
             output.show(&input, |session, _| StepsView::build(session, compare, top))

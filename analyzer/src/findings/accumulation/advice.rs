@@ -1,6 +1,6 @@
 //! The fixes that fit an accumulation.
 
-use memtrace_format::Memory;
+use memtrace_format::{Memory, Via};
 
 use super::{Accumulation, Kept, Member};
 use crate::frameworks::{self, Category, Maker, Topic};
@@ -13,14 +13,14 @@ const KEPT_BUFFER: &str = "Drop the reference to each buffer once its step is do
                            allocate one before the loop and reuse it.";
 const KEPT_OBJECT: &str = "Each block belongs to an object that frees it when it is destroyed, so \
     those objects pile up. Erase each from its container once it is done with, or `delete` it.";
+/// A metric's `reset()` does not help within one loop.
+const OF_METRICS: [Topic; 3] = [Topic::MadeByMetric, Topic::KeptByMetric, Topic::HeldByMetric];
 
 impl Accumulation {
     /// The best first.
     pub fn fixes(&self, trace: &Trace) -> Vec<String> {
         let lead = self.lead();
-        let topics = self.topics(trace).into_iter();
-        let fixes: Vec<_> =
-            topics.flat_map(|it| frameworks::advice(trace, lead.stack, it)).collect();
+        let fixes = self.words(self.topics(trace), trace);
         if !fixes.is_empty() {
             return fixes;
         }
@@ -40,16 +40,40 @@ impl Accumulation {
 
     /// For one that the program releases when its loop ends.
     pub fn fixes_within_loop(&self, trace: &Trace) -> Vec<String> {
-        let advice = |topic| frameworks::advice(trace, self.lead().stack, topic);
         let mut topics = self.topics(trace);
-        topics.retain(|topic| ![Topic::MadeByMetric, Topic::KeptByMetric].contains(topic));
+        topics.retain(|topic| !OF_METRICS.contains(topic));
         let within =
             |topic| if topic == Topic::KeptResults { Topic::GatheredResults } else { topic };
-        let fixes: Vec<_> = topics.into_iter().map(within).flat_map(advice).collect();
+        let fixes = self.words(topics.into_iter().map(within).collect(), trace);
         if fixes.is_empty() { self.fixes(trace) } else { fixes }
     }
 
+    fn words(&self, topics: Vec<Topic>, trace: &Trace) -> Vec<String> {
+        let main = self.holding.as_ref().and_then(|holding| holding.main());
+        let name = main.and_then(|(holder, _)| holder.name());
+        let words = |topic| frameworks::advice_for_holder(trace, self.lead().stack, topic, name);
+        topics.into_iter().flat_map(words).collect()
+    }
+
+    fn topic_of_holder(&self) -> Option<Topic> {
+        let (_, row) = self.holding.as_ref()?.main().filter(|_| self.is_in_blocks)?;
+        match row.via {
+            Via::Cache => Some(Topic::HeldByCache),
+            Via::Traceback => Some(Topic::HeldByTraceback),
+            Via::Garbage => Some(Topic::HeldByGarbage),
+            _ if self.kept != Kept::Tensors => None,
+            Via::Metric => Some(Topic::HeldByMetric),
+            _ if row.has_views => Some(Topic::HeldAsViews),
+            _ if self.queue().is_some() => Some(Topic::HeldByQueue),
+            Via::Hook => Some(Topic::HeldByHook),
+            _ => Some(Topic::HeldPlainly),
+        }
+    }
+
     fn topics(&self, trace: &Trace) -> Vec<Topic> {
+        if let Some(topic) = self.topic_of_holder() {
+            return vec![topic];
+        }
         let lead = self.lead();
         match (self.kept, lead.maker) {
             (Kept::Buffers, _) => Vec::new(),
@@ -69,7 +93,7 @@ impl Accumulation {
     }
 }
 
-/// The log does not show who holds a tensor, so the program's text picks the likeliest holder.
+/// With no census, the program's text picks the likeliest holder.
 fn plain_topics(lead: &Member, trace: &Trace) -> Vec<Topic> {
     let in_metric = frameworks::advice(trace, lead.stack, Topic::MadeByMetric).is_some();
     if in_metric {

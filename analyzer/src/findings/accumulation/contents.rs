@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use memtrace_format::{Memory, StackId};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Member;
-use crate::frameworks::{self, Category, Maker, Phase, Workload};
+use crate::frameworks::{self, Category, Maker, Phase, Tally, Workload};
 use crate::replay::{Amount, Block, Trace};
 use crate::symbols::SiteId;
 
@@ -20,10 +20,11 @@ pub(super) struct Contents {
     since: u64,
     pub is_in_blocks: bool,
     pub amount: Amount,
+    pub tally: Tally,
     /// The bytes in each size of request.
     sizes: BTreeMap<u64, u64>,
     categories: BTreeMap<Category, u64>,
-    stacks: BTreeMap<StackId, u64>,
+    stacks: BTreeMap<StackId, Amount>,
     memory: Memory,
     born: Option<(u64, u64)>,
     saved_bytes: u64,
@@ -56,8 +57,9 @@ impl Contents {
         }
         let add = |bytes: &mut u64| *bytes = bytes.saturating_add(block.size);
         self.amount += Amount::of(block);
+        self.tally.add(block, trace, workload);
         add(self.categories.entry(category).or_default());
-        add(self.stacks.entry(block.stack()).or_default());
+        *self.stacks.entry(block.stack()).or_default() += Amount::of(block);
         if self.sizes.len() < MOST_SIZES || self.sizes.contains_key(&block.requested) {
             add(self.sizes.entry(block.requested).or_default());
         }
@@ -105,7 +107,8 @@ impl Contents {
     pub fn has_sizes(&self, sizes: &FxHashSet<u64>) -> bool {
         let alike = self.sizes.iter().filter(|(size, _)| sizes.contains(size));
         alike.clone().count() >= sizes.len().clamp(1, 2)
-            && alike.map(|(_, &bytes)| bytes).fold(0, u64::saturating_add) >= self.amount.bytes / 10 * 9
+            && alike.map(|(_, &bytes)| bytes).fold(0, u64::saturating_add)
+                >= self.amount.bytes / 10 * 9
     }
 
     pub fn may_be_in_a_graph(&self) -> bool {
@@ -131,7 +134,7 @@ impl Contents {
     }
 }
 
-fn most<K: Copy + Default>(bytes: &BTreeMap<K, u64>) -> K {
+fn most<K: Copy + Default, V: Copy + Ord>(bytes: &BTreeMap<K, V>) -> K {
     bytes.iter().max_by_key(|(_, bytes)| **bytes).map(|(key, _)| *key).unwrap_or_default()
 }
 
@@ -156,8 +159,12 @@ pub(super) fn are_graphs(sites: &[(Member, &Contents)], trace: &Trace) -> bool {
     // With no passes to go by, the sign is that a line keeps the results of several operators.
     let mut made = sites.filter(|(member, _)| member.category != Category::Inputs);
     let operators = |contents: &Contents| {
-        let operators = contents.stacks.keys().map(|&stack| trace.stacks.tags(stack).operator);
-        operators.collect::<FxHashSet<_>>().len()
+        let mut blocks = FxHashMap::<_, u64>::default();
+        for (&stack, amount) in &contents.stacks {
+            *blocks.entry(trace.stacks.tags(stack).operator).or_default() += amount.blocks;
+        }
+        // One block alone is a temporary of the turn that was running.
+        blocks.values().filter(|&&blocks| blocks > 1).count()
     };
     let in_forward = made.clone().filter(|(member, _)| member.maker == Maker::Module);
     in_forward.count() as u64 >= BLOCKS_OF_A_GRAPH || made.any(|(_, it)| operators(it) > 1)

@@ -6,8 +6,8 @@ use rustc_hash::FxHashSet;
 
 use super::contents::{self, Contents};
 use super::{Accumulation, Kept, Member};
-use crate::frameworks::{self, Category, Maker, Topic, Workload};
-use crate::replay::{Account, Block, Trace};
+use crate::frameworks::{self, Category, Holding, Maker, Tally, Topic, Workload};
+use crate::replay::{Account, Amount, Block, Trace};
 use crate::symbols::SiteId;
 
 /// Takes the blocks that are live at one moment.
@@ -78,24 +78,60 @@ impl<'a> Gatherer<'a> {
                 _ if models && is_trained => Kept::Models,
                 kept => kept,
             };
-            // Nothing shows that two lines' plain tensors have one holder.
+            // Only a census shows that two lines' plain tensors have one holder.
             let owner = result.filter(|_| self.is_label(member)).unwrap_or(member.site);
             let alone = (kept >= Kept::Gradients).then_some(owner);
             groups.entry((kept, contents.is_in_blocks, alone)).or_default().push(site);
         }
-        let accumulation = |((kept, is_in_blocks, _), sites): (_, Vec<&(Member, &Contents)>)| {
-            let mut members: Vec<_> = sites.iter().map(|(member, _)| member.clone()).collect();
-            let names_it = |member: &Member| match kept {
-                Kept::Graphs => member.category == Category::Activations,
-                Kept::Tensors => member.category != Category::Inputs,
-                _ => member.category == Category::Parameters,
-            };
-            members.sort_by_key(|member| (!names_it(member), !member.amount.bytes));
-            let phase = self.workload.phases.at(members[0].born.1);
-            let is_retained = sites.iter().any(|(_, contents)| contents.is_retained());
-            Accumulation { account, kept, is_in_blocks, members, phase, is_retained }
+        let mut groups: Vec<_> = groups.into_iter().map(|(key, sites)| (key.0, sites)).collect();
+        groups.sort_by_key(|(_, sites)| !sites.iter().map(|it| it.0.amount).sum::<Amount>().bytes);
+        // Those with one holder become part of the largest.
+        let mut joined = Vec::<(Accumulation, Vec<_>)>::new();
+        for (kept, sites) in groups {
+            let own = self.accumulation(account, kept, &sites);
+            match joined.iter_mut().find(|(other, _)| other.has_the_holder_of(&own)) {
+                Some((other, all)) => {
+                    all.extend(sites);
+                    *other = self.accumulation(account, other.kept, all);
+                }
+                None => joined.push((own, sites)),
+            }
+        }
+        joined.into_iter().map(|(accumulation, _)| accumulation).collect()
+    }
+
+    fn accumulation(
+        &self,
+        account: Account,
+        kept: Kept,
+        sites: &[&(Member, &Contents)],
+    ) -> Accumulation {
+        let mut members: Vec<_> = sites.iter().map(|(member, _)| member.clone()).collect();
+        let names_it = |member: &Member| match kept {
+            Kept::Graphs => member.category == Category::Activations,
+            Kept::Tensors => member.category != Category::Inputs,
+            _ => member.category == Category::Parameters,
         };
-        groups.into_iter().map(accumulation).collect()
+        members.sort_by_key(|member| (!names_it(member), !member.amount.bytes));
+        let mut tally = Tally::default();
+        sites.iter().for_each(|(_, contents)| tally.join(&contents.tally));
+        let holding = tally.holding(kept == Kept::Graphs, self.trace);
+        // A census knows better than the log's signs whether a graph is kept.
+        let has_graphs = holding.iter().flat_map(|it| &it.holders).any(|it| it.is_graph);
+        let kept = match (kept, holding.as_ref().and_then(Holding::main)) {
+            (Kept::Graphs, Some(_)) if !has_graphs => Kept::Tensors,
+            (Kept::Tensors, Some((holder, _))) if holder.is_graph => Kept::Graphs,
+            _ => kept,
+        };
+        Accumulation {
+            account,
+            kept,
+            is_in_blocks: sites[0].1.is_in_blocks,
+            phase: self.workload.phases.at(members[0].born.1),
+            members,
+            holding,
+            is_retained: sites.iter().any(|(_, contents)| contents.is_retained()),
+        }
     }
 
     /// Inputs that a library has moved to the device, or that a metric gets, are kept as the labels

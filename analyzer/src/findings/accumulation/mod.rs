@@ -8,7 +8,7 @@ use memtrace_format::{Memory, StackId};
 
 use super::Evidence;
 use crate::base::units::counted;
-use crate::frameworks::{Category, Maker, Phase, Workload};
+use crate::frameworks::{Category, Holding, Maker, Phase, Workload};
 use crate::measure::growth::Growths;
 use crate::replay::{Account, Amount, Trace};
 use crate::symbols::SiteId;
@@ -58,8 +58,17 @@ pub(crate) struct Accumulation {
     pub members: Vec<Member>,
     /// That of its last block.
     pub phase: Option<Phase>,
+    /// `None` if no census saw its blocks.
+    pub holding: Option<Holding>,
     /// Backward has run through the graphs, and has not freed them.
     is_retained: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Queue {
+    pub limit: u64,
+    /// What it will hold with that many items.
+    pub full_bytes: u64,
 }
 
 impl Accumulation {
@@ -73,6 +82,25 @@ impl Accumulation {
 
     pub fn has(&self, site: SiteId) -> bool {
         self.members.iter().any(|member| member.site == site)
+    }
+
+    fn has_the_holder_of(&self, other: &Self) -> bool {
+        let holders = [self, other].map(|it| {
+            let (holder, row) = it.holding.as_ref()?.main()?;
+            Some((holder.name()?, &row.scope, it.is_in_blocks))
+        });
+        holders[0].is_some() && holders[0] == holders[1]
+    }
+
+    /// The `deque` with a `maxlen` that holds it.
+    pub fn queue(&self) -> Option<Queue> {
+        let (holder, row) = self.holding.as_ref()?.main().filter(|_| self.is_in_blocks)?;
+        let container = holder.container()?;
+        // One graph that spans the turns grows whatever holds its end.
+        let is_one_graph = holder.is_graph && 2 * row.graphs < container.items;
+        let (items, limit) = (container.items.max(1), container.limit.filter(|_| !is_one_graph)?);
+        let full = self.holding.as_ref()?.named_bytes() as f64 * limit as f64 / items as f64;
+        Some(Queue { limit, full_bytes: full as u64 })
     }
 
     /// The program needs it all: the model that it is building, or graphs for a backward pass that

@@ -123,7 +123,9 @@ impl Rule {
         // A process group's events return to its cache only when a watchdog wakes, in 100 ms.
         let is_cache = has_distinct_code(pile)
             || pile.kind == HandleKind::Event && stacks.has_mark(pile.stack, Marks::COMMUNICATION);
-        if is_cache && count <= max_cached {
+        // The compilers that keep hundreds of kernels are driven from Python.
+        let is_native = is_code(pile.kind) && !stacks.has_python(pile.stack);
+        if is_cache && count <= if is_native { max_cached / 2 } else { max_cached } {
             return false;
         }
         if rises < min_rises {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::frameworks::{self, Category, Maker, Phase, Topic, Workload};
+use crate::frameworks::{self, Category, Holding, Maker, Phase, Tally, Topic, Workload};
 use crate::measure::holders::{self, Holder};
 use crate::measure::pools::{Failure, PoolEvents};
 use crate::replay::savings::is_seen;
@@ -27,6 +27,7 @@ pub(super) struct DeadBlocks {
     pub bytes: u64,
     /// Those with that reason, the most bytes first.
     pub holders: Vec<Holder>,
+    pub holding: Option<Holding>,
 }
 
 struct Judge<'a> {
@@ -77,8 +78,10 @@ impl DeadBlocks {
         let bytes =
             |some: &[(_, &Block)]| some.iter().map(|it| it.1.size).fold(0, u64::saturating_add);
         let most = dead.chunk_by(|a, b| a.0 == b.0).max_by_key(|same| bytes(same))?;
-        let holders = holders::of_blocks(trace, most.iter().map(|&(_, block)| block));
-        Some(Self { reason: most[0].0?, bytes: bytes(&dead), holders })
+        let blocks = most.iter().map(|&(_, block)| block);
+        let holding = Tally::of(blocks.clone(), trace, workload).holding(true, trace);
+        let holders = holders::of_blocks(trace, blocks);
+        Some(Self { reason: most[0].0?, bytes: bytes(&dead), holders, holding })
     }
 
     pub fn evidence(&self) -> &'static str {
@@ -104,11 +107,17 @@ impl DeadBlocks {
             Reason::EarlierModel => Some(Topic::RetiredModel),
             Reason::Idle => None,
         };
-        topic.and_then(|topic| frameworks::advice(trace, stack, topic)).unwrap_or_else(|| {
+        let main = self.holding.as_ref().and_then(Holding::main);
+        let name = main.and_then(|(holder, _)| holder.name());
+        let advice = |topic| frameworks::advice_for_holder(trace, stack, topic, name);
+        topic.and_then(advice).unwrap_or_else(|| {
             let release = if trace.stacks.has_python(stack) { "Drop" } else { "Free" };
+            let place = name.map_or_else(
+                || format!("from {}", trace.sites.get(site).own_label()),
+                |name| format!("in `{name}`"),
+            );
             format!(
-                "{release} the blocks from {} before this request, or move them to the host if they are needed later.",
-                trace.sites.get(site).own_label()
+                "{release} the blocks {place} before this request, or move them to the host if they are needed later."
             )
         })
     }

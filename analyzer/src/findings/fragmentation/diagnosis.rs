@@ -9,7 +9,7 @@ use super::dead_blocks::DeadBlocks;
 use super::{Config, levers, piled};
 use crate::base::units::GIB;
 use crate::findings::accumulation::Accumulation;
-use crate::frameworks::{self, Category, Phase, Shares, Workload};
+use crate::frameworks::{self, Category, Holding, Phase, Shares, Tally, Workload};
 use crate::measure::growth::Growths;
 use crate::measure::holders::Holder;
 use crate::measure::pools::{DevicePool, Failure, Pinner, PoolLayout, PoolWatch, Split};
@@ -60,6 +60,8 @@ pub(super) struct Diagnosis {
     pub piled: Vec<Accumulation>,
     pub dead: Option<DeadBlocks>,
     pub levers: Vec<String>,
+    /// Of the blocks that are its cause, or else of all.
+    pub holding: Option<Holding>,
 }
 
 pub(super) fn diagnose(
@@ -98,6 +100,11 @@ pub(super) fn diagnose(
                 ..Diagnosis::new(failure, &layout, capacity, config.top, trace)
             };
             diagnosis.cause = diagnosis.blame(config, at_a_limit, trace);
+            diagnosis.holding = match diagnosis.cause {
+                Cause::Leak | Cause::Growth => diagnosis.piled[0].holding.clone(),
+                Cause::DeadBlocks => diagnosis.dead.as_ref().and_then(|it| it.holding.clone()),
+                _ => Tally::of(live, trace, workload).holding(true, trace),
+            };
             diagnoses.push(diagnosis);
         })?;
     }
@@ -146,6 +153,7 @@ impl Diagnosis {
             piled: Vec::new(),
             dead: None,
             levers: Vec::new(),
+            holding: None,
         }
     }
 
@@ -187,7 +195,8 @@ impl Diagnosis {
             let own_request = failure.size.filter(|_| largest.has(trace.sites.of(failure.stack)));
             let is_large = piled as f64 >= config.critical_share * used as f64;
             if is_large && piled.saturating_add(own_request.unwrap_or(0)) >= short {
-                return if largest.is_in_blocks { Cause::Leak } else { Cause::Growth };
+                let is_leak = largest.is_in_blocks && largest.queue().is_none();
+                return if is_leak { Cause::Leak } else { Cause::Growth };
             }
         }
         let dead = self.dead.as_ref().map_or(0, |dead| dead.bytes);

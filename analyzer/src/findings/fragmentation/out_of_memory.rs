@@ -51,6 +51,7 @@ pub(super) fn draft(
             layer: failure.tensor.1,
         }),
         related: Vec::from_iter(culprit(diagnosis)),
+        holding: diagnosis.holding.clone(),
         evidence: evidence(diagnosis, &parts, trace),
         subject: Subject::memory(failure.account),
         metrics: json!({
@@ -208,7 +209,7 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidenc
                 .into_iter()
                 .chain(tensor)
         });
-    lines.extend(Evidence::table("Held by:", holders));
+    lines.extend(Evidence::table("By line:", holders));
     if diagnosis.failure.survived {
         lines.push(Sentence("The program went on working afterwards.".into()));
     }
@@ -221,6 +222,9 @@ fn cause_in_words(diagnosis: &Diagnosis, trace: &Trace) -> Vec<Evidence> {
         (Cause::Leak | Cause::Growth, Some(piled), _) => {
             let (bytes, from) = (Bytes(piled.amount().bytes), place(piled.lead().site));
             match (piled.is_in_blocks, piled.noun()) {
+                _ if piled.queue().is_some() => {
+                    format!("A queue was still filling from {from}, and held {bytes} by then.")
+                }
                 (true, noun) => format!(
                     "Turn after turn left {} behind at {from}: {bytes} by then.",
                     noun.unwrap_or("memory")

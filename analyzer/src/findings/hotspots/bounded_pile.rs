@@ -85,6 +85,7 @@ pub(super) fn draft(
         count: amount.blocks,
         other_sites: pile.other_sites(),
         related: pile.related(),
+        holding: pile.holding.clone(),
         subject: Subject::class(if is_graphs { "kept_graphs" } else { "kept_results" }),
         evidence,
         metrics: json!({

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::memory_word;
 use crate::base::units::{Bytes, Count, Duration, counted, pace, share};
 use crate::findings::Evidence::{self, Sentence};
-use crate::findings::accumulation::Accumulation;
-use crate::findings::{Draft, Kind, Saving, Severity, Subject};
+use crate::findings::accumulation::{Accumulation, Queue};
+use crate::findings::{Draft, Kind, Saving, Severity, Subject, holders};
 use crate::measure::growth::{Growth, Pace, SiteGrowth, Windows};
 use crate::replay::Trace;
 use crate::replay::savings::Remedy;
@@ -65,6 +65,7 @@ impl LeakCandidate<'_> {
             scope: self.sites[0].track.kept_scope,
             other_sites: accumulation.other_sites(),
             related: accumulation.related(),
+            holding: accumulation.holding.clone(),
             evidence,
             metrics: json!({
                 "grown_bytes": growth.grown_bytes,
@@ -119,6 +120,10 @@ impl LeakCandidate<'_> {
         if self.follows_input {
             return (Severity::Info, false);
         }
+        if let Some(queue) = self.accumulation.queue() {
+            let overflows = self.is_too_large(queue);
+            return (if overflows { Severity::Warning } else { Severity::Info }, overflows);
+        }
         // What adds under a tenth of the pace is not blamed when the device fills.
         let fills = outlook.own_share >= 0.1
             && outlook.runs_left.is_some_and(|runs| runs <= limits.critical_run_lengths);
@@ -130,6 +135,14 @@ impl LeakCandidate<'_> {
             _ => Severity::Info,
         };
         (severity, is_large || fills)
+    }
+
+    /// Whether the device is full before the queue is.
+    fn is_too_large(&self, queue: Queue) -> bool {
+        let device = self.accumulation.account.device();
+        let to_come = queue.full_bytes.saturating_sub(self.accumulation.amount().bytes);
+        let capacity = device.and_then(|dev| self.trace.totals.capacity(dev));
+        capacity.is_some_and(|capacity| self.peak().saturating_add(to_come) > capacity)
     }
 
     fn evidence(&self) -> Vec<Evidence> {
@@ -157,10 +170,19 @@ impl LeakCandidate<'_> {
             (None, None) => format!("{} in all", Bytes(growth.grown_bytes)),
             (by_step, by_second) => pace(by_step, by_second.unwrap_or(0.0)),
         };
+        let held = holders::in_title(accumulation.holding.as_ref());
+        if let Some(Queue { limit, full_bytes }) = accumulation.queue() {
+            let (limit, bytes) = (Count(limit), Bytes(full_bytes));
+            let title = format!("A queue of {limit} fills by {pace}, up to {bytes}{held}");
+            return Draft { saving: Saving::NotMeasured, ..Draft::new(Kind::GrowthTrend, title) };
+        }
         if !growth.in_blocks {
             return Draft {
                 saving: Saving::Replay(Remedy::CapSize(track.early_size)),
-                ..Draft::new(Kind::GrowthTrend, format!("Its blocks get larger by {pace}{of}"))
+                ..Draft::new(
+                    Kind::GrowthTrend,
+                    format!("Its blocks get larger by {pace}{of}{held}"),
+                )
             };
         }
         let uses = self.sites.iter().map(|site| site.track.longest_real_use());
@@ -168,7 +190,7 @@ impl LeakCandidate<'_> {
         let what = accumulation.noun().map(|noun| format!(", in {noun}")).unwrap_or_default();
         Draft {
             saving: Saving::Replay(Remedy::StopLeaking { kept, longest_use }),
-            ..Draft::new(Kind::Leak, format!("Leaks {pace}{of}{what}"))
+            ..Draft::new(Kind::Leak, format!("Leaks {pace}{of}{what}{held}"))
         }
     }
 }

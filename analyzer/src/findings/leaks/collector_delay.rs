@@ -1,13 +1,15 @@
 //! `collector_delay`: tensors in a reference cycle, which wait for Python's collector.
 
+use anyhow::Result;
 use serde_json::json;
 
 use crate::base::units::{Bytes, Count, counted};
 use crate::findings::Evidence::Sentence;
 use crate::findings::{Draft, Kind, Saving, Subject, WarningThreshold};
+use crate::frameworks::{Holding, Tally, Workload};
 use crate::measure::growth::{SiteGrowth, Track};
-use crate::replay::Trace;
 use crate::replay::savings::Remedy;
+use crate::replay::{Flag, Trace};
 
 const FIXES: [&str; 2] = [
     "Break the reference cycle that holds these tensors: use `weakref` for the link back, or clear \
@@ -16,7 +18,12 @@ const FIXES: [&str; 2] = [
 ];
 
 /// One finding for the sites of an account, the largest first: a cycle holds many lines' tensors.
-pub(super) fn draft(sites: &[&SiteGrowth], worth: WarningThreshold, trace: &Trace) -> Draft {
+pub(super) fn draft(
+    sites: &[&SiteGrowth],
+    worth: WarningThreshold,
+    trace: &Trace,
+    workload: &Workload,
+) -> Result<Draft> {
     let sum =
         |of: fn(&Track) -> u64| sites.iter().map(|it| of(&it.track)).fold(0, u64::saturating_add);
     let (blocks, bytes) = (sum(|it| it.collected.blocks), sum(|it| it.collected.bytes));
@@ -39,6 +46,7 @@ pub(super) fn draft(sites: &[&SiteGrowth], worth: WarningThreshold, trace: &Trac
             Bytes(bytes),
             Count(sum(|it| it.kept.blocks)),
         ))],
+        holding: holding(sites, trace, workload)?,
         subject: Subject::memory(lead.account),
         metrics: json!({ "collected_bytes": bytes, "uncollected_bytes": sum(|it| it.kept.bytes) }),
         suggestions: FIXES.map(Into::into).into(),
@@ -46,5 +54,20 @@ pub(super) fn draft(sites: &[&SiteGrowth], worth: WarningThreshold, trace: &Trac
         warn_if: Some(worth),
         ..Draft::new(Kind::CollectorDelay, title)
     };
-    draft.at(trace, lead.account, stack_of(lead))
+    Ok(draft.at(trace, lead.account, stack_of(lead)))
+}
+
+fn holding(sites: &[&SiteGrowth], trace: &Trace, workload: &Workload) -> Result<Option<Holding>> {
+    let mut tally = Tally::default();
+    if !trace.censuses.is_empty() {
+        trace.each_allocation(|block| {
+            let is_its = |it: &&SiteGrowth| {
+                block.account() == Some(it.account) && trace.site_of(block) == it.id
+            };
+            if (block.has(Flag::Collected) || !block.is_freed()) && sites.iter().any(is_its) {
+                tally.add(block, trace, workload);
+            }
+        })?;
+    }
+    Ok(tally.holding(false, trace))
 }

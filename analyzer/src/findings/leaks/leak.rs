@@ -110,7 +110,7 @@ impl Analysis for Leaks {
         collected.sort_by_key(|site| (site.account, !site.track.collected.bytes));
         let worth = WarningThreshold { bytes: warning_bytes, share_of_peak: warning_share };
         for sites in collected.chunk_by(|a, b| a.account == b.account) {
-            findings.push(collector_delay::draft(sites, worth, trace));
+            findings.push(collector_delay::draft(sites, worth, trace, workload)?);
         }
         findings.growths = growths;
         Ok(())

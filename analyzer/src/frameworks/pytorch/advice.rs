@@ -16,18 +16,18 @@ const UNRESET_METRIC: &str = "A torchmetrics metric such as AUROC keeps every ba
 /// Of a topic's rows, the first whose conditions all hold is the advice.
 #[rustfmt::skip]
 const ROWS: &[(Topic, Within, &str)] = &[
-    (KeptGraphs, ANY, "A result that is stored or summed keeps each pass's autograd graph. Keep \
+    (KeptGraphs, ANY, "«A result that is stored or summed» keeps each pass's autograd graph. Keep \
         `loss.item()` or `output.detach()` in its place, or run these passes under `torch.no_grad()`."),
     (RetainedGraphs, ANY, "Each step's autograd graph outlives its backward pass. `.detach()` the \
         state that goes from one step to the next, and drop `retain_graph=True`."),
-    (KeptKvCaches, ANY, "Something keeps each request's KV cache, such as a `past_key_values` that \
-        is stored. Drop it when the request ends, or keep only the latest few."),
-    (KeptModels, ANY, "Each model outlives its turn. Find what still refers to it, such as a list \
-        of results, a callback or an `lru_cache` on one of its methods, and drop that. To keep a \
-        model, move it with `.cpu()`."),
-    (KeptWeightCopies, ANY, "Each copy of the weights stays on the device. Keep only the best one, \
-        or copy to the host: `{k: v.detach().cpu() for k, v in model.state_dict().items()}`."),
-    (KeptGradients, ANY, "Something keeps each step's gradient. Keep `grad.norm().item()` or \
+    (KeptKvCaches, ANY, "«Something, such as a `past_key_values` that is stored,» keeps each \
+        request's KV cache. Drop it when the request ends, or keep only the latest few."),
+    (KeptModels, ANY, "Each model outlives its turn, because «something, such as a list of \
+        results, a callback or an `lru_cache` on one of its methods,» still refers to it. Drop that \
+        reference. To keep a model, move it with `.cpu()`."),
+    (KeptWeightCopies, ANY, "Each copy of the weights stays on the device, in «a list or the \
+        like». Keep only the best one, or copy to the host: `{k: v.detach().cpu() for k, v in model.state_dict().items()}`."),
+    (KeptGradients, ANY, "«Something» keeps each step's gradient. Keep `grad.norm().item()` or \
         `grad.cpu()` in its place."),
     (KeptPinned, ANY, "Something keeps each step's pinned tensor. Drop it once it is copied, or keep \
         a pageable copy. PyTorch rounds each pinned tensor up to a power of two, and keeps freed ones \
@@ -47,6 +47,23 @@ const ROWS: &[(Topic, Within, &str)] = &[
     (GatheredResults, ANY, "Gather each batch's result on the host, with `.detach().cpu()`, or reduce \
         it to what the metric needs first."),
 
+    (HeldPlainly, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
+    (HeldPlainly, ANY, "«Something» keeps each of these tensors. Store `.detach().cpu()` or `.item()` \
+        there instead, or clear it once it has been used."),
+    (HeldAsViews, ANY, "«Something» keeps small views, and each view keeps the whole tensor that it \
+        was cut from. Store a `.clone()` of each."),
+    (HeldByHook, ANY, "A hook keeps them, in «its closure». `remove()` the hook once it has done its \
+        work, or have it store `.detach().cpu()`."),
+    (HeldByCache, ANY, "The `lru_cache` of «a function» keeps each call's result and arguments, `self` \
+        included. Call its `cache_clear()` after each turn, or remove the decorator."),
+    (HeldByMetric, ANY, "«Its state» belongs to a metric, which keeps every batch that `update()` gives \
+        it. Call its `reset()` at the end of each epoch, or build it with `compute_on_cpu=True`."),
+    (HeldByTraceback, ANY, "«Something» keeps exceptions, and a traceback keeps the locals of every \
+        frame that it passed through. Keep `str(error)` in the exception's place."),
+    (HeldByGarbage, ANY, "Nothing refers to these objects but they themselves, so they wait for Python's \
+        collector. Break the cycle, with `weakref` for the link back, or call `gc.collect()` each turn."),
+    (HeldByQueue, ANY, "Give «the `deque`» a lower `maxlen`, or store `.cpu()` copies in it."),
+
     (Concatenated, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
     (Concatenated, ANY, "`torch.cat` in a loop copies all that it has gathered at each turn, and holds \
         it twice meanwhile. Collect the pieces in a list with `.detach().cpu()` and join them once, or \
@@ -60,8 +77,8 @@ const ROWS: &[(Topic, Within, &str)] = &[
         Give `load_file` `device=\"cpu\"`: `load_state_dict` copies from there."),
     (LoadedCheckpoint, ANY, "The loaded checkpoint stays on the device beside the model. Give \
         `torch.load` `map_location=\"cpu\"`: `load_state_dict` copies from there."),
-    (Traceback, ANY, "The earlier error's traceback holds the failed attempt's tensors. Retry after \
-        the `except` block has ended, and keep only `str(error)`."),
+    (Traceback, ANY, "The traceback of «the earlier error» holds the failed attempt's tensors. Retry \
+        after the `except` block has ended, and keep only `str(error)`."),
     (RetiredModel, ANY, "An earlier model is still on the device. Before the next is built, drop it \
         with its optimizer, or move it with `.cpu()`."),
 

@@ -4,6 +4,7 @@ mod analyzers;
 mod cells;
 mod diff;
 mod finding;
+mod holders;
 mod hotspots;
 mod overview;
 pub(crate) mod page;

@@ -6,6 +6,9 @@ use anstyle::{AnsiColor, Style};
 use console::measure_text_width;
 use serde::Serialize;
 
+use textwrap::WordSeparator;
+use textwrap::core::Word;
+
 use crate::base::text::{printable, shortened};
 use crate::findings::Severity;
 
@@ -88,7 +91,7 @@ impl Page {
             .break_words(false)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
         let text = printable(text);
-        let lines = textwrap::wrap(&text, options);
+        let lines = textwrap::wrap(&text, options.word_separator(WordSeparator::Custom(words)));
         for (index, line) in lines.iter().enumerate() {
             self.spans(&[if index == 0 { lead } else { (PLAIN, &indent) }, (style, line)]);
         }
@@ -132,4 +135,12 @@ impl Page {
             self.spans(&[(if has_titles && index == 0 { DIM } else { PLAIN }, &line)]);
         }
     }
+}
+
+/// Splits at spaces, but not inside a command of memtrace's own that ends the text.
+fn words(text: &str) -> Box<dyn Iterator<Item = Word<'_>> + '_> {
+    let command = text.rfind("`memtrace-analyze ").filter(|_| text.ends_with('`'));
+    let (prose, command) = text.split_at(command.unwrap_or(text.len()));
+    let command = (!command.is_empty()).then(|| Word::from(command));
+    Box::new(WordSeparator::AsciiSpace.find_words(prose).chain(command))
 }

@@ -46,6 +46,8 @@ pub struct Compactor {
     handles: Handles,
     standing: Standing,
     refusals: u64,
+    /// Whether the last census was whole, and how many records it has had.
+    census: (bool, usize),
     /// How many rows of totals, and how many vacancies, the state had when it was last written.
     written_rows: usize,
     written_vacancies: usize,
@@ -116,6 +118,15 @@ impl Compactor {
             Record::Alloc(ref alloc) if alloc.status == OUT_OF_MEMORY => self.refused(0),
             Record::TensorOom(_) => self.refused(1),
             Record::CallOom(_) => self.refused(2),
+            Record::Census(ref census) => {
+                self.standing.remove_census(census.whole, &mut self.kept);
+                self.census = (census.whole, 0);
+                (Key::Census(census.whole, 0), true)
+            }
+            Record::Held(_) => {
+                self.census.1 += 1;
+                (Key::Census(self.census.0, self.census.1), true)
+            }
             Record::Context(ref context) => {
                 (Key::Context(context.dev, context.ctx.0), context.open)
             }

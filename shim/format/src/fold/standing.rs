@@ -16,6 +16,8 @@ pub(super) enum Key {
     Capture(u32, u64),
     Stream(u32, u64),
     Pool(u32, u64),
+    /// The nth record of the last census that was whole, or that was not.
+    Census(bool, usize),
 }
 
 impl Key {
@@ -59,6 +61,12 @@ impl Standing {
         self.uses += 1;
         self.handles_by_use.remove(&std::mem::replace(last_use, self.uses));
         self.handles_by_use.insert(self.uses, key);
+    }
+
+    pub(super) fn remove_census(&mut self, is_whole: bool, kept: &mut KeptRecords) {
+        let keys = (0..).map(|nth| Key::Census(is_whole, nth));
+        let keys: Vec<_> = keys.take_while(|key| self.records.contains_key(key)).collect();
+        keys.into_iter().for_each(|key| self.remove(key, kept));
     }
 
     pub(super) fn remove(&mut self, key: Key, kept: &mut KeptRecords) {

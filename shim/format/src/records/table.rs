@@ -411,6 +411,37 @@ records! {
         value: String,
     }
 
+    /// Python's references were walked. The `held` records that follow are what was found.
+    Census = "census" [t] {
+        dur: Nanos,
+        occasion: Occasion,
+        objects: u64,
+        /// It also walked the libraries' globals and the garbage, and was not cut short.
+        whole: bool,
+        /// Only each nth tensor of a long row is listed.
+        sampled: bool,
+    }
+
+    /// Tensors that one path leads to. A long row takes several records.
+    Held = "held" [t] {
+        path: String,
+        /// The function whose local the path starts with, if it does.
+        scope: String,
+        via: Via,
+        /// For each `[*]` of a container: where it is in `path`, and how many items it stands for.
+        items: Vec<(u64, u64)>,
+        /// The same place for each that is a `deque` with a `maxlen`, and how many items fit.
+        limits: Vec<(u64, u64)>,
+        /// Most are small views of their storage.
+        views: bool,
+        /// How many tensors each of `ptrs` stands for, if more than one.
+        stride: u64,
+        /// Where their storages start.
+        ptrs: Vec<Address>,
+        /// Those that have a graph, each with the depth of that. A bare `grad_fn` has address 0.
+        graphs: Vec<(Address, u64)>,
+    }
+
     /// Something that was not measured, and why.
     Note = "note" [] {
         what: String,

@@ -270,6 +270,29 @@ choice! {
         Commit = "commit",
     }
 
+    /// Why a census was taken.
+    Occasion {
+        Growth = "growth",
+        Failure = "failure",
+        Exit = "exit",
+    }
+
+    /// What lies on the way from a name to a tensor, where that decides the fix.
+    Via {
+        /// Only attributes and containers.
+        Plain = "plain",
+        Closure = "closure",
+        Hook = "hook",
+        Cache = "cache",
+        /// The state of a metric of torchmetrics.
+        Metric = "metric",
+        Traceback = "traceback",
+        /// A cycle that no name reaches.
+        Garbage = "garbage",
+        /// Native code, or an expression that is being worked out. There is no path.
+        Unnamed = "unnamed",
+    }
+
     Ending {
         Exit = "exit",
         /// The process is about to become another program. Later records mean that this failed.

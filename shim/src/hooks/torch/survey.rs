@@ -53,7 +53,7 @@ pub(super) fn note_missing(lane: &mut Lane, what: &str, result: &str) {
 }
 
 /// PyTorch exports no version, but its package and libtorch each keep one above `lib/`.
-fn version() -> Option<String> {
+pub(super) fn version() -> Option<String> {
     let library = Object::with_file_name(Memory::checked(), "libc10.so").first()?.path();
     let root = Path::new(OsStr::from_bytes(&library)).with_file_name("..");
     let read = |name| std::fs::read_to_string(root.join(name)).ok();

@@ -9,9 +9,10 @@ use memtrace_format::{
 
 use super::interpose::interpose;
 use super::{grad_mode, scopes, settings, shapes, streams, survey};
-use crate::config;
+use crate::host::guarded;
 use crate::lane::{self, Lane};
 use crate::stack::python;
+use crate::{census, config, log};
 
 interpose! {
     USAGE = ["_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"];
@@ -21,6 +22,9 @@ interpose! {
             Some(gpu) if change < 0 => log_free(gpu, Address(ptr)),
             _ => {}
         }
+        if device.gpu().is_some() && change != 0 && log::is_open() && config::get().holders {
+            guarded(|| census::saw_change(change, survey::version));
+        }
         real()
     }
 
@@ -29,6 +33,9 @@ interpose! {
         REQUESTED.take();
         if let Some(gpu) = device.gpu() {
             log_failure(gpu, size.unsigned_abs(), allocated, reserved);
+            if config::get().holders {
+                guarded(|| census::saw_failure(survey::version));
+            }
         }
         real()
     }

@@ -52,13 +52,13 @@ impl Summary {
 }
 
 /// The function's name and its file.
-pub(super) fn names(code: Object, layout: &Layout) -> (String, String) {
+pub(crate) fn names(code: Object, layout: &Layout) -> (String, String) {
     let text = |at| code.follow(at).map(|name| name.text(layout)).unwrap_or_default();
     (text(layout.code.name), text(layout.code.file))
 }
 
 /// The addresses of those objects.
-pub(super) fn names_and_constants(code: Object, layout: &Layout) -> Vec<usize> {
+pub(crate) fn names_and_constants(code: Object, layout: &Layout) -> Vec<usize> {
     let tuples = layout.code.names_and_constants.into_iter().filter_map(|at| code.follow(at));
     tuples.flat_map(|tuple| tuple.tuple_items(layout).to_vec()).collect()
 }

@@ -1,16 +1,14 @@
 //! Reads dicts without the GIL. Another thread may change one meanwhile, so the kernel does the
 //! reading, and whatever comes back is only ever compared with objects that are known to be alive.
 
+use super::layout::common::{
+    DICT_FLAG, HEAP_TYPE_FLAG, MANAGED_DICT, MANAGED_DICT_FLAG, STRING_FLAG,
+};
 use super::layout::{DictLayout, Layout, Offset, common};
 use super::objects::Object;
 use crate::loader::Memory;
 
 const WORD: usize = size_of::<usize>();
-const MANAGED_DICT_FLAG: usize = 1 << 4;
-const STRING_FLAG: usize = 1 << 28;
-const DICT_FLAG: usize = 1 << 29;
-/// From the start of an instance.
-const MANAGED_DICT: isize = -24;
 const MOST_ENTRIES: usize = 1 << 14;
 const LONGEST_NAME: usize = 100;
 
@@ -117,7 +115,6 @@ impl<'a> Reader<'a> {
     /// of the three has the next right after its header, or in older versions after one more flag
     /// or count. A layout that differs gives an address at which the analyzer finds no block.
     pub(super) fn storage(&self, tensor: usize) -> Option<usize> {
-        const HEAP_TYPE_FLAG: usize = 1 << 9;
         const BLOCK_ALIGNMENT: usize = 512;
         const LOWEST_ADDRESS: usize = 1 << 16;
         self.class(tensor, &mut Trail::default()).filter(|(_, it)| it & HEAP_TYPE_FLAG != 0)?;

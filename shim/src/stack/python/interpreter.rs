@@ -11,14 +11,14 @@ use super::layout::{self, Layout, common};
 use super::objects::Object;
 use crate::loader::{self, Definition, Memory};
 
-pub(super) struct Interpreter {
+pub(crate) struct Interpreter {
     pub version: String,
     is_finalizing: Option<extern "C" fn() -> c_int>,
     /// Or why its frames cannot be read.
     pub internals: Result<Internals, String>,
 }
 
-pub(super) struct Internals {
+pub(crate) struct Internals {
     pub layout: Layout,
     pub code_type: usize,
     pub cell_type: usize,
@@ -31,7 +31,7 @@ static FOUND: OnceBox<Option<Interpreter>> = OnceBox::new();
 
 /// The interpreter that was loaded when the process first used a GPU.
 #[inline]
-pub(super) fn get() -> Option<&'static Interpreter> {
+pub(crate) fn get() -> Option<&'static Interpreter> {
     FOUND.get_or_init(|| Interpreter::find().into()).as_ref()
 }
 
@@ -70,14 +70,14 @@ impl Interpreter {
     }
 
     #[inline]
-    pub(super) fn is_finalizing(&self) -> bool {
+    pub(crate) fn is_finalizing(&self) -> bool {
         self.is_finalizing.is_some_and(|is_finalizing| is_finalizing() != 0)
     }
 
     /// The calling thread's state and innermost frame. There are none once the interpreter is
     /// finalising, since it then frees the states of threads that are still running.
     #[inline]
-    pub(super) fn thread(&self) -> Option<(&Internals, Object, Object)> {
+    pub(crate) fn thread(&self) -> Option<(&Internals, Object, Object)> {
         let internals = self.internals.as_ref().ok().filter(|_| !self.is_finalizing())?;
         // SAFETY: this is the thread's own state, and `find` has checked the layout.
         let thread = unsafe { Object::new((internals.this_thread)()) }?;
@@ -112,7 +112,7 @@ impl Internals {
     ///
     /// This is our only write to the interpreter. Without it, a new function at a freed one's
     /// address would pass for the old, unless every event compared every frame's names.
-    pub(super) fn watch_code(&self) {
+    pub(crate) fn watch_code(&self) {
         let ours = free_code as extern "C-unwind" fn(usize) as usize;
         // SAFETY: an aligned field of a static type, which is writable since it has a reference
         // count. A thread that reads it meanwhile gets one destructor or the other.
@@ -130,7 +130,7 @@ static CODE_FREED: AtomicU64 = AtomicU64::new(0);
 
 /// While this stays the same, an address stands for the same code object.
 #[inline]
-pub(super) fn code_generation() -> u64 {
+pub(crate) fn code_generation() -> u64 {
     CODE_FREED.load(Ordering::Acquire)
 }
 
@@ -147,6 +147,6 @@ fn definition(name: &CStr) -> Option<Definition> {
     scope.iter().find_map(|object| object.definition(name))
 }
 
-fn symbol(name: &CStr) -> Option<usize> {
+pub(crate) fn symbol(name: &CStr) -> Option<usize> {
     Some(definition(name)?.address)
 }

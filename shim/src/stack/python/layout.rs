@@ -6,13 +6,13 @@ use super::lines::LineFormat;
 
 /// Where a field lies in its structure. Only this file can make one, so no other can be read.
 #[derive(Clone, Copy)]
-pub(super) struct Offset(usize);
+pub(crate) struct Offset(usize);
 
 impl Offset {
-    pub(super) const START: Self = Self(0);
+    pub(crate) const START: Self = Self(0);
 
     #[inline]
-    pub(super) fn bytes(self) -> usize {
+    pub(crate) fn bytes(self) -> usize {
         self.0
     }
 
@@ -21,14 +21,22 @@ impl Offset {
     /// # Safety
     /// The array has more than `index` items.
     #[inline]
-    pub(super) unsafe fn item(self, index: usize) -> Self {
+    pub(crate) unsafe fn item(self, index: usize) -> Self {
         Self(self.0 + 8 * index)
     }
 }
 
 /// Offsets that all supported versions share.
-pub(super) mod common {
+pub(crate) mod common {
     use super::Offset;
+
+    /// Bits of `tp_flags`.
+    pub const MANAGED_DICT_FLAG: usize = 1 << 4;
+    pub const HEAP_TYPE_FLAG: usize = 1 << 9;
+    pub const STRING_FLAG: usize = 1 << 28;
+    pub const DICT_FLAG: usize = 1 << 29;
+    /// From the start of an instance.
+    pub const MANAGED_DICT: isize = -24;
 
     pub const OBJECT_TYPE: Offset = Offset(8);
     pub const OBJECT_SIZE: Offset = Offset(16);
@@ -44,11 +52,17 @@ pub(super) mod common {
     pub const DICT_VERSION: Offset = Offset(24);
     pub const DICT_KEYS: Offset = Offset(32);
     pub const DICT_VALUES: Offset = Offset(40);
+    pub const TYPE_TRAVERSE: Offset = Offset(184);
+    pub const TYPE_MEMBERS: Offset = Offset(240);
+    pub const TYPE_BASE: Offset = Offset(256);
+    pub const TYPE_DICT: Offset = Offset(264);
+    pub const TYPE_GET: Offset = Offset(272);
+    pub const TYPE_IS_GC: Offset = Offset(328);
     pub const THREAD_INTERPRETER: Offset = Offset(16);
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     /// `PyThreadState.frame`, `.cframe` or `.current_frame`.
     pub thread_frame: Offset,
     /// `_PyCFrame.current_frame`, where the thread reaches its frame through one.
@@ -62,10 +76,39 @@ pub(super) struct Layout {
     pub string_headers: (Offset, Offset),
     pub tuple_items: Offset,
     pub dict: DictLayout,
+    pub heap: HeapLayout,
+}
+
+/// What only a census reads.
+#[derive(Clone, Copy)]
+pub(crate) struct HeapLayout {
+    /// A frame's `f_globals`.
+    pub globals: Offset,
+    /// `PyFrameObject.f_frame` and `gi_iframe`. Before 3.11 a frame object is itself the frame.
+    pub inner_frames: Option<(Offset, Offset)>,
+    /// `co_freevars`, before 3.11 put all names in one tuple.
+    pub free_names: Option<Offset>,
+    /// `func_code` and `func_closure`.
+    pub function: (Offset, Offset),
+    /// `ht_cached_keys`, which names the attributes of an instance that has no dict.
+    pub shared_keys: Offset,
+    pub bare_values: BareValues,
+}
+
+/// Where such an instance has its values.
+#[derive(Clone, Copy)]
+pub(crate) enum BareValues {
+    Never,
+    /// A pointer 32 bytes before it.
+    Before,
+    /// In place of its dict, with the lowest bit set.
+    Tagged,
+    /// After its fixed part.
+    Inline,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum DictLayout {
+pub(crate) enum DictLayout {
     /// `dk_size` counts the index's slots, and every entry has a hash.
     Sized,
     /// `dk_log2_index_bytes` and `dk_kind` say both, and an instance may keep its dict before its
@@ -74,7 +117,7 @@ pub(super) enum DictLayout {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct FrameLayout {
+pub(crate) struct FrameLayout {
     pub previous: Offset,
     pub code: Offset,
     pub position: Position,
@@ -83,7 +126,7 @@ pub(super) struct FrameLayout {
 
 /// How a frame tells which instruction it is at.
 #[derive(Clone, Copy)]
-pub(super) enum Position {
+pub(crate) enum Position {
     /// An `int` that counts units of this many bytes.
     Index { at: Offset, unit: i32 },
     /// A pointer into the bytecode, which follows the code object's fixed part.
@@ -92,7 +135,7 @@ pub(super) enum Position {
 
 /// How frames divide among the calls of the C evaluator, and what those keep on the native stack.
 #[derive(Clone, Copy)]
-pub(super) enum Calls {
+pub(crate) enum Calls {
     /// A call for each frame, with nothing to find it by.
     Unmarked,
     /// Each call links a `CFrame` into a list that starts at `head` in the thread. It runs frames
@@ -103,10 +146,10 @@ pub(super) enum Calls {
 }
 
 /// `FRAME_OWNED_BY_CSTACK`, or from 3.14 `FRAME_OWNED_BY_INTERPRETER`.
-pub(super) const PLACEHOLDER_OWNER: u8 = 3;
+pub(crate) const PLACEHOLDER_OWNER: u8 = 3;
 
 #[derive(Clone, Copy)]
-pub(super) struct CodeLayout {
+pub(crate) struct CodeLayout {
     /// `PyCode_Type.tp_basicsize`. A build with another size has another layout.
     pub size: usize,
     pub file: Offset,
@@ -125,7 +168,7 @@ pub(super) struct CodeLayout {
 
 /// `co_cell2arg`, `co_cellvars` and `co_nlocals`.
 #[derive(Clone, Copy)]
-pub(super) struct CellLayout {
+pub(crate) struct CellLayout {
     pub arguments: Offset,
     pub names: Offset,
     pub local_count: Offset,
@@ -162,6 +205,14 @@ const V3_9: Layout = Layout {
     string_headers: (Offset(48), Offset(72)),
     tuple_items: Offset(24),
     dict: DictLayout::Sized,
+    heap: HeapLayout {
+        globals: Offset(48),
+        inner_frames: None,
+        free_names: Some(Offset(80)),
+        function: (Offset(16), Offset(48)),
+        shared_keys: Offset(864),
+        bare_values: BareValues::Never,
+    },
 };
 
 const V3_10: Layout = Layout {
@@ -172,6 +223,7 @@ const V3_10: Layout = Layout {
         ..V3_9.frame
     },
     code: CodeLayout { line_format: LineFormat::Ranges, ..V3_9.code },
+    heap: HeapLayout { function: (Offset(48), Offset(72)), shared_keys: Offset(872), ..V3_9.heap },
     ..V3_9
 };
 
@@ -200,6 +252,13 @@ const V3_11: Layout = Layout {
         cells: None,
     },
     dict: DictLayout::Compact { values: Offset(0) },
+    heap: HeapLayout {
+        globals: Offset(8),
+        inner_frames: Some((Offset(24), Offset(80))),
+        free_names: None,
+        bare_values: BareValues::Before,
+        ..V3_10.heap
+    },
     ..V3_10
 };
 
@@ -216,6 +275,13 @@ const V3_12: Layout = Layout {
         ..V3_11.code
     },
     string_headers: (Offset(40), Offset(56)),
+    heap: HeapLayout {
+        globals: Offset(24),
+        inner_frames: Some((Offset(24), Offset(72))),
+        shared_keys: Offset(880),
+        bare_values: BareValues::Tagged,
+        ..V3_11.heap
+    },
     ..V3_11
 };
 
@@ -225,6 +291,7 @@ const V3_13: Layout = Layout {
     collecting: Offset(7600),
     code: CodeLayout { size: 200, first_traceable: Some(Offset(184)), ..V3_12.code },
     dict: DictLayout::Compact { values: Offset(8) },
+    heap: HeapLayout { bare_values: BareValues::Inline, ..V3_12.heap },
     ..V3_12
 };
 
@@ -236,12 +303,16 @@ const V3_14: Layout = Layout {
     ..V3_13
 };
 
-const V3_15: Layout = Layout { collecting: Offset(7512), ..V3_14 };
+const V3_15: Layout = Layout {
+    collecting: Offset(7512),
+    heap: HeapLayout { shared_keys: Offset(888), ..V3_14.heap },
+    ..V3_14
+};
 
-pub(super) const SUPPORTED: &str = "3.9 to 3.15";
+pub(crate) const SUPPORTED: &str = "3.9 to 3.15";
 
 /// The layout for a version such as `3.12.1`. Alphas and betas have none: theirs still changes.
-pub(super) fn of_version(version: &str) -> Option<Layout> {
+pub(crate) fn of_version(version: &str) -> Option<Layout> {
     let (minor, rest) = version.strip_prefix("3.")?.split_once('.')?;
     match minor {
         _ if rest.contains(['a', 'b']) => None,

@@ -1,7 +1,7 @@
 //! CPython's three tables from an instruction to its line.
 
 #[derive(Clone, Copy)]
-pub(super) enum LineFormat {
+pub(crate) enum LineFormat {
     /// 3.9's `co_lnotab`: pairs of the distance to the next line's start and the change of line.
     Increments,
     /// 3.10's `co_linetable`: pairs of a range's length and its change of line.

@@ -4,13 +4,13 @@
 //! Taking the GIL instead would deadlock against a thread that holds it and waits for PyTorch's
 //! allocator, whose lock is held around the tensor hooks.
 
-mod code;
+pub(crate) mod code;
 mod dicts;
-mod interpreter;
+pub(crate) mod interpreter;
 mod layers;
-mod layout;
+pub(crate) mod layout;
 mod lines;
-mod objects;
+pub(crate) mod objects;
 
 use std::hash::BuildHasher;
 
@@ -203,12 +203,12 @@ fn source_names() -> FxHashSet<usize> {
 }
 
 #[inline]
-fn outwards(innermost: Object, internals: &Internals) -> impl Iterator<Item = Object> {
+pub(crate) fn outwards(innermost: Object, internals: &Internals) -> impl Iterator<Item = Object> {
     let previous = internals.layout.frame.previous;
     std::iter::successors(Some(innermost), move |frame| frame.follow(previous))
 }
 
 #[inline]
-fn is_placeholder(frame: Object, calls: Calls) -> bool {
+pub(crate) fn is_placeholder(frame: Object, calls: Calls) -> bool {
     matches!(calls, Calls::Placeholder { owner } if frame.read::<u8>(owner) >= PLACEHOLDER_OWNER)
 }

@@ -1,6 +1,7 @@
-//! The peak with its tensors and layers, the steps and the scopes.
+//! The peak with its tensors and layers, their holders, the steps and the scopes.
 
 mod contents;
+pub(crate) mod holders;
 pub(crate) mod layers;
 mod moments;
 pub(crate) mod peak;
@@ -9,6 +10,7 @@ pub(crate) mod steps;
 pub(crate) mod tensors;
 
 pub(crate) use contents::Head;
+pub(crate) use holders::HoldersView;
 pub(crate) use layers::LayersView;
 pub(crate) use peak::PeakView;
 pub(crate) use scopes::ScopesView;

@@ -1,0 +1,227 @@
+//! A breadth-first walk that remembers how it first reached each object.
+
+use std::time::Instant;
+
+use memtrace_format::Via;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::api::Python;
+use super::classes::{Class, Classes};
+use super::pages::Pages;
+use super::tensors::{self, Tensor};
+use crate::stack::python::layout::{DictLayout, common};
+use crate::stack::python::objects::Object;
+
+/// With the set of those seen, this many take about 90 MiB.
+const MOST_OBJECTS: usize = 1_800_000;
+const MOST_TENSORS: usize = 200_000;
+
+pub(super) type NodeId = u32;
+
+#[derive(Clone, Copy)]
+pub(super) struct Node {
+    pub object: Object,
+    /// Itself, for a root.
+    pub parent: NodeId,
+}
+
+/// Where a path starts.
+#[derive(Clone, Default)]
+pub(super) struct Root {
+    pub name: String,
+    /// The function whose local it is.
+    pub scope: String,
+    /// It is a module's dict, so its keys are names.
+    pub is_namespace: bool,
+    pub via: Via,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Found {
+    pub node: NodeId,
+    pub is_gradient: bool,
+    /// An earlier path already leads to its storage.
+    pub is_alias: bool,
+    /// That path's index in `found`, if it is a bare variable, such as a loop's.
+    pub variable: Option<usize>,
+    pub tensor: Tensor,
+}
+
+/// What is put off, since the shortest way through it is seldom the one that a person would write.
+#[derive(Clone, Copy)]
+pub(super) enum Later {
+    /// An optimizer reaches every parameter before its model does.
+    Optimizers,
+    Types,
+}
+
+pub(super) struct Walk {
+    pub python: Python,
+    pub nodes: Vec<Node>,
+    pub roots: FxHashMap<NodeId, Root>,
+    pub found: Vec<Found>,
+    pub pages: Pages,
+    pub classes: Classes,
+    seen: FxHashSet<Object>,
+    /// Each with its index in `found`, while only a bare variable leads to it.
+    storages: FxHashMap<u64, Option<usize>>,
+    /// The tensors in such variables. They may be reached once more.
+    variables: FxHashSet<Object>,
+    /// The nodes before this one have been expanded, or put off.
+    next: usize,
+    later: [Vec<NodeId>; 2],
+    /// The kinds of `Later` that are no longer put off.
+    released: usize,
+    deadline: Instant,
+    is_cut: bool,
+}
+
+impl Walk {
+    pub fn new(python: Python, deadline: Instant) -> Self {
+        let (nodes, roots, found, classes, seen, storages, variables, later) = Default::default();
+        let (pages, next, released, is_cut) = (Pages::new(), 0, 0, false);
+        Self {
+            python,
+            nodes,
+            roots,
+            found,
+            pages,
+            classes,
+            seen,
+            storages,
+            variables,
+            next,
+            later,
+            released,
+            deadline,
+            is_cut,
+        }
+    }
+
+    /// Keeps the walk out of an object until it is given as a root.
+    pub fn reserve(&mut self, object: Object) {
+        self.seen.insert(object);
+    }
+
+    pub fn has_seen(&self, object: Object) -> bool {
+        self.seen.contains(&object)
+    }
+
+    pub fn is_cut(&self) -> bool {
+        self.is_cut
+    }
+
+    pub fn storage_bytes(&self) -> u64 {
+        let own = self.found.iter().filter(|found| !found.is_alias);
+        own.map(|found| found.tensor.storage_bytes).fold(0, u64::saturating_add)
+    }
+
+    /// A namespace has been reserved. Any other root counts only if it is new.
+    pub fn add_root(&mut self, object: Object, root: Root) {
+        if self.python.is_container(object) && (self.seen.insert(object) || root.is_namespace) {
+            let id = self.nodes.len() as NodeId;
+            self.nodes.push(Node { object, parent: id });
+            self.roots.insert(id, root);
+            self.note_variables(id as usize);
+        }
+    }
+
+    /// Follows all that has been reached.
+    pub fn run(&mut self) {
+        while self.next < self.nodes.len() && !self.is_cut {
+            let id = self.next as NodeId;
+            self.next += 1;
+            let later = match self.classes.of(self.nodes[id as usize].object) {
+                Class::Optimizer => Some(Later::Optimizers as usize),
+                Class::Type => Some(Later::Types as usize),
+                _ => None,
+            };
+            match later.filter(|&later| later >= self.released) {
+                Some(later) => self.later[later].push(id),
+                None => self.expand(id),
+            }
+            self.is_cut |= self.next.is_multiple_of(1024) && Instant::now() > self.deadline;
+        }
+    }
+
+    /// Follows these too, from now on.
+    pub fn release(&mut self, later: Later) {
+        self.released = later as usize + 1;
+        std::mem::take(&mut self.later[later as usize]).into_iter().for_each(|id| self.expand(id));
+        self.run();
+    }
+
+    fn expand(&mut self, id: NodeId) {
+        let (python, object) = (self.python, self.nodes[id as usize].object);
+        let class = self.classes.of(object);
+        match class {
+            Class::Tensor | Class::Storage => self.note_tensor(id, class),
+            Class::Node => {
+                let tensor = Tensor { graph_depth: Some(0), ..Tensor::default() };
+                let (is_gradient, is_alias, variable) = (false, true, None);
+                self.found.push(Found { node: id, is_gradient, is_alias, variable, tensor });
+            }
+            _ => {}
+        }
+        let first_child = self.nodes.len();
+        let Self { nodes, seen, variables, is_cut, .. } = self;
+        let mut visit = |child: Object| {
+            *is_cut |= nodes.len() >= MOST_OBJECTS;
+            let mut is_new = || seen.insert(child) || variables.remove(&child);
+            if !*is_cut && python.is_container(child) && is_new() {
+                nodes.push(Node { object: child, parent: id });
+            }
+        };
+        match class {
+            // A tensor's own traversal reads its graph, which a backward pass may be changing.
+            Class::Tensor => dict_of(object, python).into_iter().for_each(visit),
+            _ => python.referents(object, &mut visit),
+        }
+        if class == Class::Dict && self.roots.get(&id).is_some_and(|root| root.is_namespace) {
+            self.note_variables(first_child);
+        }
+    }
+
+    /// For the nodes from this one on.
+    fn note_variables(&mut self, from: usize) {
+        let objects = self.nodes[from..].iter().map(|node| node.object);
+        self.variables.extend(objects.filter(|&it| self.classes.of(it) == Class::Tensor));
+    }
+
+    fn note_tensor(&mut self, node: NodeId, class: Class) {
+        let object = self.nodes[node as usize].object;
+        let Some(native) = tensors::native(object.address(), &mut self.pages) else { return };
+        let pair = match class {
+            Class::Tensor => tensors::of(native, &mut self.pages),
+            _ => [tensors::of_storage(native, &mut self.pages), None],
+        };
+        let root = self.roots.get(&self.nodes[node as usize].parent);
+        let is_variable = root.is_some_and(|it| it.is_namespace) || self.roots.contains_key(&node);
+        for (tensor, is_gradient) in pair.into_iter().zip([false, true]) {
+            let Some(tensor) = tensor else { continue };
+            let (is_bare, index) = (is_variable && !is_gradient, self.found.len());
+            let is_alias = self.storages.contains_key(&tensor.address);
+            let first = self.storages.entry(tensor.address).or_insert(is_bare.then_some(index));
+            let variable = first.take_if(|_| !is_bare);
+            if !is_alias || variable.is_some() || tensor.graph_depth.is_some() {
+                self.found.push(Found { node, is_gradient, is_alias, variable, tensor });
+            }
+        }
+        self.is_cut |= self.found.len() >= MOST_TENSORS;
+    }
+}
+
+/// An object's `__dict__`, if it has been made.
+pub(super) fn dict_of(object: Object, python: Python) -> Option<Object> {
+    let class = object.class();
+    let is_managed = matches!(python.layout().dict, DictLayout::Compact { .. })
+        && class.read::<usize>(common::TYPE_FLAGS) & common::MANAGED_DICT_FLAG != 0;
+    let offset = match is_managed {
+        true => common::MANAGED_DICT,
+        false => Some(class.read::<isize>(common::TYPE_DICT_OFFSET)).filter(|&it| it > 0)?,
+    };
+    // SAFETY: its type says that the word is there.
+    let word = unsafe { (object.address().wrapping_add_signed(offset) as *const usize).read() };
+    // In 3.12 an odd word points to bare values.
+    python.object(word).filter(|_| word % 2 == 0)
+}

@@ -1,0 +1,5 @@
+import torch
+
+
+def block(mib):
+    return torch.empty(mib << 20, dtype=torch.uint8, device="cuda")
