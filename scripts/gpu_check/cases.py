@@ -33,6 +33,8 @@ class Case:
     faults: dict[str, str] = field(default_factory=dict)
     # The path that must hold the most of its first warning.
     holder: str | None = None
+    # It takes a batch size, and `fit` must find the largest.
+    sized: bool = False
     # How far the report's figures may be from the program's, where the two measure differently.
     tolerance: float = 0
     # Run by `memtrace-analyze record`, which samples the device. Its views are checked too.
@@ -84,6 +86,7 @@ CASES = {
     "device-time": torch("time_products", env=TIMED, tolerance=0.15),
     # NVML and cuMemGetInfo differ by what the driver keeps for itself.
     "sampling": torch("hold_memory", env=TIMED, sampled=True, tolerance=0.25),
+    "fit": Case(FRAMEWORKS / "sized_training.py", sized=True),
     "cupy": Case(FRAMEWORKS / "cupy_loop.py", optional="cupy"),
     # XLA takes a little memory outside its pool.
     "jax": Case(

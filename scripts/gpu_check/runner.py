@@ -52,6 +52,8 @@ class Runner:
         try:
             if case.optional and not self.has_module(folder, case.optional):
                 row.result, row.detail = "absent", f"{case.optional} is not installed"
+            elif case.source and case.sized:
+                self.check_fit(row, self.command_of(case, case.source, folder), folder)
             elif case.source:
                 self.check_program(row, case, self.command_of(case, case.source, folder), folder)
             else:
@@ -131,6 +133,21 @@ class Runner:
         ]
         row.result = "pass" if result["works"] else "FAIL"
         row.detail = "; ".join(f"{check['name']}: {check['detail']}" for check in shown)
+
+    def check_fit(self, row: Row, command: list[object], folder: Path) -> None:
+        memory = "import torch; print(torch.cuda.get_device_properties(0).total_memory >> 30)"
+        gib = int(self.call(folder, "card", program(self.options.python), "-c", memory))
+        # An image takes about 20 MiB, so these are a tenth and a fifth of the limit.
+        fit = [self.analyzer, "fit", "--format", "json", "--try", f"{5 * gib},{10 * gib}", "--"]
+        largest = json.loads(self.call(folder, "fit", *fit, *command, "{}"))["largest"]
+        beyond = int(largest / 0.95) + 1
+        fails = [
+            "out of memory" in self.call(folder, f"size-{size}", *command, size, statuses=(0, 3))
+            for size in (largest, beyond)
+        ]
+        row.result = "pass" if fails == [False, True] else "FAIL"
+        verdicts = ["runs out of memory" if it else "fits" for it in fails]
+        row.detail = f"forecast {largest}, which {verdicts[0]}; {beyond} {verdicts[1]}"
 
     def check_program(self, row: Row, case: Case, command: list[object], folder: Path) -> None:
         # The plain run is only for timing, which the programs with planted faults do not do.

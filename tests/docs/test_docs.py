@@ -48,7 +48,7 @@ def desk(tmp_path_factory):
     """A folder with the files that the manual's commands name."""
     folder = tmp_path_factory.mktemp("desk")
     shutil.copy(WORKLOADS / "fragment_oom.py", folder / "train.py")
-    settings = {"RIG_CAPACITY_MB": 1800, "MEMTRACE_OUTPUT": "oom.ndjson"}
+    settings = {"RIG_CAPACITY_MB": 1800, "MEMTRACE_OUTPUT": "oom.ndjson", "MEMTRACE_HOLDERS": 1}
     trace_torch("train.py", folder=folder, env=settings, status=1)
     shutil.copy(WORKLOADS / "leak_loss_list.py", folder / "train.py")
     trace_torch("train.py", folder=folder)

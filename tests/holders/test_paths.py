@@ -43,6 +43,8 @@ def test_each_kind_of_container(python):
         "per_thread.scratch": 22,
         "first": 23,
         "string.left_here": 24,
+        "sample.state": 25,
+        "<a ContextVar>['trace']": 26,
     }
 
 
@@ -67,7 +69,8 @@ def test_no_code_runs_nothing_is_kept_and_no_data_is_logged(python):
         ("by_number[*]", 6),
         ("bag[*]", 7),
         ("by_place[*]", 8),
-        ("local", 9),
+        ("slotted[*]", 10),
+        ("generated[*]", 11),
     }
     assert [data for data in ("onfidential", "5500005555555559", "[4321]") if data in log] == []
 
@@ -77,6 +80,7 @@ def test_no_code_runs_nothing_is_kept_and_no_data_is_logged(python):
     [
         ("killed", -signal.SIGKILL, "session.listeners[2].outputs[*]"),
         ("returns", 0, "results[*]"),
+        ("cyclic", 0, "session.listeners[2].outputs[*]"),
     ],
 )
 def test_a_local_is_found_before_it_is_gone(python, loop, status, path):
@@ -84,6 +88,10 @@ def test_a_local_is_found_before_it_is_gone(python, loop, status, path):
 
     assert (first["path"], first["scope"]) == (path, f"{loop}() in loops.py")
     assert first["blocks"] >= 15 and first["bytes"] == first["blocks"] * 4 * MIB
+
+
+def test_a_census_inside_a_constructor(python):
+    assert holders(record(python, "loops.py constructs"))[0]["path"] == "entries[*].keys"
 
 
 @pytest.mark.parametrize(("loop", "status"), [("cleans_up", 1), ("on_a_thread", 0)])
@@ -103,6 +111,7 @@ def test_views_storages_hooks_gradients_and_state(torch):
         "corner": 11,
         "storage": 12,
         "subclass": 13,
+        "wrapper.inner": 16,
         NO_HOLDER: 14,
         "identity._forward_hooks[*].<closure>.taps['last']": 15,
         "net[1].weight": 8,

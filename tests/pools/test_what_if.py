@@ -46,6 +46,16 @@ def test_the_peak_is_predicted_from_a_run_with_default_settings(roomy, name):
     assert errors[0] <= 0.02 and max(errors) <= 0.05
 
 
+@pytest.mark.parametrize("name", ["a_mem_pool", "graph_trees", "a_stream_far_behind"])
+def test_private_pools_and_frees_that_never_end_are_followed(name):
+    other = f"{name}=roundup_power2_divisions:4"
+    cases = run_cases(name, other, capacity_mb=8192)
+    answer = cases[name].what_if("--alloc-conf", "roundup_power2_divisions:4")
+    error = answer["peak_reserved_bytes"] / cases[other].stats["reserved_bytes.all.peak"] - 1
+    print(f"\n| {name} | {answer['model_error']:.1%} | {abs(error):.1%} |")
+    assert answer["model_error"] <= 0.02 and abs(error) <= 0.05
+
+
 @pytest.mark.parametrize("conf", SETTINGS)
 def test_a_run_recorded_with_other_settings_predicts_the_default(roomy, conf):
     answer = roomy[f"two_streams={conf}"].what_if("--alloc-conf", "")

@@ -108,9 +108,9 @@ class Runner:
         env: Mapping[str, object] | None = None,
         settings: str = "",
         path: Sequence[Path] = (),
-        status: int = 0,
+        status: int | None = 0,
     ) -> Case:
-        """`settings` is for the allocator, and `path` goes onto `sys.path`."""
+        """`settings` is for the allocator, and `path` goes onto `sys.path`. No `status` is any."""
         key = repr((script, arguments, env, settings, path))
         if key not in self._done:
             case = Case(CASES / script, new_folder())
@@ -122,7 +122,9 @@ class Runner:
                 "settings": settings,
                 "path": path,
             }
-            assert self._ask(request) == status, (case.folder / "stderr").read_text()[-4000:]
+            assert status in (self._ask(request), None), (case.folder / "stderr").read_text()[
+                -4000:
+            ]
             self._done[key] = case
         return self._done[key]
 

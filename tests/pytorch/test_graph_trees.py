@@ -3,7 +3,15 @@
 import pytest
 
 from pytorch.harness import marked_line
-from support import findings, new_folder, simulator, torch_python, trace_torch, warnings
+from support import (
+    findings,
+    new_folder,
+    report_json,
+    simulator,
+    torch_python,
+    trace_torch,
+    warnings,
+)
 from support.vendors import triton_env
 
 INFERENCE = """
@@ -34,6 +42,7 @@ def test_the_same_with_inductor_and_triton():
     assert any(kernel["name"].startswith("triton_") for kernel in report["kernels"])
     assert report["summary"]["launches"] == run.ledger["launches"]
     assert_healthy(report)
+    assert report_json("what-if", run.log)["model_error"] <= 0.02
 
 
 def test_a_real_use_after_free_is_still_found_beside_them(run_case):

@@ -5,11 +5,13 @@ mod completions;
 mod diff;
 mod doctor;
 mod export;
+mod fit;
 mod inherited;
 mod input;
 mod merge;
 mod output;
 mod progress;
+mod question;
 mod record;
 mod report;
 mod shim_path;
@@ -56,8 +58,10 @@ enum Command {
     Record(record::Args),
     /// Show what changed between two runs, by source line
     Diff(diff::Args),
-    /// Replay a PyTorch run under other allocator settings, or on another card
+    /// Replay a PyTorch run under other allocator settings, on another card, or after a change
     WhatIf(what_if::Args),
+    /// Find the largest batch or other size that fits, from runs at smaller ones
+    Fit(fit::Args),
     /// Follow a running job in the terminal
     Top(top::Args),
     /// Write a run in another tool's format
@@ -85,6 +89,7 @@ pub fn main() -> ExitCode {
         Some(Command::Record(args)) => record::run(args),
         Some(Command::Diff(args)) => diff::run(args),
         Some(Command::WhatIf(args)) => what_if::run(args),
+        Some(Command::Fit(args)) => fit::run(args),
         Some(Command::Top(args)) => top::run(args),
         Some(Command::Export(args)) => export::run(args),
         Some(Command::Merge(args)) => merge::run(args),

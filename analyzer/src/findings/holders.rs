@@ -1,12 +1,10 @@
 //! What a finding says about the Python objects that hold its blocks.
 
-use std::path::Path;
-
 use memtrace_format::Occasion;
 
 use super::Evidence::{self, Sentence};
+use super::command::python_command;
 use super::{Draft, Kind, Severity};
-use crate::base::shell::quoted;
 use crate::base::units::{Bytes, Duration, counted, share};
 use crate::frameworks::{self, Holding, NO_HOLDER};
 use crate::replay::{Amount, Trace};
@@ -87,34 +85,13 @@ fn evidence(holding: &Holding, trace: &Trace) -> Vec<Evidence> {
 pub(crate) fn how_to_record(trace: &Trace) -> String {
     let lead =
         "To learn which Python object holds the memory, record again with MEMTRACE_HOLDERS=1";
-    match script(trace).filter(|_| trace.header.rank.is_none()) {
-        // A log never holds the command line.
-        Some(script) => format!(
+    match python_command(trace) {
+        Some(command) => format!(
             "{lead}, and any arguments that the script had: \
-             `memtrace-analyze record --holders -- python {script}`"
+             `memtrace-analyze record --holders -- {command}`"
         ),
         None => {
             format!("{lead}: start the job's command with `memtrace-analyze record --holders --`")
         }
     }
-}
-
-/// What Python was given to run, as a shell must be given it.
-fn script(trace: &Trace) -> Option<String> {
-    trace.stacks.ids().find_map(|stack| {
-        let frames: Vec<_> = trace.stacks.python_frames(stack).collect();
-        let is_runpy =
-            |at: &usize| frames[*at].file.as_deref().is_some_and(|it| it.contains("runpy"));
-        let main = &frames[(0..frames.len()).rev().find(|at| !is_runpy(at))?];
-        let file = Path::new(main.file.as_deref().filter(|file| !file.starts_with('<'))?);
-        let relative = file.strip_prefix(&trace.header.cwd).unwrap_or(file).to_str()?;
-        let words = match is_runpy(&(frames.len() - 1)) {
-            true => {
-                let module = relative.strip_suffix(".py").filter(|it| !it.starts_with('/'))?;
-                format!("-m {}", quoted(module.replace('/', ".").trim_end_matches(".__main__")))
-            }
-            false => quoted(relative),
-        };
-        (main.function.as_deref() == Some("<module>")).then_some(words)
-    })
 }

@@ -2,6 +2,7 @@
 //! family's `ANALYSES`.
 
 mod accumulation;
+mod command;
 pub(crate) mod config;
 pub(crate) mod device;
 mod draft;

@@ -30,6 +30,10 @@ impl Calls {
         self.0[..self.begun_by(seq)].last().is_some_and(|&(_, end)| seq <= end)
     }
 
+    pub fn all(&self) -> &[(u64, u64)] {
+        &self.0
+    }
+
     pub fn starts(&self) -> impl Iterator<Item = u64> {
         self.0.iter().map(|&(start, _)| start)
     }
@@ -70,7 +74,7 @@ struct Source {
 #[derive(Default)]
 pub(crate) struct Categories {
     pub(super) backward: Calls,
-    optimizer: Calls,
+    pub(super) optimizer: Calls,
     /// By row of the trace's usages.
     sources: Vec<Source>,
     /// The births of parameters that were made as plain tensors.

@@ -1,6 +1,12 @@
-//! What a run would have needed under other allocator settings, or on another card.
+//! What a run would have needed under other allocator settings, on another card, after a change to
+//! the program, or at another size.
+
+use std::collections::BTreeMap;
 
 use serde::Serialize;
+
+use super::category::Category;
+use super::change::Change;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Question {
@@ -10,6 +16,7 @@ pub(crate) struct Question {
     pub capacity: Option<u64>,
     /// Of the usual settings, try only the one that most often helps. Each costs a replay's time.
     pub is_quick: bool,
+    pub changes: Vec<Change>,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -20,6 +27,8 @@ pub(crate) struct Scenario {
     /// Up to the failure, if there is one.
     pub peak_reserved_bytes: u64,
     pub peak_allocated_bytes: u64,
+    /// With the memory outside the pool.
+    pub peak_in_use_bytes: u64,
     pub misses: u64,
     pub retries: u64,
     pub failed_request_bytes: Option<u64>,
@@ -51,7 +60,47 @@ pub(crate) struct Forecast {
     pub scenarios: Vec<Scenario>,
     /// Settings that the replay shows to be better than the recorded ones.
     pub recommended: Option<String>,
+    /// The changes to the program that the scenarios are forecast for.
+    pub changes: Vec<String>,
+    /// With changes, the bytes at the answer's peak.
+    pub categories: BTreeMap<Category, u64>,
+    pub recorded_peak_in_use_bytes: u64,
     pub notes: Vec<String>,
+}
+
+/// What one change would do to a run that died.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Outlook {
+    pub peak_in_use_bytes: u64,
+    /// False if the peak is only that up to the failure.
+    pub is_whole: bool,
+    /// As far as that.
+    pub fits: bool,
+}
+
+#[derive(Serialize)]
+pub(crate) struct DeviceFit {
+    pub device: u32,
+    pub capacity_bytes: u64,
+    pub overhead_bytes: u64,
+    pub alloc_conf: String,
+    /// Every size up to it fits. 0 if none does.
+    pub largest: u64,
+    /// `None` if the settings have that already.
+    pub largest_with_expandable_segments: Option<u64>,
+    pub sizes: Vec<AtSize>,
+    pub notes: Vec<String>,
+}
+
+/// The peaks of a size that does not fit are those on a card without end.
+#[derive(Clone, Serialize)]
+pub(crate) struct AtSize {
+    pub size: u64,
+    pub recorded: bool,
+    pub fits: bool,
+    pub peak_in_use_bytes: u64,
+    pub peak_reserved_bytes: u64,
+    pub categories: BTreeMap<Category, u64>,
 }
 
 impl Forecast {

@@ -5,8 +5,10 @@ use memtrace_format::StackId;
 
 use super::advice::{Maker, Situation, Topic};
 use super::category::Purpose;
-use super::forecast::{Forecast, Question};
+use super::change::Change;
+use super::forecast::{Forecast, Outlook, Question};
 use super::phase::Phase;
+use super::workload::Workload;
 use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
 use crate::replay::Trace;
 use crate::symbols::{Frame, FrameRules, Marks};
@@ -48,15 +50,26 @@ pub(crate) trait Framework: FrameRules {
         None
     }
 
-    /// `None` if there is no model of its allocator, or no such pool.
+    /// `None` if there is no model of its allocator, or no such pool. Changes need the workload.
     fn forecast(
         &self,
         _trace: &Trace,
-        _watch: &PoolWatch,
+        _seen: (&PoolWatch, Option<&Workload>),
         _pool: DevicePool,
         _question: &Question,
     ) -> Result<Option<Forecast>> {
         Ok(None)
+    }
+
+    /// For each of these changes alone, on the recorded card. `None` where it cannot be forecast.
+    fn outlooks(
+        &self,
+        _trace: &Trace,
+        _seen: (&PoolWatch, &Workload),
+        _pool: DevicePool,
+        changes: &[Change],
+    ) -> Result<Vec<Option<Outlook>>> {
+        Ok(vec![None; changes.len()])
     }
 }
 

@@ -137,8 +137,16 @@ impl Tally {
     /// graphs. Without that, a short census may only have missed their holder.
     pub fn holding(&self, are_graphs: bool, trace: &Trace) -> Option<Holding> {
         let all = self.0.iter().map(|(&at, links)| holding(&trace.censuses[at], links, are_graphs));
-        // By the exit, a function's locals can be reached only through an error's traceback.
-        all.max_by_key(|it| (it.named_bytes(), it.is_whole, it.occasion != Occasion::Exit))
+        // By the exit, what a function held is gone, garbage, or in an error's traceback.
+        let is_garbage = |it: &Holding| it.main().is_some_and(|(_, row)| row.via == Via::Garbage);
+        let was_held =
+            |it: &Holding| !is_garbage(it) && it.main().is_some_and(|(main, _)| main.turns > 2);
+        let mut all: Vec<_> = all.collect();
+        if all.iter().any(was_held) {
+            all.retain(|it| it.occasion != Occasion::Exit || !is_garbage(it));
+        }
+        all.into_iter()
+            .max_by_key(|it| (it.named_bytes(), it.is_whole, it.occasion != Occasion::Exit))
     }
 
     /// By one census alone, given as its index.

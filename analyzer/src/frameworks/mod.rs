@@ -5,6 +5,7 @@
 mod advice;
 mod categories;
 mod category;
+mod change;
 pub(crate) mod forecast;
 mod framework;
 mod holding;
@@ -27,12 +28,14 @@ use crate::symbols::{self, FrameRules};
 pub(crate) use advice::{Maker, Situation, Topic};
 pub(crate) use categories::Categories;
 pub use category::Category;
+pub(crate) use change::{Change, Dtype, Optimizer};
 pub(crate) use framework::Framework;
 use framework::General;
 pub use holding::HeldBy;
 pub(crate) use holding::{Holding, NO_HOLDER, Tally};
 pub(crate) use owners::Owners;
 pub use phase::Phase;
+pub(crate) use pytorch::{Reductions, SizedRun, fit};
 pub(crate) use shares::Shares;
 pub(crate) use workload::Workload;
 

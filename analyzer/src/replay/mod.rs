@@ -59,7 +59,7 @@ pub(crate) use passes::{Pass, Passes};
 pub(crate) use scopes::*;
 pub(crate) use selection::Selection;
 pub(crate) use session::Session;
-pub(crate) use shapes::{ShapeIndex, Shapes};
+pub(crate) use shapes::{Shape, ShapeIndex, Shapes};
 pub use steps::StepSource;
 pub(crate) use steps::{StepSpan, Steps};
 pub use stretch::When;

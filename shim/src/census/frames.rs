@@ -15,7 +15,9 @@ impl Frame {
     /// `None` for a frame that runs no Python code.
     pub fn new(frame: Object, python: Python) -> Option<Self> {
         let code = frame.follow(python.layout().frame.code)?;
-        code.is_a(python.internals.code_type).then_some(Self { frame, code })
+        let frame = code.is_a(python.internals.code_type).then_some(Self { frame, code });
+        // From 3.13, a call of a class has a frame in this "file", whose globals are never set.
+        frame.filter(|frame| frame.names(python).1 != "__init__")
     }
 
     /// For a frame object that refers to something, and so has not been cleared.

@@ -4,6 +4,7 @@ use memtrace_format::Via;
 use rustc_hash::FxHashMap;
 
 use super::classes::Class;
+use super::members;
 use super::walk::{Root, Walk};
 use crate::stack::python::layout::Offset;
 use crate::stack::python::objects::Object;
@@ -30,10 +31,17 @@ pub(super) fn walk_the_rest(walk: &mut Walk) {
     for &object in &rest {
         let mut subtract = |child| references.get_mut(&child).into_iter().for_each(|it| *it -= 1);
         match walk.classes.of(object) {
-            Class::Tensor => super::walk::dict_of(object, python).into_iter().for_each(subtract),
+            Class::Tensor => {
+                members::of_tensor(object, python, &mut walk.pages).into_iter().for_each(subtract)
+            }
             _ => python.referents(object, &mut subtract),
         }
     }
+    // Only a thread's own state refers to its context.
+    for &object in rest.iter().filter(|object| is_context(**object)) {
+        walk.add_root(object, Root { name: "<a ContextVar>".into(), ..Root::default() });
+    }
+    walk.run();
     for &object in rest.iter().filter(|&object| references[object] > 0) {
         walk.add_root(object, Root { via: Via::Unnamed, ..Root::default() });
     }
@@ -45,9 +53,7 @@ pub(super) fn walk_the_rest(walk: &mut Walk) {
     for instances_only in [true, false] {
         for &object in &rest {
             if !walk.has_seen(object) && (!instances_only || is_instance(walk, object)) {
-                let name =
-                    format!("<garbage cycle of {}>", String::from_utf8_lossy(object.class_name()));
-                walk.add_root(object, Root { name, via: Via::Garbage, ..Root::default() });
+                walk.add_root(object, Root { via: Via::Garbage, ..Root::default() });
                 walk.run();
             }
         }
@@ -88,4 +94,10 @@ fn is_list(head: usize, walk: &mut Walk) -> bool {
         link = next;
     }
     false
+}
+
+/// The type's name lacks its module in 3.9.
+fn is_context(object: Object) -> bool {
+    [&b"_contextvars.Context"[..], b"Context"].contains(&object.class_name())
+        && !object.class().is_heap_type()
 }

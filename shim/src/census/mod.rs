@@ -12,6 +12,7 @@ mod classes;
 mod frames;
 mod garbage;
 mod hook;
+mod members;
 mod names;
 mod pages;
 mod paths;

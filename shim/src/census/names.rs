@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::api::Python;
 use crate::stack::python::code;
@@ -40,16 +40,29 @@ fn text(key: Object, python: Python) -> Option<String> {
     (key.is_string() && key.length() <= LONGEST_NAME).then(|| key.text(python.layout()))
 }
 
+/// The name of the module that defines a type.
+pub(super) fn module_name(class: Object, python: Python) -> Option<String> {
+    text(python.item(class.follow(common::TYPE_DICT)?, "__module__")?, python)
+}
+
+fn module_of(class: Object, python: Python) -> Option<Object> {
+    let name = module_name(class, python)?;
+    let is_it = |key: Object| key.length() == name.len() && key.text(python.layout()) == name;
+    Some(python.modules().find(|&(key, _)| is_it(key))?.1)
+}
+
 pub(super) struct Names {
     python: Python,
     /// The addresses of the names and constants of the code that has been read.
     known: FxHashSet<usize>,
     read: FxHashSet<Object>,
+    types: FxHashMap<Object, bool>,
 }
 
 impl Names {
     pub fn new(python: Python, codes: &[Object]) -> Self {
-        let mut names = Self { python, known: FxHashSet::default(), read: FxHashSet::default() };
+        let (known, read, types) = Default::default();
+        let mut names = Self { python, known, read, types };
         codes.iter().for_each(|&code| names.read_code(code));
         names
     }
@@ -62,11 +75,27 @@ impl Names {
         })
     }
 
-    /// Reads the methods of a type and of its bases.
+    /// A type's own name. One that was made at run time may have it from the program's data.
+    pub fn of_type(&mut self, class: Object) -> String {
+        let name = String::from_utf8_lossy(class.name()).into_owned();
+        let is_spelled = *self.types.entry(class).or_insert_with(|| {
+            let in_module =
+                module_of(class, self.python).and_then(|dict| self.python.item(dict, &name));
+            !class.is_heap_type()
+                || in_module == Some(class)
+                || OF_SCRIPTS.try_lock().is_ok_and(|all| all.contains(&name))
+        });
+        if is_spelled { name } else { "an object".into() }
+    }
+
+    /// Reads the methods of a type and of its bases, and the functions of their modules.
     pub fn read_type(&mut self, class: Object) {
-        let own = class.lineage().filter(|class| class.is_heap_type());
-        own.filter_map(|class| class.follow(common::TYPE_DICT))
-            .for_each(|dict| self.read_namespace(dict));
+        for class in class.lineage().filter(|class| class.is_heap_type()) {
+            if self.read.insert(class) {
+                let dicts = [class.follow(common::TYPE_DICT), module_of(class, self.python)];
+                dicts.into_iter().flatten().for_each(|dict| self.read_namespace(dict));
+            }
+        }
     }
 
     /// Reads the functions in a module's or a class's dict. A class or a function that goes by its
@@ -86,7 +115,10 @@ impl Names {
 
     fn read_wrapped(&mut self, object: Object, depth: usize) {
         if object.is_a(self.python.internals.code_type) {
-            self.read_code(object);
+            // A dataclass's generated methods spell out its fields, wherever those came from.
+            if code::names(object, self.python.layout()).1 != "<string>" {
+                self.read_code(object);
+            }
         } else if depth > 0 && WRAPPERS.contains(&object.class_name()) && self.read.insert(object) {
             let mut inner = Vec::new();
             self.python.referents(object, &mut |child| inner.push(child));

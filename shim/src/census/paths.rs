@@ -6,9 +6,10 @@ use rustc_hash::FxHashMap;
 use super::api::Python;
 use super::classes::{Class, Classes};
 use super::frames::{Frame, local_names};
-use super::names::Names;
+use super::members::{self, Member, dict_of};
+use super::names::{Names, module_name};
 use super::pages::Pages;
-use super::walk::dict_of;
+use crate::loader::Memory;
 use crate::stack::python::layout::{BareValues, DictLayout, common};
 use crate::stack::python::objects::Object;
 
@@ -137,6 +138,13 @@ impl Namer {
                 // Its entries, when it has a limit.
                 named("<lru_cache>[*]", Role::Cache, Via::Cache)
             }
+            (_, Class::Tuple) => self
+                .named_item(parent, child)
+                .unwrap_or_else(|| self.item(parent, class, child).into()),
+            // The insides of a context.
+            _ if parent.class_name().starts_with(b"hamt") || child.class_name() == b"hamt" => {
+                Step::Silent.into()
+            }
             _ if childs_class == Class::Traceback => {
                 named("__traceback__", Role::Plain, Via::Traceback)
             }
@@ -170,10 +178,10 @@ impl Namer {
 
     /// Of a type.
     fn is_metric(&self, class: Object) -> bool {
-        let module = |base: Object| self.python.item(base.follow(common::TYPE_DICT)?, "__module__");
         let bases = class.lineage().filter(|base| base.name() == b"Metric" && base.is_heap_type());
-        let mut modules = bases.filter_map(module).filter(|name| name.is_string());
-        modules.any(|name| name.text(self.python.layout()).starts_with("torchmetrics"))
+        bases
+            .filter_map(|base| module_name(base, self.python))
+            .any(|it| it.starts_with("torchmetrics"))
     }
 
     fn key_in_namespace(&mut self, dict: Object, value: Object) -> Option<Object> {
@@ -203,10 +211,37 @@ impl Namer {
             self.names.read_type(parent.class());
             return Some(self.attribute(Some(key)));
         }
-        let mut tables = parent.class().lineage().filter_map(|it| it.follow(common::TYPE_MEMBERS));
-        let name =
-            tables.find_map(|table| slot_name(table.address(), parent, child, &mut self.pages))?;
-        Some(Step::Name(name).into())
+        let is_it = |member: &Member| member.value == child.address();
+        let member = members::of(parent, &mut self.pages).into_iter().find(is_it)?;
+        let name: String = Memory::checked().text(member.name).take(100).map(char::from).collect();
+        if !member.class.is_heap_type() || member.class.name().contains(&b'.') {
+            return Some(Step::Name(name).into());
+        }
+        Some(self.field(member.class, |key, _| key == name))
+    }
+
+    /// The attribute that a descriptor of this type, known by its name or itself, stands for.
+    fn field(&mut self, class: Object, is_it: impl Fn(&str, Object) -> bool) -> Edge {
+        let python = self.python;
+        self.names.read_type(class);
+        let dicts = class.lineage().filter_map(|class| class.follow(common::TYPE_DICT));
+        let mut fields =
+            dicts.flat_map(|dict| python.items(dict)).filter(|(key, _)| key.is_string());
+        self.attribute(
+            fields.find(|&(key, it)| is_it(&key.text(python.layout()), it)).map(|it| it.0),
+        )
+    }
+
+    /// `None` unless the tuple is a `namedtuple`, whose getters each hold their index as a length.
+    fn named_item(&mut self, tuple: Object, child: Object) -> Option<Edge> {
+        let items = Some(tuple.tuple_items(self.python.layout()))
+            .filter(|_| tuple.class().is_heap_type())?;
+        let index =
+            items.iter().take(LARGEST_SEARCHED).position(|&item| item == child.address())?;
+        let is_it = |_: &str, getter: Object| {
+            getter.class_name().ends_with(b"._tuplegetter") && getter.length() == index
+        };
+        Some(self.field(tuple.class(), is_it)).filter(|edge| matches!(edge.step, Step::Name(_)))
     }
 
     fn bare_key(&mut self, parent: Object, child: Object) -> Option<Object> {
@@ -255,25 +290,7 @@ impl Namer {
                 Step::Item(None)
             }
             _ if parent.class() == child => Step::Name("__class__".into()),
-            _ => Step::Name(format!("<in {}>", String::from_utf8_lossy(parent.class_name()))),
+            _ => Step::Name(format!("<in {}>", self.names.of_type(parent.class()))),
         }
     }
-}
-
-/// Searches a table of `PyMemberDef`: a name, a type, an offset, flags and a doc.
-fn slot_name(table: usize, parent: Object, child: Object, pages: &mut Pages) -> Option<String> {
-    const OBJECT_TYPES: [usize; 2] = [6, 16];
-    for at in (0..LARGEST_SEARCHED as isize).map(|nth| 40 * nth) {
-        let name = pages.pointer(table, at)?;
-        let (kind, offset) =
-            (pages.word(table, at + 8)? & 0xffff_ffff, pages.word(table, at + 16)?);
-        if OBJECT_TYPES.contains(&kind)
-            && pages.word(parent.address(), offset as isize) == Some(child.address())
-        {
-            return Some(
-                crate::loader::Memory::checked().text(name).take(100).map(char::from).collect(),
-            );
-        }
-    }
-    None
 }

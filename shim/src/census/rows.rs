@@ -113,13 +113,25 @@ impl Patterns<'_> {
     }
 
     fn start(&mut self, node: NodeId, root: &Root) -> (PatternId, Role) {
+        let object = self.walk.nodes[node as usize].object;
         if root.is_namespace {
-            self.namer.names.read_namespace(self.walk.nodes[node as usize].object);
+            self.namer.names.read_namespace(object);
         }
         // The objects of garbage cycles are each a root, and those of one class are one row.
-        let key = (usize::MAX, Some(format!("{} {} {}", root.name, root.scope, root.via.word())));
+        let name = match root.via {
+            Via::Garbage => {
+                format!("<garbage cycle of {}>", self.namer.names.of_type(object.class()))
+            }
+            _ => root.name.clone(),
+        };
+        let key = (usize::MAX, Some(format!("{name} {} {}", root.scope, root.via.word())));
         let pattern = *self.by_step.entry(key).or_insert_with(|| {
-            self.all.push(Pattern { root: node, via: root.via, ..Pattern::default() });
+            self.all.push(Pattern {
+                step: Step::Name(name),
+                root: node,
+                via: root.via,
+                ..Pattern::default()
+            });
             self.all.len() - 1
         });
         let known = (pattern, if root.is_namespace { Role::Namespace } else { Role::Plain });
@@ -154,10 +166,7 @@ impl Patterns<'_> {
 
     /// Writes its path, with the containers on that.
     fn spell(&self, pattern: &Pattern, held: &mut Held) {
-        let Some(before) = pattern.before else {
-            return held.path.push_str(&self.walk.roots[&pattern.root].name);
-        };
-        self.spell(&self.all[before], held);
+        pattern.before.into_iter().for_each(|before| self.spell(&self.all[before], held));
         let path = &mut held.path;
         match &pattern.step {
             Step::Name(name) if path.is_empty() => path.push_str(name),

@@ -7,13 +7,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::api::Python;
 use super::classes::{Class, Classes};
+use super::members;
 use super::pages::Pages;
 use super::tensors::{self, Tensor};
-use crate::stack::python::layout::{DictLayout, common};
 use crate::stack::python::objects::Object;
 
 /// With the set of those seen, this many take about 90 MiB.
 const MOST_OBJECTS: usize = 1_800_000;
+const VISITS_BETWEEN_CLOCKS: usize = 2048;
 const MOST_TENSORS: usize = 200_000;
 
 pub(super) type NodeId = u32;
@@ -72,6 +73,8 @@ pub(super) struct Walk {
     later: [Vec<NodeId>; 2],
     /// The kinds of `Later` that are no longer put off.
     released: usize,
+    /// Since the clock was last read.
+    visits: usize,
     deadline: Instant,
     is_cut: bool,
 }
@@ -93,6 +96,7 @@ impl Walk {
             next,
             later,
             released,
+            visits: 0,
             deadline,
             is_cut,
         }
@@ -140,7 +144,10 @@ impl Walk {
                 Some(later) => self.later[later].push(id),
                 None => self.expand(id),
             }
-            self.is_cut |= self.next.is_multiple_of(1024) && Instant::now() > self.deadline;
+            self.visits += 1;
+            if self.visits >= VISITS_BETWEEN_CLOCKS {
+                (self.visits, self.is_cut) = (0, self.is_cut || Instant::now() > self.deadline);
+            }
         }
     }
 
@@ -164,8 +171,9 @@ impl Walk {
             _ => {}
         }
         let first_child = self.nodes.len();
-        let Self { nodes, seen, variables, is_cut, .. } = self;
+        let Self { nodes, seen, variables, is_cut, pages, visits, .. } = self;
         let mut visit = |child: Object| {
+            *visits += 1;
             *is_cut |= nodes.len() >= MOST_OBJECTS;
             let mut is_new = || seen.insert(child) || variables.remove(&child);
             if !*is_cut && python.is_container(child) && is_new() {
@@ -173,8 +181,7 @@ impl Walk {
             }
         };
         match class {
-            // A tensor's own traversal reads its graph, which a backward pass may be changing.
-            Class::Tensor => dict_of(object, python).into_iter().for_each(visit),
+            Class::Tensor => members::of_tensor(object, python, pages).into_iter().for_each(visit),
             _ => python.referents(object, &mut visit),
         }
         if class == Class::Dict && self.roots.get(&id).is_some_and(|root| root.is_namespace) {
@@ -209,19 +216,4 @@ impl Walk {
         }
         self.is_cut |= self.found.len() >= MOST_TENSORS;
     }
-}
-
-/// An object's `__dict__`, if it has been made.
-pub(super) fn dict_of(object: Object, python: Python) -> Option<Object> {
-    let class = object.class();
-    let is_managed = matches!(python.layout().dict, DictLayout::Compact { .. })
-        && class.read::<usize>(common::TYPE_FLAGS) & common::MANAGED_DICT_FLAG != 0;
-    let offset = match is_managed {
-        true => common::MANAGED_DICT,
-        false => Some(class.read::<isize>(common::TYPE_DICT_OFFSET)).filter(|&it| it > 0)?,
-    };
-    // SAFETY: its type says that the word is there.
-    let word = unsafe { (object.address().wrapping_add_signed(offset) as *const usize).read() };
-    // In 3.12 an odd word points to bare values.
-    python.object(word).filter(|_| word % 2 == 0)
 }

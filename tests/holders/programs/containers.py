@@ -1,6 +1,7 @@
 """Each kind of Python object that can keep a tensor, as the program exits."""
 
 import collections
+import contextvars
 import dataclasses
 import functools
 import string
@@ -66,4 +67,8 @@ per_thread = threading.local()
 per_thread.scratch = block(22)
 first = block(23)
 second = [first]
+Sample = collections.namedtuple("Sample", "state reward")
+sample = Sample(state=block(25), reward=0)
+request = contextvars.ContextVar("request")
+request.set({"trace": block(26)})
 string.left_here = block(24)

@@ -31,6 +31,30 @@ def returns():
         results.append(block(4))
 
 
+class Entry:
+    def __init__(self):
+        self.keys = block(1)
+
+
+def constructs():
+    """From 3.13 a hot call of a class has a frame that is only partly set, over older frames."""
+    entries = []
+    for count in range(12):
+        names = " = ".join(f"local{number}" for number in range(count + 1))
+        make = {"Entry": Entry}
+        exec(f"def make(x):\n    {names} = x\n    return Entry()", make)
+        for turn in range(40 * (count + 1)):
+            entries.append(make["make"]((lambda x: (lambda y: y)(x))(turn)))
+
+
+def cyclic():
+    session = Session()
+    session.itself = session
+    for _ in range(60):
+        block(1)
+        session.listeners[2].outputs.append(block(4))
+
+
 def cleans_up():
     results = []
     try:

@@ -1,5 +1,6 @@
 """Prints what a census must not do, and keeps tensors under keys that are data."""
 
+import dataclasses
 import gc
 import json
 import sys
@@ -46,6 +47,9 @@ by_object = {Watchful(): block(4)}
 by_name = {patient: block(5)}
 by_number = {5_500_005_555_555_559: block(6)}
 setattr(bag, patient, block(7))
+slotted = type(patient, (), {"__slots__": [patient]})()
+setattr(slotted, patient, block(10))
+generated = dataclasses.make_dataclass("Row", [patient])(block(11))
 by_place = [None] * 4321 + [block(8)]
 
 
@@ -58,9 +62,11 @@ def main():
     sys.addaudithook(lambda event, _: seen(event))
     is_watching = True
     # Each new high is the occasion for a census.
-    for mib in (64, 128, 256, 512):
+    for mib in (128, 256, 512, 1024):
         block(mib)
     is_watching = False
+    cycle = type(patient, (), {})()
+    cycle.itself, cycle.kept = cycle, block(12)
     del local
     print("freed" if weak() is None else "kept", sys.getrefcount(watchful) - references)
 

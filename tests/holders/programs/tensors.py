@@ -12,6 +12,10 @@ class Traced(torch.Tensor):
         return super().__torch_function__(function, types, args, kwargs)
 
 
+class Wrapper(torch.Tensor):
+    __slots__ = ("inner",)
+
+
 def tap(module):
     taps = {}
     return module.register_forward_hook(lambda _module, _args, out: taps.update(last=out))
@@ -20,6 +24,8 @@ def tap(module):
 corner = block(11)[:8]
 storage = block(12).untyped_storage()
 subclass = block(13).as_subclass(Traced)
+wrapper = torch.empty(0).as_subclass(Wrapper)
+wrapper.inner = block(16)
 capsule = torch.utils.dlpack.to_dlpack(block(14).detach())
 identity = nn.Identity()
 tap(identity)

@@ -97,6 +97,30 @@ def graphs() -> None:
         train(model, torch.randn(random.randrange(100, 15000), 512, device="cuda"), optimizer)
 
 
+def a_mem_pool() -> None:
+    model, optimizer = mlp()
+    pool = torch.cuda.MemPool()
+    for _ in range(12):
+        train(model, torch.randn(random.randrange(100, 15000), 512, device="cuda"), optimizer)
+        with torch.cuda.use_mem_pool(pool), torch.no_grad():
+            model(torch.randn(random.randrange(100, 15000), 512, device="cuda"))
+
+
+def graph_trees() -> None:
+    model, optimizer = mlp()
+    fast = torch.compile(model, backend="cudagraphs", dynamic=False)
+    for rows in (9000, 3000) * 4:
+        torch.compiler.cudagraph_mark_step_begin()
+        train(fast, torch.randn(rows, 512, device="cuda"), optimizer)
+
+
+def a_stream_far_behind() -> None:
+    os.environ["RIG_PENDING_QUERIES"] = "12"
+    side = torch.cuda.Stream()
+    for _ in range(80):
+        block(random.choice((16, 24, 40))).record_stream(side)
+
+
 def too_large() -> None:
     weights = block(1000)
     block(1000).add_(weights)  # fails: demand

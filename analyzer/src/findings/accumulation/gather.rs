@@ -8,7 +8,7 @@ use super::contents::{self, Contents};
 use super::{Accumulation, Kept, Member};
 use crate::frameworks::{self, Category, Holding, Maker, Tally, Topic, Workload};
 use crate::replay::{Account, Amount, Block, Trace};
-use crate::symbols::SiteId;
+use crate::symbols::{SiteId, source_line};
 
 /// Takes the blocks that are live at one moment.
 pub(crate) struct Gatherer<'a> {
@@ -145,11 +145,17 @@ impl<'a> Gatherer<'a> {
 
     fn kept_alone(&self, member: &Member, contents: &Contents) -> Kept {
         let has_sizes_of_weights = contents.has_sizes(&self.parameter_sizes);
+        let copies_gradients = || {
+            let own = self.trace.stacks.own_frame(member.stack);
+            own.and_then(|it| source_line(&it, &self.trace.header))
+                .is_some_and(|it| it.contains(".grad."))
+        };
         match (member.category, member.maker) {
             (_, Maker::PinnedTensor) => Kept::Tensors,
             (Category::Outside, _) => Kept::Buffers,
             (Category::KvCache, _) => Kept::KvCaches,
             (Category::Gradients, _) => Kept::Gradients,
+            (_, Maker::Copy) if has_sizes_of_weights && copies_gradients() => Kept::Gradients,
             (_, Maker::Copy) if has_sizes_of_weights => Kept::WeightCopies,
             (Category::Parameters, _) => Kept::Models,
             _ => Kept::Tensors,

@@ -39,7 +39,7 @@ impl<'a> Adviser<'a> {
             Entry::Vacant(new) => {
                 let ask = |is_quick| {
                     let question = Question { is_quick, ..Question::default() };
-                    framework.forecast(self.trace, self.watch, pool, &question)
+                    framework.forecast(self.trace, (self.watch, None), pool, &question)
                 };
                 new.insert(match ask(true)? {
                     Some(quick) if quick.trusted && quick.recommended.is_none() => ask(false)?,

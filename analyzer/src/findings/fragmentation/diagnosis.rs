@@ -59,7 +59,7 @@ pub(super) struct Diagnosis {
     /// The largest first.
     pub piled: Vec<Accumulation>,
     pub dead: Option<DeadBlocks>,
-    pub levers: Vec<String>,
+    pub levers: Vec<levers::Lever>,
     /// Of the blocks that are its cause, or else of all.
     pub holding: Option<Holding>,
 }

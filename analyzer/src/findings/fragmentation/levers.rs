@@ -2,11 +2,17 @@
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use memtrace_format::StackId;
+use serde_json::{Value, json};
 
 use crate::base::units::{Bytes, share};
-use crate::frameworks::{self, Categories, Category, Phase, Topic, Workload};
-use crate::measure::pools::Failure;
+use crate::findings::command::python_command;
+use crate::frameworks::forecast::Outlook;
+use crate::frameworks::{
+    self, Categories, Category, Change, Dtype, Optimizer, Phase, Topic, Workload,
+};
+use crate::measure::pools::{DevicePool, Failure, PoolWatch};
 use crate::replay::{Block, Trace};
 
 /// A part with less of the bytes than this has no lever worth pulling.
@@ -35,13 +41,22 @@ struct Held {
     float32_bytes: u64,
 }
 
-/// The best first. Empty where no framework has any.
+#[derive(Clone)]
+pub(super) struct Lever {
+    /// Where the memory is that it moves.
+    part: String,
+    fix: String,
+    change: Option<Change>,
+    outlook: Option<Outlook>,
+}
+
+/// Those of the largest part first. Empty where no framework has any.
 pub(super) fn of(
     live: &[Block],
     failure: &Failure,
     trace: &Trace,
     workload: &Workload,
-) -> Vec<String> {
+) -> Vec<Lever> {
     let in_optimizer = Categories::is_optimizers(failure.stack, trace);
     let part_of = |category| match category {
         Category::Temporaries if in_optimizer => Some(Part::OptimizerTemporaries),
@@ -82,17 +97,84 @@ pub(super) fn of(
         } else {
             held.largest.1
         };
-        let topics = topics(part, held, phase).into_iter();
-        let mut fixes: Vec<_> =
-            topics.flat_map(|it| frameworks::advice(trace, stack, it)).collect();
         let lead = match asked(part) {
             asked if asked > held.bytes => format!("The request is for {}.", part.words()),
             _ => format!("{} is in {}.", Bytes(held.bytes), part.words()),
         };
-        fixes.iter_mut().take(1).for_each(|first| *first = format!("{lead} {first}"));
-        fixes
+        topics(part, held, phase).into_iter().filter_map(move |topic| {
+            let fix = frameworks::advice(trace, stack, topic)?;
+            Some(Lever { part: lead.clone(), fix, change: change(topic), outlook: None })
+        })
     });
     levers.collect()
+}
+
+fn change(topic: Topic) -> Option<Change> {
+    Some(match topic {
+        Topic::TrainingBatch | Topic::InferenceBatch | Topic::LongKvCache => Change::HalfBatch,
+        Topic::Checkpointing => Change::Checkpointing,
+        Topic::NeedlessGraph => Change::NoGradients,
+        Topic::OptimizerState => Change::Optimizer(Optimizer::Adafactor),
+        Topic::OptimizerTemporaries => Change::FusedOptimizer,
+        Topic::WideParameters => Change::Dtype(Dtype::Bfloat16),
+        _ => return None,
+    })
+}
+
+/// Gives each its forecast, and puts the lowest peak first.
+pub(super) fn ranked(
+    levers: &[Lever],
+    pool: DevicePool,
+    trace: &Trace,
+    seen: (&PoolWatch, &Workload),
+) -> Result<Vec<Lever>> {
+    let mut levers = levers.to_vec();
+    let changes: Vec<_> = levers.iter().filter_map(|lever| lever.change).collect();
+    if !changes.is_empty() {
+        let outlooks = frameworks::of_pool(trace, pool.id).outlooks(trace, seen, pool, &changes)?;
+        let changing = levers.iter_mut().filter(|lever| lever.change.is_some());
+        changing.zip(outlooks).for_each(|(lever, outlook)| lever.outlook = outlook);
+    }
+    levers.sort_by_key(|lever| lever.outlook.map_or(u64::MAX, |it| it.peak_in_use_bytes));
+    Ok(levers)
+}
+
+/// The suggestions, and last the command that finds the largest batch.
+pub(super) fn words(levers: &[Lever], trace: &Trace) -> Vec<String> {
+    let words = levers.iter().enumerate().map(|(at, Lever { part, fix, change, outlook })| {
+        let lead = levers[..at].iter().all(|earlier| earlier.part != *part).then(|| part.clone());
+        let forecast = change.zip(*outlook).map(|(change, outlook)| {
+            let peak = Bytes(outlook.peak_in_use_bytes);
+            match (outlook.is_whole, outlook.fits) {
+                (true, true) => format!("Forecast for {change}: about {peak}, fits."),
+                (true, false) => format!("Forecast for {change}: about {peak}, does not fit."),
+                (false, true) => {
+                    format!("Forecast for {change}: about {peak} up to the failure, fits that far.")
+                }
+                (false, false) => format!("Forecast for {change}: at least {peak}, does not fit."),
+            }
+        });
+        Vec::from_iter(lead.into_iter().chain([fix.clone()]).chain(forecast)).join(" ")
+    });
+    let is_partial = levers.iter().any(|lever| lever.outlook.is_some_and(|it| !it.is_whole));
+    let command = levers.iter().any(|lever| lever.outlook.is_some()).then(|| {
+        format!(
+            "{}To find the largest batch that fits, put `{{}}` where the script takes its batch size: \
+             `memtrace-analyze fit --try 2,4 -- {} {{}}`",
+            if is_partial { "The run died partway through a step, so the rest of it is unknown. " } else { "" },
+            python_command(trace).unwrap_or_else(|| "COMMAND".into()),
+        )
+    });
+    words.chain(command).collect()
+}
+
+pub(super) fn figures(levers: &[Lever]) -> Vec<Value> {
+    let figures = levers.iter().filter_map(|lever| lever.change.zip(lever.outlook));
+    let figures = figures.map(|(change, Outlook { peak_in_use_bytes, is_whole, fits })| {
+        let fits = (is_whole || !fits).then_some(fits);
+        json!({ "lever": change.to_string(), "peak_in_use_bytes": peak_in_use_bytes, "whole": is_whole, "fits": fits })
+    });
+    figures.collect()
 }
 
 fn topics(part: Part, held: Held, phase: Option<Phase>) -> Vec<Topic> {

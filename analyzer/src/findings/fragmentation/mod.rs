@@ -130,7 +130,7 @@ impl Analysis for Pools {
         let mut adviser = Adviser::new(trace, &watch);
         let diagnoses = diagnosis::diagnose(trace, &watch, &config, &findings.growths, workload)?;
         for diagnosis in &diagnoses {
-            let draft = out_of_memory::draft(diagnosis, &config, &mut adviser)?;
+            let draft = out_of_memory::draft(diagnosis, &config, &mut adviser, workload)?;
             out_of_memory::hand_in(draft, diagnosis, findings);
         }
         for pool in watch.stats.pools() {

@@ -10,10 +10,11 @@ use super::Config;
 use super::advice::Adviser;
 use super::diagnosis::{Cause, Diagnosis};
 use super::fragments::keep_apart;
+use super::levers::{self, Lever};
 use crate::base::units::{Bytes, counted, share};
 use crate::findings::Evidence::{self, Sentence};
 use crate::findings::{Draft, Findings, Kind, Saving, Severity, Subject};
-use crate::frameworks::{self, Category, Situation};
+use crate::frameworks::{self, Category, Situation, Workload};
 use crate::measure::holders::Holder;
 use crate::measure::tensors::Facts;
 use crate::replay::{Account, Block, Trace};
@@ -29,6 +30,7 @@ pub(super) fn draft(
     diagnosis: &Diagnosis,
     config: &Config,
     adviser: &mut Adviser,
+    workload: &Workload,
 ) -> Result<Draft> {
     let (trace, failure) = (adviser.trace, &diagnosis.failure);
     let label = |site| trace.sites.get(site).label.as_str();
@@ -37,6 +39,12 @@ pub(super) fn draft(
         json!({ "site": site, "bytes": block.size, "address": address, "time_ns": block.born.t })
     };
     let holder = |it: &Holder| json!({ "site": label(it.site), "bytes": it.amount.bytes, "blocks": it.amount.blocks });
+    let levers = match (diagnosis.cause, diagnosis.pool.filter(|_| !failure.survived)) {
+        (Cause::Demand, Some(pool)) => {
+            levers::ranked(&diagnosis.levers, pool, trace, (adviser.watch, workload))?
+        }
+        _ => diagnosis.levers.clone(),
+    };
     let parts = parts(diagnosis);
     let by_key: Map<_, _> =
         parts.iter().map(|part| (part.key.to_owned(), Value::from(part.bytes))).collect();
@@ -63,13 +71,14 @@ pub(super) fn draft(
             "capacity_bytes": diagnosis.capacity,
             "phase": diagnosis.phase,
             "parts": by_key,
+            "levers": levers::figures(&levers),
             "categories": BTreeMap::from_iter(diagnosis.categories.iter().copied()),
             "largest_free_block_bytes": has_pool(diagnosis).then_some(diagnosis.split.largest_free_block_bytes),
             "holders": Vec::from_iter(diagnosis.holders.iter().take(config.top).map(holder)),
             "largest_blocks": Vec::from_iter(diagnosis.largest.iter().map(block)),
             "newest_blocks": Vec::from_iter(diagnosis.newest.iter().map(block)),
         }),
-        suggestions: suggestions(diagnosis, adviser)?,
+        suggestions: suggestions(diagnosis, &levers, adviser)?,
         saving: Saving::NotMeasured,
         ..Draft::new(KIND, title(diagnosis, trace))
     };
@@ -259,7 +268,11 @@ fn shortage(diagnosis: &Diagnosis) -> Option<String> {
     Some(format!("The program needs at least {} more than the device has.", Bytes(short)))
 }
 
-fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<String>> {
+fn suggestions(
+    diagnosis: &Diagnosis,
+    levers: &[Lever],
+    adviser: &mut Adviser,
+) -> Result<Vec<String>> {
     let Diagnosis { failure, split, .. } = diagnosis;
     let trace = adviser.trace;
     let pool = diagnosis.pool.map(|pool| pool.id).unwrap_or_default();
@@ -278,7 +291,7 @@ fn suggestions(diagnosis: &Diagnosis, adviser: &mut Adviser) -> Result<Vec<Strin
         Cause::Limit => vec![pools_fix(Situation::PoolLimit(Bytes(split.reserved_bytes)))],
         Cause::OtherProcesses => vec!["Look for other processes on this device. `memtrace-analyze record` samples them during the run.".into()],
         Cause::Demand if diagnosis.levers.is_empty() => vec![reduce_demand(diagnosis, trace)],
-        Cause::Demand => diagnosis.levers.clone(),
+        Cause::Demand => levers::words(levers, trace),
     };
     // For plain demand a setting only makes room for this one request, and the next would fail.
     let is_worth_a_replay = diagnosis.cause == Cause::Fragmentation && !failure.survived;

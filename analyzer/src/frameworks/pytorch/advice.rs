@@ -17,7 +17,8 @@ const UNRESET_METRIC: &str = "A torchmetrics metric such as AUROC keeps every ba
 #[rustfmt::skip]
 const ROWS: &[(Topic, Within, &str)] = &[
     (KeptGraphs, ANY, "«A result that is stored or summed» keeps each pass's autograd graph. Keep \
-        `loss.item()` or `output.detach()` in its place, or run these passes under `torch.no_grad()`."),
+        `loss.item()` or `output.detach()` in its place, or run these passes under `torch.no_grad()`. \
+        A recurrent state needs `.detach()` between steps."),
     (RetainedGraphs, ANY, "Each step's autograd graph outlives its backward pass. `.detach()` the \
         state that goes from one step to the next, and drop `retain_graph=True`."),
     (KeptKvCaches, ANY, "«Something, such as a `past_key_values` that is stored,» keeps each \
@@ -49,7 +50,7 @@ const ROWS: &[(Topic, Within, &str)] = &[
 
     (HeldPlainly, Within::TRAINER_EVALUATION, TRAINER_PREDICTIONS),
     (HeldPlainly, ANY, "«Something» keeps each of these tensors. Store `.detach().cpu()` or `.item()` \
-        there instead, or clear it once it has been used."),
+        there instead, or remove each entry once it has been used."),
     (HeldAsViews, ANY, "«Something» keeps small views, and each view keeps the whole tensor that it \
         was cut from. Store a `.clone()` of each."),
     (HeldByHook, ANY, "A hook keeps them, in «its closure». `remove()` the hook once it has done its \

@@ -6,7 +6,6 @@ mod forecast;
 mod frames;
 mod libraries;
 mod purpose;
-mod rerun;
 mod situations;
 pub(crate) mod snapshot;
 
@@ -16,12 +15,15 @@ use memtrace_format::StackId;
 use self::allocator::{SMALL_BLOCK, SMALL_SEGMENT, Settings};
 use super::advice::{Maker, Situation, Topic};
 use super::category::Purpose;
-use super::forecast::{Forecast, Question};
+use super::change::Change;
+use super::forecast::{Forecast, Outlook, Question};
 use super::framework::Framework;
 use super::phase::Phase;
+use super::workload::Workload;
 use crate::measure::pools::{DevicePool, PoolRules, PoolWatch};
 use crate::replay::Trace;
 use crate::symbols::Frame;
+pub(crate) use forecast::{Reductions, SizedRun, fit};
 
 pub(super) struct PyTorch;
 
@@ -70,11 +72,21 @@ impl Framework for PyTorch {
     fn forecast(
         &self,
         trace: &Trace,
-        watch: &PoolWatch,
+        seen: (&PoolWatch, Option<&Workload>),
         pool: DevicePool,
         question: &Question,
     ) -> Result<Option<Forecast>> {
-        forecast::forecast(trace, watch, pool, question)
+        forecast::forecast(trace, seen, pool, question)
+    }
+
+    fn outlooks(
+        &self,
+        trace: &Trace,
+        seen: (&PoolWatch, &Workload),
+        pool: DevicePool,
+        changes: &[Change],
+    ) -> Result<Vec<Option<Outlook>>> {
+        forecast::outlooks(trace, seen, pool, changes)
     }
 }
 

@@ -4,7 +4,7 @@
 //! block. The block can serve again once a later request has found those events done.
 
 use memtrace_format::{Handle, Order, Ordering, Stream};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use crate::replay::Block;
 
@@ -19,14 +19,14 @@ pub(crate) struct Deferrals {
 }
 
 impl Deferrals {
-    /// The record from which a freed tensor's block could be used again, if that was later.
-    pub fn release_of(&self, tensor: &Block) -> Option<u64> {
+    /// The record from which a freed tensor's block could be used again, if that was later. It is
+    /// the highest number if that never came.
+    pub fn held_until(&self, tensor: &Block) -> Option<u64> {
         self.released.get(&tensor.born.seq).copied()
     }
 
-    /// The births of the tensors whose blocks never could serve again.
-    pub fn still_waiting(&self) -> FxHashSet<u64> {
-        self.waiting.values().copied().collect()
+    pub(super) fn finish(&mut self) {
+        self.released.extend(self.waiting.drain().map(|(_, tensor)| (tensor, u64::MAX)));
     }
 
     pub fn ordered(&mut self, order: &Order, seq: u64) {

@@ -231,6 +231,7 @@ impl PoolEvents {
 
     pub(super) fn finish(&mut self, trace: &Trace, rules: RulesOf) {
         self.failures.finish(trace);
+        self.deferrals.finish();
         for &dev in trace.totals.devices.keys() {
             self.device(dev).capacity = trace.totals.capacity(dev).or(self.of(dev).capacity);
         }

@@ -67,11 +67,9 @@ pub(crate) fn uses(trace: &Trace, pool: DevicePool) -> Result<Vec<StreamUse>> {
 
 pub(crate) fn waiting(trace: &Trace, pool: DevicePool, deferrals: &Deferrals) -> Result<Waiting> {
     let (mut changes, mut most) = (Vec::new(), Waiting::default());
-    let unreleased = deferrals.still_waiting();
     trace.each_block(|block| {
-        let never = unreleased.contains(&block.born.seq).then_some(u64::MAX);
         let is_own = block.has(Flag::Tensor) && DevicePool::of(block) == pool;
-        if let Some(release) = never.or(deferrals.release_of(block)).filter(|_| is_own) {
+        if let Some(release) = deferrals.held_until(block).filter(|_| is_own) {
             changes.extend([(block.died.seq, true, block.size), (release, false, block.size)]);
             most.largest = most.largest.max((block.size, block.stack()));
         }

@@ -4,6 +4,7 @@ mod analyzers;
 mod cells;
 mod diff;
 mod finding;
+mod fit;
 mod holders;
 mod hotspots;
 mod overview;

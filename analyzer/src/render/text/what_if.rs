@@ -3,6 +3,7 @@
 use super::page::{BAD, BOLD, DIM, Document, GOOD, PLAIN, Page, WARNING};
 use crate::base::shell::quoted;
 use crate::base::units::{Bytes, Count};
+use crate::frameworks::Category;
 use crate::frameworks::forecast::{Forecast, Scenario};
 use crate::report::views::pools::what_if::{Row, WhatIf};
 
@@ -10,22 +11,48 @@ impl Document for WhatIf {
     fn draw(&self, page: &mut Page) {
         for Row { process, forecast } in &self.devices {
             let name = process.device_name(forecast.device, self.devices.len() == 1);
-            let card = match (forecast.capacity_bytes, forecast.overhead_bytes) {
-                (None, _) => String::new(),
-                (Some(total), 0) => format!(", with {}", Bytes(total)),
-                (Some(total), taken) => format!(
-                    ", with {}, of which the context and other processes take {}",
-                    Bytes(total),
-                    Bytes(taken)
-                ),
-            };
+            let card = card_words(forecast.capacity_bytes, forecast.overhead_bytes);
             page.heading(format!("{name}{card}"));
             draw_forecast(forecast, page);
         }
     }
 }
 
+/// To follow a device's name.
+pub(super) fn card_words(capacity: Option<u64>, overhead: u64) -> String {
+    match (capacity.map(Bytes), Bytes(overhead)) {
+        (None, _) => String::new(),
+        (Some(total), Bytes(0)) => format!(", with {total}"),
+        (Some(total), taken) => {
+            format!(", with {total}, of which the context and other processes take {taken}")
+        }
+    }
+}
+
+fn draw_changes(forecast: &Forecast, page: &mut Page) {
+    let [now, before] =
+        [forecast.answer.peak_in_use_bytes, forecast.recorded_peak_in_use_bytes].map(Bytes);
+    let lead = format!("Forecast with {}: ", forecast.changes.join(", "));
+    let before = if forecast.died { format!("died at {before}") } else { format!("had {before}") };
+    page.paragraph(
+        (BOLD, &lead),
+        PLAIN,
+        &format!("about {now} in use at the peak. The run {before}."),
+    );
+    let mut parts: Vec<_> =
+        forecast.categories.iter().filter(|(_, bytes)| **bytes > now.0 / 200).collect();
+    parts.sort_by_key(|(_, bytes)| !**bytes);
+    let row = |(category, &bytes): (&Category, &u64)| {
+        vec![Bytes(bytes).to_string(), category.word().into()]
+    };
+    page.table(&[">", ""], parts.into_iter().map(row));
+    page.blank();
+}
+
 fn draw_forecast(forecast: &Forecast, page: &mut Page) {
+    if !forecast.changes.is_empty() {
+        draw_changes(forecast, page);
+    }
     let answer = &forecast.answer;
     let (settings, peak) = (conf_name(&answer.alloc_conf), Bytes(answer.peak_reserved_bytes));
     let when = answer.failed_step.map_or(String::new(), |step| format!(" in step {step}"));

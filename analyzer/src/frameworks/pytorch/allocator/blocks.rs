@@ -12,7 +12,7 @@ pub(crate) struct BlockId(u32);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct PoolKey {
     pub stream: u64,
-    /// A CUDA graph's private pool, or 0.
+    /// The private pool of a graph or of a `MemPool`, or 0.
     pub private: u32,
     pub small: bool,
 }

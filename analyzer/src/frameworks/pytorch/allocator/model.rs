@@ -37,8 +37,9 @@ impl Card {
 pub(crate) struct Request {
     pub size: u64,
     pub stream: u64,
-    /// The private pool of the graph that is being captured, or 0.
+    /// The private pool of a graph or of a `MemPool`, or 0.
     pub private: u32,
+    pub in_capture: bool,
     /// The segment that the recorded run took for it.
     pub recorded: Option<Recorded>,
 }
@@ -208,7 +209,7 @@ impl Model {
             return Some(id);
         }
         // A flush synchronises, which a capture forbids.
-        if request.private != 0 {
+        if request.in_capture {
             return None;
         }
         self.flush();

@@ -1,5 +1,6 @@
 //! `show pools` and `what-if`.
 
+pub(crate) mod fit;
 pub(crate) mod usage;
 pub(crate) mod what_if;
 

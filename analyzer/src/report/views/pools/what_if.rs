@@ -1,10 +1,10 @@
-//! `what-if`: each pool under other settings, or on another card.
+//! `what-if`: each pool under other settings, on another card, or after a change to the program.
 
 use anyhow::{Result, ensure};
 use serde::Serialize;
 
-use crate::frameworks;
 use crate::frameworks::forecast::{Forecast, Question};
+use crate::frameworks::{self, Workload};
 use crate::replay::Session;
 use crate::report::views::Covered;
 
@@ -14,6 +14,7 @@ pub(crate) struct WhatIf {
     pub fits: Option<bool>,
     /// The highest of any device, as is the error.
     pub peak_reserved_bytes: u64,
+    pub peak_in_use_bytes: u64,
     pub model_error: Option<f64>,
     pub devices: Vec<Row>,
 }
@@ -30,11 +31,19 @@ impl WhatIf {
     pub fn new(session: &Session, question: &Question) -> Result<Self> {
         let by_process = session.map(|log| {
             let mut watch = frameworks::pool_watch();
-            let trace = session.replay(log, &mut [&mut watch])?;
+            let mut workload = Workload::default();
+            let trace = match question.changes.is_empty() {
+                true => session.replay(log, &mut [&mut watch])?,
+                false => session.replay(log, &mut [&mut watch, &mut workload])?,
+            };
             let mut rows = Vec::new();
             for pool in watch.stats.pools().filter(|pool| session.selection.shows(pool.dev)) {
-                let forecast = frameworks::of_pool(&trace, pool.id)
-                    .forecast(&trace, &watch, pool, question)?;
+                let forecast = frameworks::of_pool(&trace, pool.id).forecast(
+                    &trace,
+                    (&watch, Some(&workload)),
+                    pool,
+                    question,
+                )?;
                 rows.extend(
                     forecast.map(|forecast| Row { process: Covered::of(&trace), forecast }),
                 );
@@ -55,6 +64,7 @@ impl WhatIf {
         Ok(Self {
             fits: (fails || answers().all(|answer| answer.fits.is_some())).then_some(!fails),
             peak_reserved_bytes: answers().map(|it| it.peak_reserved_bytes).max().unwrap_or(0),
+            peak_in_use_bytes: answers().map(|it| it.peak_in_use_bytes).max().unwrap_or(0),
             model_error: devices.iter().filter_map(|row| row.forecast.model_error).reduce(f64::max),
             devices,
         })

@@ -73,7 +73,7 @@ fn a_flush_keeps_a_graphs_pool_until_the_graph_is_gone() {
 fn a_refusal_flushes_and_retries_but_not_during_a_capture() {
     let mut model = model("", 100);
     model.cache(&[60]);
-    assert_eq!(model.allocate(&Request { private: 1, ..request(80) }), None);
+    assert_eq!(model.allocate(&Request { private: 1, in_capture: true, ..request(80) }), None);
     model.take(80);
     assert_eq!((model.reserved_mib(), model.stats.retries), (80, 1));
 }

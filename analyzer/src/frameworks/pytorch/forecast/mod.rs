@@ -1,15 +1,31 @@
 //! Answers a `Question` with the model of the allocator, once that reproduces the run.
 
+mod actions;
+mod changes;
+mod fit;
+mod laws;
+mod pairing;
+mod private_pools;
+mod reductions;
+mod rerun;
+mod runner;
+mod script;
+
 use std::collections::BTreeSet;
 
 use anyhow::Result;
 
+use self::rerun::rerun;
+use self::runner::Outcome;
+use self::script::Script;
 use super::allocator::{Card, Model, Settings};
-use super::rerun::{Outcome, rerun};
 use crate::base::units::{Bytes, MIB, counted, percent, share};
-use crate::frameworks::forecast::{Forecast, Question, Scenario};
+use crate::frameworks::forecast::{Forecast, Outlook, Question, Scenario};
+use crate::frameworks::{Change, Workload};
 use crate::measure::pools::{DevicePool, PoolWatch};
-use crate::replay::Trace;
+use crate::replay::{Account, Trace};
+pub(crate) use fit::{SizedRun, fit};
+pub(crate) use reductions::Reductions;
 
 /// Past this error on the recorded settings, the model's other answers are not to be relied on.
 const MAX_ERROR: f64 = 0.05;
@@ -28,7 +44,7 @@ const USUAL: [&str; 7] = [
 
 pub(super) fn forecast(
     trace: &Trace,
-    watch: &PoolWatch,
+    (watch, workload): (&PoolWatch, Option<&Workload>),
     which: DevicePool,
     question: &Question,
 ) -> Result<Option<Forecast>> {
@@ -50,13 +66,26 @@ pub(super) fn forecast(
     confs.extend(
         others.into_iter().filter(|other| other.parse().ok().as_ref() != parsed.as_ref().ok()),
     );
-    let mut models = vec![Model::new(settings.clone(), recorded_card)];
-    let first_scenario = usize::from(card != recorded_card);
-    models.extend((first_scenario > 0).then(|| Model::new(settings, card)));
-    for other in &confs[1..] {
-        models.push(Model::new(other.parse()?, card));
+    let all: Result<Vec<_>> = confs[1..].iter().map(|conf| conf.parse()).collect();
+    let all = [vec![settings.clone()], all?].concat();
+    let workload = workload.filter(|_| !question.changes.is_empty());
+    let is_changed = workload.is_some();
+    // The first checks the model. With changes, the others play a script.
+    let mut models = vec![Model::new(settings, recorded_card)];
+    let first_scenario = usize::from(card != recorded_card || is_changed);
+    let others = all.iter().skip(1 - first_scenario).filter(|_| !is_changed);
+    models.extend(others.map(|settings| Model::new(settings.clone(), card)));
+    let mut outcomes = rerun(trace, which, watch, models)?;
+    let (mut assumptions, mut categories, mut is_partial) = Default::default();
+    if let Some(workload) = workload {
+        let mut script = Script::of(trace, which, watch, workload)?;
+        assumptions = changes::apply(&mut script, &question.changes, trace)?;
+        let (score, sizes) = (script.score(), script.sizes());
+        outcomes.extend(all.iter().map(|it| script.play_through(&score, &sizes, it, card)));
+        let answer = &outcomes[if question.alloc_conf.is_some() { all.len() } else { 1 }];
+        categories = script.categories(&score, &sizes, answer).into_iter().collect();
+        is_partial = script.failure.is_some();
     }
-    let outcomes = rerun(trace, which, watch, models)?;
 
     let fatal = watch.events.failures.fatal_on(dev).filter(|failure| failure.size.is_some());
     let check = outcomes[0];
@@ -78,6 +107,7 @@ pub(super) fn forecast(
     // A card of unknown size holds at least what the run had.
     let can_tell = |it: &Outcome| {
         doubt.is_none()
+            && (!is_partial || it.failure.is_some())
             && (card.total.is_some()
                 || it.stats.peak_reserved <= pool.peak_reserved.max(check.stats.peak_reserved))
     };
@@ -88,7 +118,8 @@ pub(super) fn forecast(
     let answer =
         scenarios.last().filter(|_| question.alloc_conf.is_some()).unwrap_or(&baseline).clone();
     scenarios.sort_by_key(Scenario::rank);
-    let best = scenarios.iter().find(|it| doubt.is_none() && it.improves_on(&baseline));
+    let best =
+        scenarios.iter().find(|it| doubt.is_none() && !is_partial && it.improves_on(&baseline));
 
     let mut forecast = Forecast {
         variable: "PYTORCH_CUDA_ALLOC_CONF",
@@ -103,14 +134,37 @@ pub(super) fn forecast(
         answer,
         recommended: best.map(|best| best.alloc_conf.clone()),
         scenarios,
+        changes: question.changes.iter().map(Change::to_string).collect(),
+        categories,
+        recorded_peak_in_use_bytes: trace.accounts.in_use(Account::Device(dev)).peak,
         notes: Vec::from_iter(doubt.map(|doubt| format!("{doubt}, so it gives no verdict."))),
     };
-    forecast.add_notes(trace, watch, card);
+    forecast.notes.extend::<Vec<_>>(assumptions);
+    forecast.add_notes(trace, watch, card, !is_changed || is_partial);
     Ok(Some(forecast))
 }
 
+pub(super) fn outlooks(
+    trace: &Trace,
+    (watch, workload): (&PoolWatch, &Workload),
+    pool: DevicePool,
+    changes: &[Change],
+) -> Result<Vec<Option<Outlook>>> {
+    let settings = Settings::recorded(&recorded_conf(trace)).unwrap_or_default();
+    let (recorded, card) =
+        (Script::of(trace, pool, watch, workload)?, card(trace, watch, pool, &settings));
+    let outlook = |&change: &Change| {
+        let mut script = recorded.clone();
+        changes::apply(&mut script, &[change], trace).ok().filter(|_| card.total.is_some())?;
+        let outcome = script.play_through(&script.score(), &script.sizes(), &settings, card);
+        let (is_whole, fits) = (script.failure.is_none(), outcome.failure.is_none());
+        Some(Outlook { peak_in_use_bytes: outcome.peak_in_use.0, is_whole, fits })
+    };
+    Ok(changes.iter().map(outlook).collect())
+}
+
 impl Forecast {
-    fn add_notes(&mut self, trace: &Trace, watch: &PoolWatch, card: Card) {
+    fn add_notes(&mut self, trace: &Trace, watch: &PoolWatch, card: Card, stops_short: bool) {
         let events = watch.events.of(self.device);
         let failures = watch.events.failures.on(self.device);
         let survived: u64 =
@@ -122,7 +176,7 @@ impl Forecast {
         let has_limit = card.limit.is_some() || asked.memory_fraction.is_some();
         let notes = [
             (!left_out.is_empty()).then(|| format!("The model leaves out {}, and follows the other settings.", Vec::from_iter(left_out).join(", "))),
-            self.died.then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
+            (self.died && stops_short).then(|| "The run died, so only its requests up to and including the failed one are known. Later ones may need more.".into()),
             (!self.died && trace.health.ending.is_none()).then(|| "The log stops before the run's end, so only the requests up to then are known.".into()),
             (survived > 0).then(|| format!("The program caught {} and went on. Such a request does not count against a fit.", counted(survived, "out-of-memory error"))),
             (trace.start.seq > 0).then(|| format!("The replay covers only {}. It starts from the pool as it was then, so a whole run may go better or worse under other settings.", trace.stretch_in_words())),
@@ -138,12 +192,13 @@ impl Forecast {
 
 impl Scenario {
     fn new(alloc_conf: String, outcome: &Outcome, can_tell: bool, trace: &Trace) -> Self {
-        let Outcome { stats, failure } = *outcome;
+        let Outcome { stats, failure, peak_in_use } = *outcome;
         Self {
             alloc_conf,
             fits: can_tell.then_some(failure.is_none()),
             peak_reserved_bytes: stats.peak_reserved,
             peak_allocated_bytes: stats.peak_allocated,
+            peak_in_use_bytes: peak_in_use.0,
             misses: stats.misses,
             retries: stats.retries,
             failed_request_bytes: failure.map(|(_, size)| size),
