@@ -88,12 +88,8 @@ CASES = {
     "sampling": torch("hold_memory", env=TIMED, sampled=True, tolerance=0.25),
     "fit": Case(FRAMEWORKS / "sized_training.py", sized=True),
     "cupy": Case(FRAMEWORKS / "cupy_loop.py", optional="cupy"),
-    # XLA takes a little memory outside its pool.
     "jax": Case(
-        FRAMEWORKS / "jax_loop.py",
-        env={"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.25"},
-        optional="jax",
-        tolerance=0.05,
+        FRAMEWORKS / "jax_loop.py", env={"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.25"}, optional="jax"
     ),
     # Last, since they are the slowest.
     "torch-compile": torch("train_compiled", optional="triton"),

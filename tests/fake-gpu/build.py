@@ -9,10 +9,10 @@ from recipe.libraries import build_all
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("out", type=Path, help="the folder to put in LD_LIBRARY_PATH")
 parser.add_argument(
-    "torch_lib",
+    "framework",
     type=Path,
     nargs="?",
-    help="PyTorch's lib folder: also build every NVIDIA library that it links",
+    help="a folder of binaries, such as PyTorch's lib: also build each NVIDIA library they link",
 )
 arguments = parser.parse_args()
-build_all(arguments.out.resolve(), arguments.torch_lib)
+build_all(arguments.out.resolve(), arguments.framework)

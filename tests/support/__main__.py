@@ -6,12 +6,15 @@ import sys
 from collections.abc import Callable
 
 from . import TESTS, SetupError, cuda_toolkit, hip_headers, simulator, torch_python, venv
+from .frameworks import FRAMEWORKS
 
 PARTS: dict[str, Callable[[], object]] = {
     "tools": lambda: venv(*(TESTS / "requirements.txt").read_text().split()).parent,
     "simulator": simulator,
     "torch-simulator": lambda: simulator(torch_python()),
     "torch-python": torch_python,
+    **{f"{name}-python": framework.python for name, framework in FRAMEWORKS.items()},
+    **{f"{name}-simulator": framework.simulator for name, framework in FRAMEWORKS.items()},
     "cuda-toolkit": cuda_toolkit,
     "hip-headers": lambda: os.pathsep.join(map(str, hip_headers())),
 }

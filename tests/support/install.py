@@ -49,7 +49,11 @@ def conda_prefix(*specs: str, deps: bool = True) -> Path:
             *("--override-channels", "--channel", "conda-forge"),
             *([] if deps else ["--no-deps"]),
             *specs,
-            env={"MAMBA_ROOT_PREFIX": str(cache_root() / "micromamba")},
+            # A build for CUDA is refused where there is no driver.
+            env={
+                "MAMBA_ROOT_PREFIX": str(cache_root() / "micromamba"),
+                "CONDA_OVERRIDE_CUDA": "13.0",
+            },
         )
 
     return cached(f"conda-{_label(specs[0])}", [*specs, deps], build)

@@ -11,23 +11,28 @@ SOURCES = TESTS / "fake-gpu"
 
 
 @functools.cache
-def simulator(torch_python: Path | None = None) -> Path:
+def simulator(python: Path | None = None) -> Path:
     """The folder to put in LD_LIBRARY_PATH.
 
-    Given an interpreter that has PyTorch, it also holds every NVIDIA library that PyTorch links.
+    Given an interpreter that has a framework, it also holds every NVIDIA library that this links.
     """
+    return simulator_for(_binaries(python) if python else None)
+
+
+def simulator_for(binaries: Path | None) -> Path:
+    """The same for any folder of binaries."""
     files = [
         file for file in SOURCES.rglob("*") if file.is_file() and "__pycache__" not in file.parts
     ]
-    torch_lib = [_torch_lib(torch_python)] if torch_python else []
+    more = [binaries] if binaries else []
     return cached(
-        "simulator-torch" if torch_python else "simulator",
-        [contents(files), *torch_lib],
-        lambda folder: call(sys.executable, SOURCES / "build.py", folder, *torch_lib),
+        "simulator-framework" if binaries else "simulator",
+        [contents(files), *more],
+        lambda folder: call(sys.executable, SOURCES / "build.py", folder, *more),
     )
 
 
-def _torch_lib(python: Path) -> Path:
-    for folder in python.parents[1].glob("lib/python3*/site-packages/torch/lib"):
-        return folder
-    raise SetupError(f"{python} has no PyTorch")
+def _binaries(python: Path) -> Path:
+    for packages in python.parents[1].glob("lib/python3*/site-packages"):
+        return packages / "torch/lib" if (packages / "torch").exists() else packages
+    raise SetupError(f"{python} has no packages")

@@ -96,7 +96,15 @@ impl Draft {
 
     /// Ties it to the site of an allocation's or a failed request's stack.
     pub fn at(self, trace: &Trace, account: Account, stack: StackId) -> Self {
-        Self { device: account.device(), stack, site: Some(trace.sites.of(stack)), ..self }
+        let site = Some(trace.sites.of(stack));
+        // The line that happened to enlarge a pool is not to blame.
+        let is_innocent = trace.sites.is_opaque_pool(stack) && self.kind != Kind::OutOfMemory;
+        Self {
+            device: account.device(),
+            stack: if is_innocent { StackId::NONE } else { stack },
+            site,
+            ..self
+        }
     }
 
     fn sites(&self) -> impl Iterator<Item = SiteId> {
@@ -136,7 +144,10 @@ impl Draft {
             None => stacks.user_frame(self.stack).map(site_at),
         };
         let site = site.map(|site| Site { called_from: stacks.called_from(self.stack), ..site });
-        let related = self.related.iter().filter(|(_, stack)| *stack != StackId::NONE);
+        let related = self
+            .related
+            .iter()
+            .filter(|&&(_, stack)| stack != StackId::NONE && !trace.sites.is_opaque_pool(stack));
         let related = related.map(|&(role, stack)| Related {
             role: role.into(),
             frame: trace

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::replay::{Trace, Usage};
+use crate::replay::Trace;
 
 /// Why a kind of finding could not be looked for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +63,7 @@ impl Need {
             Self::Uses if totals.blind_launches >= totals.launches => {
                 Some("no launch's arguments could be read")
             }
-            Self::PoolContents if is_mostly_in_closed_pools(trace) => {
+            Self::PoolContents if trace.is_mostly_opaque() => {
                 Some("most of the peak is in a pool whose blocks cannot be seen")
             }
             Self::Capacity if devices.any(|dev| totals.capacity(dev).is_none()) => {
@@ -74,15 +74,4 @@ impl Need {
             _ => None,
         }
     }
-}
-
-fn is_mostly_in_closed_pools(trace: &Trace) -> bool {
-    let sees_tensors = trace.accounts.have_pools();
-    let is_closed = |usage: &&Usage| {
-        let tags = trace.stacks.tags(usage.stack);
-        tags.opaque_pool.is_some() || tags.framework_pool && !sees_tensors
-    };
-    let add = |sum: u64, usage: &Usage| sum.saturating_add(usage.at_peak.bytes);
-    let rows = trace.usages.rows().iter();
-    rows.clone().filter(is_closed).fold(0, add) > rows.fold(0, add) / 2
 }

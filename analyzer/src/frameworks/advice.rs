@@ -123,6 +123,10 @@ pub(crate) enum Topic {
     OptimizerState,
     OptimizerTemporaries,
     WideParameters,
+    // The same, where nothing tells what the memory is for.
+    /// The request is as large as a live block, which its result may be about to replace.
+    ResultBesideInput,
+    Demand,
     // A pool that reserves far more than is in use.
     StreamForEachCall,
     DeferredFrees,

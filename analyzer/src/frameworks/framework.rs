@@ -14,9 +14,6 @@ use crate::replay::Trace;
 use crate::symbols::{Frame, FrameRules, Marks};
 
 pub(crate) trait Framework: FrameRules {
-    /// What logs and reports call it.
-    fn key(&self) -> &'static str;
-
     fn pool_rules(&self) -> &'static PoolRules {
         &PoolRules::PLAIN
     }
@@ -24,6 +21,16 @@ pub(crate) trait Framework: FrameRules {
     /// The functions by which it gives its own peaks of reserved and of allocated bytes.
     fn counters(&self) -> Option<[&'static str; 2]> {
         None
+    }
+
+    /// Whether a census knows its tensors.
+    fn has_holders(&self) -> bool {
+        false
+    }
+
+    /// It alone picks and orders streams, by callbacks on the host that a log does not show.
+    fn orders_its_streams(&self) -> bool {
+        false
     }
 
     /// Why memory was allocated at these frames, innermost first.
@@ -77,6 +84,10 @@ pub(crate) trait Framework: FrameRules {
 pub(super) struct General;
 
 impl FrameRules for General {
+    fn key(&self) -> &'static str {
+        "unknown"
+    }
+
     fn name(&self) -> &'static str {
         "the framework"
     }
@@ -90,8 +101,4 @@ impl FrameRules for General {
     }
 }
 
-impl Framework for General {
-    fn key(&self) -> &'static str {
-        "unknown"
-    }
-}
+impl Framework for General {}

@@ -6,17 +6,22 @@ mod advice;
 mod categories;
 mod category;
 mod change;
+mod cupy;
 pub(crate) mod forecast;
 mod framework;
 mod holding;
 mod intent;
+mod jax;
 mod opaque;
 mod owners;
 mod phase;
 mod phases;
 pub(crate) mod pytorch;
 mod shares;
+mod tensorflow;
 mod workload;
+
+use std::collections::BTreeSet;
 
 use memtrace_format::{PoolId, StackId};
 
@@ -41,7 +46,8 @@ pub(crate) use workload::Workload;
 
 /// The owner of `PoolId::DEFAULT`.
 const DEFAULT: &dyn Framework = &pytorch::PyTorch;
-const ALL: [&dyn Framework; 4] = [DEFAULT, &opaque::CUPY, &opaque::JAX, &opaque::TENSORFLOW];
+const ALL: [&dyn Framework; 6] =
+    [DEFAULT, &cupy::CuPy, &jax::Jax, &tensorflow::TensorFlow, &opaque::OnnxRuntime, &opaque::Rmm];
 
 pub(crate) const FORMATS: &[Format] = &[pytorch::snapshot::FORMAT];
 
@@ -120,7 +126,30 @@ pub(crate) fn advice_for_holder(
     Some(parts.collect())
 }
 
-/// A census knows only PyTorch's tensors.
 pub(crate) fn can_have_holders(trace: &Trace, dev: u32) -> bool {
-    trace.accounts.device(dev).is_some_and(|totals| totals.pools.get(&PoolId::DEFAULT).is_some())
+    let pools = trace.accounts.device(dev).into_iter().flat_map(|totals| totals.pools.keys());
+    pools.into_iter().any(|&pool| of_pool(trace, pool).has_holders())
+}
+
+/// The most that can be in use on a device: its size, or the pool's that took most of it at once.
+pub(crate) fn room_on(trace: &Trace, dev: u32) -> Option<u64> {
+    let capacity = trace.totals.capacity(dev)?;
+    let pool = trace.accounts.device(dev).and_then(|totals| totals.main_pool());
+    let fixed = pool.filter(|&(id, _)| pool_rules(trace, id).preallocates);
+    Some(
+        fixed
+            .map(|(_, pool)| pool.peak_reserved)
+            .filter(|&it| it > capacity / 2)
+            .unwrap_or(capacity),
+    )
+}
+
+/// Names the pools of a process that no forecast covers, if it has any.
+pub(crate) fn without_a_model(trace: &Trace) -> Option<String> {
+    let ids = trace.accounts.iter().flat_map(|(_, totals)| totals.pools.keys());
+    let others = ids.filter(|&&id| id != PoolId::DEFAULT);
+    let others = others.map(|&id| format!("{}'s pool", of_pool(trace, id).name()));
+    let opaque = trace.sites.opaque_pools().map(|site| site.label.clone());
+    let names = Vec::from_iter(BTreeSet::from_iter(others.chain(opaque)));
+    (!names.is_empty()).then(|| format!("there is no model of {}", names.join(", or of ")))
 }

@@ -1,28 +1,22 @@
-//! Frameworks that are known only by their packages. The shim does not see inside their pools.
+//! Libraries whose pools the shim does not see into. They are known only so as to be named.
 
 use super::framework::Framework;
 use crate::symbols::{Frame, FrameRules, Marks, package};
 
-pub(super) struct Opaque {
-    key: &'static str,
-    name: &'static str,
-    packages: &'static [&'static str],
-}
+pub(super) struct OnnxRuntime;
 
-pub(super) const CUPY: Opaque =
-    Opaque { key: "cupy", name: "CuPy", packages: &["cupy", "cupyx", "cupy_backends"] };
-pub(super) const JAX: Opaque =
-    Opaque { key: "jax", name: "JAX", packages: &["jax", "jaxlib", "jax_plugins"] };
-pub(super) const TENSORFLOW: Opaque =
-    Opaque { key: "tensorflow", name: "TensorFlow", packages: &["tensorflow"] };
+impl FrameRules for OnnxRuntime {
+    fn key(&self) -> &'static str {
+        "onnxruntime"
+    }
 
-impl FrameRules for Opaque {
     fn name(&self) -> &'static str {
-        self.name
+        "ONNX Runtime"
     }
 
     fn owns(&self, frame: &Frame) -> bool {
-        package(frame).is_some_and(|package| self.packages.contains(&package))
+        package(frame) == Some("onnxruntime")
+            || frame.module.as_deref().is_some_and(|path| path.contains("/libonnxruntime"))
     }
 
     fn marks(&self, frame: &Frame) -> Marks {
@@ -30,8 +24,35 @@ impl FrameRules for Opaque {
     }
 }
 
-impl Framework for Opaque {
+impl Framework for OnnxRuntime {}
+
+/// Its default resource is the driver's own allocator, which hides nothing.
+pub(super) struct Rmm;
+
+const RMM_POOLS: [&str; 3] =
+    ["pool_memory_resource", "arena_memory_resource", "fixed_size_memory_resource"];
+
+impl FrameRules for Rmm {
     fn key(&self) -> &'static str {
-        self.key
+        "rmm"
+    }
+
+    fn name(&self) -> &'static str {
+        "RMM"
+    }
+
+    fn owns(&self, _: &Frame) -> bool {
+        false
+    }
+
+    fn marks(&self, frame: &Frame) -> Marks {
+        let is_pool =
+            |name: &str| name.contains("rmm::") && RMM_POOLS.iter().any(|it| name.contains(it));
+        match frame.function.as_deref() {
+            Some(name) if is_pool(name) => Marks::GROWS_OPAQUE_POOL,
+            _ => Marks::empty(),
+        }
     }
 }
+
+impl Framework for Rmm {}

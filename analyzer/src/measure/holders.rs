@@ -62,7 +62,11 @@ pub(crate) fn at_peak(trace: &Trace, account: Account) -> Vec<Holder> {
 /// The innermost line of the user's own code in a stack, else its site's, with a label for it.
 pub(crate) fn own_line(stack: StackId, trace: &Trace) -> (String, Option<Frame>) {
     let site = trace.sites.get(trace.sites.of(stack));
-    let frame = trace.stacks.called_from(stack).or_else(|| site.frame.clone());
+    let frame = trace
+        .stacks
+        .called_from(stack)
+        .filter(|_| !site.is_opaque_pool)
+        .or_else(|| site.frame.clone());
     (frame.as_ref().map_or_else(|| site.label.clone(), Frame::to_string), frame)
 }
 

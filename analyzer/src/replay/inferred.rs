@@ -167,7 +167,8 @@ impl Allocations<'_> {
         let mut recurrences: Vec<Recurrence> = Vec::new();
         let mut known = FxHashMap::default();
         for (row, usage) in self.usages.iter().enumerate() {
-            if usage.allocated.blocks == 0 || usage.stack == StackId::NONE {
+            let is_a_pools = self.sites.is_opaque_pool(usage.stack);
+            if usage.allocated.blocks == 0 || usage.stack == StackId::NONE || is_a_pools {
                 continue;
             }
             let mut index = recurrences.len();

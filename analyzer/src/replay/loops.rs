@@ -1,5 +1,5 @@
 //! Finds the main loop: from explicit marks, else optimizers, else annotations, else backward
-//! passes, else allocations.
+//! passes, else executions, else allocations.
 
 use std::io;
 
@@ -7,11 +7,13 @@ use memtrace_format::is_optimizer_step;
 use memtrace_format::{Handle, Nanos, Record, Scope, ScopeOp, ScopeSource, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::executions::{self, Executions};
 use super::folded::join_windows;
 use super::inferred::{Allocations, covers_half};
-use super::scopes::{ScopeCall, ScopeNode, without_numbers};
+use super::scopes::{ScopeCall, ScopeNode, names_a_step, without_numbers};
 use super::steps::{StepSource, Steps};
 use super::{Fold, Point};
+use crate::symbols::Stacks;
 
 /// The name of a backward pass's scope.
 const BACKWARD: &str = "backward";
@@ -27,6 +29,7 @@ pub(super) struct LoopFinder {
     /// The outermost backward passes, and how many passes are open: checkpointing nests them.
     passes: Steps,
     open_passes: u32,
+    executions: Executions,
 }
 
 /// An optimizer step that is captured does not run. Each launch of its graph does.
@@ -82,15 +85,19 @@ impl LoopFinder {
     }
 
     /// The step that is under way, as far as the log so far can tell.
-    pub fn steps_so_far(&self, now: Point, fold: Option<&Fold>) -> Option<u64> {
+    pub fn steps_so_far(&self, now: Point, fold: Option<&Fold>, stacks: &Stacks) -> Option<u64> {
         let (source, steps) = self.stated(Point::default(), now)?;
-        let folded = fold.into_iter().flat_map(|fold| folded_steps(fold, &source));
+        let folded = fold
+            .into_iter()
+            .flat_map(|fold| self.folded_steps(fold, &source, (Point::default(), now), stacks));
         Some(folded.fold(steps.last, |sum, (count, ..)| sum.saturating_add(count)))
     }
 
     pub fn saw(&mut self, record: &Scope, now: Point) {
         match (record.source, record.op) {
-            (_, ScopeOp::Pop | ScopeOp::End) => {}
+            (_, ScopeOp::Pop | ScopeOp::End) | (ScopeSource::Execution, _) => {}
+            // The passes of XLA's compiler, whose names have their function's in them.
+            _ if record.name.starts_with("Xla") && record.name.contains(":#") => {}
             (ScopeSource::User, ScopeOp::Mark) => self.explicit.finish_one(now),
             (ScopeSource::Backward, _) => {
                 self.open_passes += 1;
@@ -108,7 +115,7 @@ impl LoopFinder {
         }
     }
 
-    pub fn closed(&mut self, call: &ScopeCall, node: &ScopeNode) {
+    pub fn closed(&mut self, call: &ScopeCall, node: &ScopeNode, stacks: &Stacks) {
         if is_optimizer_step(&node.name) {
             self.graphs.is_waiting = self.graphs.open_captures > 0;
             if !self.graphs.is_waiting {
@@ -119,6 +126,8 @@ impl LoopFinder {
             if self.open_passes == 0 {
                 self.passes.finish_one(call.end);
             }
+        } else if node.source == ScopeSource::Execution {
+            self.executions.closed(call, &node.name, &self.explicit, stacks);
         } else if let Some(annotation) = self.annotations.get_mut(&without_numbers(&node.name)) {
             annotation.steps.end = call.end;
         }
@@ -171,7 +180,11 @@ impl LoopFinder {
             return Some((StepSource::Annotation(name.clone()), &annotation.steps));
         }
         let trains = self.passes.last > 0 && covers_half(first, self.passes.end, first, last);
-        trains.then(|| (StepSource::Annotation(BACKWARD.into()), &self.passes))
+        if trains {
+            return Some((StepSource::Annotation(BACKWARD.into()), &self.passes));
+        }
+        let ((name, _), steps) = self.executions.main(first, last)?;
+        Some((StepSource::Execution(name.clone()), steps))
     }
 
     pub fn finish(self, run: &Allocations) -> io::Result<Steps> {
@@ -184,37 +197,45 @@ impl LoopFinder {
             steps.end = run.end.max(steps.end);
         }
         if let Some(fold) = run.fold {
-            steps.prepend(&folded_steps(fold, &source), fold.end(), &fold.clock);
+            steps.prepend(
+                &self.folded_steps(fold, &source, (run.first, run.last), run.stacks),
+                fold.end(),
+                &fold.clock,
+            );
         }
         steps.source = source;
         Ok(steps)
     }
-}
 
-/// The steps of a folded part, window by window, from the same source as those that follow it.
-fn folded_steps(fold: &Fold, source: &StepSource) -> Vec<(u64, Nanos, Nanos)> {
-    let rows = fold.scopes.iter().filter(|row| match source {
-        StepSource::Explicit => (row.source, row.op) == (ScopeSource::User, ScopeOp::Mark),
-        StepSource::Optimizer => is_optimizer_step(&row.name),
-        StepSource::Annotation(name) => without_numbers(&row.name) == *name,
-        StepSource::None | StepSource::Allocation(_) => false,
-    });
-    // One annotation may come from several stacks, while two optimizers share a turn.
-    let join = if *source == StepSource::Optimizer { u64::max } else { u64::saturating_add };
-    let (mut counts, mut first) = (Vec::new(), Nanos::MAX);
-    for row in rows {
-        join_windows(&mut counts, row.counts.iter().copied(), join);
-        first = first.min(row.first);
+    /// The steps of a folded part, window by window, from the same source as those that follow it.
+    fn folded_steps(
+        &self,
+        fold: &Fold,
+        source: &StepSource,
+        work: (Point, Point),
+        stacks: &Stacks,
+    ) -> Vec<(u64, Nanos, Nanos)> {
+        let execution = self.executions.main(work.0, work.1);
+        let rows = fold.scopes.iter().filter(|row| match source {
+            StepSource::Explicit => (row.source, row.op) == (ScopeSource::User, ScopeOp::Mark),
+            StepSource::Optimizer => is_optimizer_step(&row.name),
+            StepSource::Annotation(name) => without_numbers(&row.name) == *name,
+            StepSource::Execution(_) => {
+                execution.is_some_and(|(call, _)| executions::is_of(row, call, stacks))
+            }
+            StepSource::None | StepSource::Allocation(_) => false,
+        });
+        // One annotation may come from several stacks, while two optimizers share a turn.
+        let join = if *source == StepSource::Optimizer { u64::max } else { u64::saturating_add };
+        let (mut counts, mut first) = (Vec::new(), Nanos::MAX);
+        for row in rows {
+            join_windows(&mut counts, row.counts.iter().copied(), join);
+            first = first.min(row.first);
+        }
+        fold.stretches(counts, first)
     }
-    fold.stretches(counts, first)
 }
 
 fn is_optimizer(name: &str) -> bool {
     name.starts_with("Optimizer.")
-}
-
-fn names_a_step(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
-    words.any(|word| word.ends_with("step") || ["iter", "iteration"].contains(&word))
 }

@@ -7,6 +7,7 @@ pub(crate) mod censuses;
 mod changes;
 mod deadlines;
 mod event;
+mod executions;
 mod extent;
 mod fold_clock;
 mod folded;
@@ -193,7 +194,7 @@ impl Replay {
 
     /// Steps so far, where the program states them.
     pub fn stated_steps(&self) -> Option<u64> {
-        self.loops.steps_so_far(self.now(), self.fold.as_ref())
+        self.loops.steps_so_far(self.now(), self.fold.as_ref(), &self.stacks)
     }
 
     /// The process has begun to exit, so the driver may refuse anything.
@@ -263,7 +264,10 @@ impl Replay {
             }
             Record::Fact(fact) if fact.shows_grad_mode() => self.coverage.grad_mode = true,
             Record::Note(note) if note.what == foreign::TIME => self.coverage.times = false,
-            Record::Pool(pool) => _ = self.pool_frameworks.insert(pool.id, pool.framework.clone()),
+            Record::Pool(pool) => {
+                self.pool_frameworks.insert(pool.id, pool.framework.clone());
+                self.stacks.define(record);
+            }
             _ => self.stacks.define(record),
         }
         self.apply_memory(record, observers);
@@ -324,19 +328,19 @@ impl Replay {
         let gauge = scopes::Gauge { now: self.now(), in_use, allocated };
         let Some(call) = self.scopes.apply(self.tid, scope, gauge) else { return };
         if !self.memory.is_thinned() {
-            self.loops.closed(&call, self.scopes.get(call.scope));
+            self.loops.closed(&call, self.scopes.get(call.scope), &self.stacks);
         }
         if self.in_stretch() {
             observers.notify(Topics::SCOPES, &Event::ScopeClosed(&call), self);
         }
     }
 
-    /// The autograd thread does the work of a caller that waits: its stacks go on with those of `backward()`.
+    /// A worker thread's stacks go on with that of the caller which waits for it.
     #[inline]
     fn whole_stack(&mut self, stack: StackId) -> StackId {
-        match self.scopes.backward() {
-            Some(call) if call.tid != self.tid => self.stacks.whole(stack, call.stack),
-            _ => stack,
+        match self.scopes.waiting_caller(self.tid) {
+            Some(call) => self.stacks.whole(stack, call.stack),
+            None => stack,
         }
     }
 

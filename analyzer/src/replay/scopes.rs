@@ -89,17 +89,24 @@ impl Scopes {
         names
     }
 
-    /// The innermost open scope of a thread. A thread with none works for an open backward pass.
+    /// The innermost open scope of a thread. A thread with none works for a caller that waits.
     #[inline]
     pub fn current(&self, tid: u32) -> ScopeId {
         let own = self.open.iter().rfind(|open| open.call.tid == tid).map(|open| &open.call);
-        own.or_else(|| self.backward()).map_or(ScopeId::ROOT, |call| call.scope)
+        own.or_else(|| self.waiting_caller(tid)).map_or(ScopeId::ROOT, |call| call.scope)
     }
 
     /// The oldest open backward pass: checkpointing nests others inside the user's.
     #[inline]
     pub fn backward(&self) -> Option<&ScopeCall> {
         self.open.iter().find(|open| open.source == ScopeSource::Backward).map(|open| &open.call)
+    }
+
+    /// The oldest open backward pass or execution, if it is another thread's.
+    #[inline]
+    pub fn waiting_caller(&self, tid: u32) -> Option<&ScopeCall> {
+        let oldest = self.open.iter().find(|open| open.source.has_workers())?;
+        (oldest.call.tid != tid).then_some(&oldest.call)
     }
 
     /// Records that would open the open scopes again.
@@ -196,4 +203,10 @@ fn counts_a_loop(pattern: &str) -> bool {
     let last_word = before.trim_end_matches(|letter: char| !letter.is_ascii_alphabetic());
     let loops = ["step", "iter", "iteration", "batch", "epoch", "frame", "request", "seq"];
     loops.iter().any(|word| last_word.ends_with(word))
+}
+
+pub(super) fn names_a_step(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    words.any(|word| word.ends_with("step") || ["iter", "iteration"].contains(&word))
 }

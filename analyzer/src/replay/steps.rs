@@ -19,6 +19,8 @@ pub enum StepSource {
     Optimizer,
     /// A repeated range or mark, by its name.
     Annotation(String),
+    /// The calls of a compiled function or an operator, by its name.
+    Execution(String),
     /// An allocation that recurs, by its site.
     Allocation(String),
 }

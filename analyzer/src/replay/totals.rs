@@ -1,10 +1,10 @@
 //! Running totals of one process: of its work, and by allocating stack.
 
 use memtrace_format::collections::FewMap;
-use memtrace_format::{Device, Nanos, StackId};
+use memtrace_format::{Device, Memory, Nanos, StackId};
 use rustc_hash::FxHashMap;
 
-use super::{Account, Accounts, Block, Point};
+use super::{Account, Accounts, Block, Flag, Point};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Totals {
@@ -87,6 +87,8 @@ pub(crate) struct Usage {
     pub api_ns: Nanos,
     pub first: Point,
     pub last: Point,
+    /// The kind of its driver blocks. `None` for tensors.
+    pub driver_kind: Option<Memory>,
     /// Blocks that were live when the stretch began, or that woke in it.
     inherited: u64,
     /// The peak that `at_peak` was taken for.
@@ -144,6 +146,7 @@ impl Usages {
                 api_ns: 0,
                 first,
                 last: first,
+                driver_kind: None,
                 inherited: 0,
                 peak_seen: Point::NEVER,
             });
@@ -176,6 +179,7 @@ impl Usages {
         usage.allocated += Amount::of(block);
         usage.api_ns = usage.api_ns.saturating_add(dur);
         usage.last = block.born;
+        usage.driver_kind = (!block.has(Flag::Tensor)).then(|| block.kind());
         row
     }
 

@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use memtrace_format::{Header, PoolId, StackId};
+use memtrace_format::{Header, Memory, PoolId, StackId};
 
 use super::censuses::{self, Census};
 use super::inferred::Allocations;
 use super::spill::Spill;
 use super::{Account, Accounts, Amount, Block, Flag, Fold, Health, Kernels, Point, Replay, Scopes};
-use super::{Layers, Passes, Shapes, Steps, Totals, Usages};
+use super::{Layers, Passes, Shapes, Steps, Totals, Usage, Usages};
 use crate::base::ProcessId;
 use crate::base::units::Duration;
 use crate::input::Coverage;
-use crate::symbols::{SiteId, Sites, Stacks};
+use crate::symbols::{SiteId, Sites, Stacks, opaque_pool};
 
 const SPILL_TROUBLE: &str = "cannot keep block lifetimes in a temporary file; set TMPDIR to a \
                              folder with more room";
@@ -94,7 +94,13 @@ impl Replay {
         let owning = usages.iter().filter(|usage| usage.has_blocks());
         let allocating = owning.map(|usage| usage.stack).chain(self.refused.iter().copied());
         let allocating: Vec<_> = allocating.collect();
-        let sites = Sites::build(&self.stacks, &allocating);
+        let on_devices =
+            usages.iter().filter(|it| it.has_blocks() && it.account != Account::Pinned);
+        let opaque = on_devices.filter_map(|usage| {
+            let is_stream_ordered = usage.driver_kind? == Memory::Pooled;
+            Some((usage.stack, opaque_pool(&self.stacks, usage.stack, is_stream_ordered)?))
+        });
+        let sites = Sites::build(&self.stacks, &allocating).with_opaque_pools(opaque);
         let (start, (first, last)) =
             (self.stretch.start.unwrap_or_default(), self.stretch.work.unwrap_or_default());
         let end = Point { seq: self.memory.now.seq + 1, ..self.memory.now };
@@ -145,6 +151,18 @@ impl Replay {
 }
 
 impl Trace {
+    /// Most of the peak is in pools whose blocks cannot be seen.
+    pub fn is_mostly_opaque(&self) -> bool {
+        let sees_tensors = self.accounts.have_pools();
+        let is_opaque = |usage: &&Usage| {
+            self.sites.is_opaque_pool(usage.stack)
+                || !sees_tensors && self.stacks.tags(usage.stack).framework_pool
+        };
+        let add = |sum: u64, usage: &Usage| sum.saturating_add(usage.at_peak.bytes);
+        let rows = self.usages.rows().iter().filter(|usage| usage.at_peak.bytes > 0);
+        rows.clone().filter(is_opaque).fold(0, add) > rows.fold(0, add) / 2
+    }
+
     /// The site of a block that has an account.
     #[inline]
     pub fn site_of(&self, block: &Block) -> SiteId {

@@ -123,6 +123,7 @@ fn process(trace: &Trace) -> Process {
         start_us: header.start_us,
         state: State::of(health.ending.is_some(), health.running),
         whole: !health.has_holes(),
+        mostly_opaque: trace.is_mostly_opaque(),
         skipped_lines: health.damage.skipped_lines,
         untimed: !trace.coverage.times,
         from_ns: trace.origin().t,

@@ -88,7 +88,8 @@ impl Report {
             missing_ranks == 0 && processes.clone().all(|p| p.state == State::Finished && p.whole);
         // A snapshot with no history is one moment, in which nothing can be seen to go wrong.
         let has_history = processes.clone().any(|p| p.until_ns > p.from_ns);
-        let score = (complete && has_history && self.has_events() && !self.filtered)
+        let is_seen = processes.clone().all(|p| !p.mostly_opaque);
+        let score = (complete && has_history && is_seen && self.has_events() && !self.filtered)
             .then(|| score(&self.findings));
         let utilisations: Vec<_> = devices.clone().filter_map(|d| d.utilisation).collect();
         let fixable = devices.clone().filter(|device| device.top_fixes.is_some());

@@ -92,6 +92,8 @@ parts! {
         state: State,
         /// No event is missing from the stretch that its log covers.
         whole: bool,
+        /// Most of its peak is in pools whose blocks cannot be seen.
+        mostly_opaque: bool,
         skipped_lines: u64,
         /// It is a snapshot that has only an order, so its times are places in that.
         untimed: bool,

@@ -1,7 +1,5 @@
 //! What a process's log cannot tell, and how to get it.
 
-use std::collections::BTreeSet;
-
 use crate::base::units::{Bytes, counted};
 use crate::frameworks;
 use crate::replay::{Account, Trace};
@@ -32,13 +30,9 @@ pub(super) fn of(trace: &Trace) -> Vec<(String, String)> {
     if !trace.coverage.stacks {
         add("sites", "MEMTRACE_STACKS=none leaves out the stacks that name them");
     }
-    let stacks = trace.usages.rows().iter().map(|usage| usage.stack);
-    let in_python = stacks.filter(|&stack| trace.stacks.has_python(stack));
-    let opaque: BTreeSet<_> =
-        in_python.filter_map(|stack| trace.stacks.tags(stack).opaque_pool).collect();
-    for framework in opaque {
-        let why = "its pool is opaque, so only the memory that it takes from the driver is seen";
-        add(&format!("{framework}'s own arrays"), why);
+    for pool in trace.sites.opaque_pools() {
+        let why = "the pool is opaque, so only the memory that it takes from the driver is seen";
+        add(&format!("the blocks in {}", pool.label), why);
     }
     let mut rows = trace.usages.rows().iter().filter(|usage| usage.has_blocks());
     if !trace.accounts.have_pools()

@@ -5,6 +5,7 @@ mod dwarf;
 mod elf;
 mod frame;
 mod names;
+mod opaque_pools;
 mod origin;
 mod packages;
 mod purpose;
@@ -21,6 +22,7 @@ mod wrappers;
 
 pub use frame::{Frame, Language, Origin};
 pub use names::{demangle, short_name};
+pub(crate) use opaque_pools::opaque_pool;
 pub(crate) use origin::package;
 pub(crate) use rules::{FrameRules, Marks};
 pub use sites::{Site, SiteId, Sites};

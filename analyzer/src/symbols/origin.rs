@@ -36,7 +36,7 @@ const COMMUNICATION: &[&str] =
 #[rustfmt::skip]
 const GPU_PACKAGES: &[&str] = &[
     "triton", "cuda", "nvidia", "numba", "numba_cuda", "pycuda", "tinygrad", "rmm", "hip",
-    "memtrace",
+    "numpy", "memtrace",
 ];
 
 /// Starts of the names of library code that is compiled or linked into a program.

@@ -15,7 +15,7 @@ bitflags::bitflags! {
         const POOL = 1 << 3;
         /// The pool is serving a request, so a release of its cache is not the program's wish.
         const POOL_REQUEST = 1 << 4;
-        /// A pool whose blocks memtrace cannot see.
+        /// Its code, under which a driver block is its pool's. That is opaque unless it was hooked.
         const OPAQUE_POOL = 1 << 5;
         /// Its pool of pinned memory.
         const HOST_POOL = 1 << 6;
@@ -31,10 +31,15 @@ bitflags::bitflags! {
         const EACH_LAYER = 1 << 11;
         /// A compiled forward pass that records a graph, though it runs with gradients off.
         const COMPILED_GRAPH = 1 << 12;
+        /// An opaque pool takes more memory, even if it does so through the user's own code.
+        const GROWS_OPAQUE_POOL = 1 << 13;
     }
 }
 
 pub(crate) trait FrameRules: Sync {
+    /// What logs and reports call it.
+    fn key(&self) -> &'static str;
+
     /// As people write it.
     fn name(&self) -> &'static str;
 

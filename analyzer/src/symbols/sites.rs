@@ -33,6 +33,9 @@ pub struct Site {
     pub node: Option<String>,
     /// The GPU library that took the memory for itself.
     pub library: Option<Arc<str>>,
+    /// It stands for a pool whose blocks cannot be seen. The lines that enlarged that are no sites.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_opaque_pool: bool,
 }
 
 pub struct Sites {
@@ -61,7 +64,7 @@ impl Sites {
             let id = *ids.entry(key).or_insert_with(|| {
                 let (frame, node) = (frame.cloned(), node.map(str::to_owned));
                 let called_from = called_from.clone();
-                sites.push(Site { label: String::new(), frame, called_from, node, library });
+                sites.push(Site { frame, called_from, node, library, ..Site::default() });
                 SiteId(sites.len() as u32 - 1)
             });
             sites[id.0 as usize]
@@ -71,6 +74,30 @@ impl Sites {
         }
         label(&mut sites);
         Self { sites, by_stack }
+    }
+
+    /// Moves each of these stacks to the one site of its opaque pool.
+    pub(crate) fn with_opaque_pools(
+        mut self,
+        pools: impl Iterator<Item = (StackId, String)>,
+    ) -> Self {
+        let mut ids = FxHashMap::default();
+        for (stack, label) in pools {
+            let id = *ids.entry(label.clone()).or_insert_with(|| {
+                self.sites.push(Site { label, is_opaque_pool: true, ..Site::default() });
+                SiteId(self.sites.len() as u32 - 1)
+            });
+            self.by_stack.insert(stack, id);
+        }
+        self
+    }
+
+    pub(crate) fn is_opaque_pool(&self, stack: StackId) -> bool {
+        self.get(self.of(stack)).is_opaque_pool
+    }
+
+    pub(crate) fn opaque_pools(&self) -> impl Iterator<Item = &Site> {
+        self.sites.iter().filter(|site| site.is_opaque_pool)
     }
 
     /// A stack that `build` was not given is at the unknown site.

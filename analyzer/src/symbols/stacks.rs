@@ -16,7 +16,7 @@ use super::frame::{Frame, Language, Origin, file_name};
 use super::names::short_name;
 use super::origin::{Role, package};
 use super::packages;
-use super::rules::Marks;
+use super::rules::{FrameRules, Marks};
 use super::stored::{self, Stored};
 use super::symbolizer::Symbolizer;
 use super::tags::{Call, StackTags};
@@ -65,6 +65,8 @@ pub struct Stacks {
     stored: Stored,
     /// The installed packages that the log itself names.
     stored_packages: BTreeSet<PathBuf>,
+    /// The names of the frameworks whose pools the shim saw into.
+    hooked: Vec<&'static str>,
 }
 
 fn pair(inner: StackId, caller: StackId) -> u64 {
@@ -85,6 +87,7 @@ impl Stacks {
             joined: 0,
             stored: Stored::default(),
             stored_packages: BTreeSet::new(),
+            hooked: Vec::new(),
         }
     }
 
@@ -112,12 +115,24 @@ impl Stacks {
                 let locations = self.locate(&stack.frames);
                 self.insert(stack.id, locations);
             }
+            Record::Pool(pool) => {
+                let owners = self.frameworks().iter().filter(|it| it.key() == pool.framework);
+                self.hooked.extend(Vec::from_iter(owners.map(|it| it.name())));
+            }
             Record::Symbol(symbol) => self.stored.add(symbol),
             Record::Fact(fact) if fact.key == packages::FACT => {
                 self.stored_packages.insert(fact.value.as_str().into());
             }
             _ => {}
         }
+    }
+
+    pub(super) fn frameworks(&self) -> &[&'static dyn FrameRules] {
+        &self.symbolizer.options.frameworks
+    }
+
+    pub(super) fn is_hooked(&self, framework: &str) -> bool {
+        self.hooked.contains(&framework)
     }
 
     fn absolute(&self, path: &str) -> Arc<str> {

@@ -13,7 +13,7 @@ pub struct StackTags {
     pub communication: bool,
     /// The call went through a framework's caching allocator: at the driver, it takes a segment.
     pub framework_pool: bool,
-    /// The framework that asked, if its allocator hands out blocks that cannot be seen.
+    /// The framework that asked, if it takes from the driver only for a pool.
     pub opaque_pool: Option<&'static str>,
     /// The GPU library that asked: `nccl`, `cublas`...
     pub library: Option<Arc<str>>,

@@ -5,32 +5,10 @@ use std::mem::transmute;
 
 use once_cell::race::OnceBox;
 
+use crate::stack::python::functions::functions;
 use crate::stack::python::interpreter::{self, Internals};
 use crate::stack::python::layout::{Layout, common};
 use crate::stack::python::objects::Object;
-
-macro_rules! functions {
-    ($($field:ident = $name:literal: fn($($parameter:ty),*) $(-> $result:ty)?,)*) => {
-        pub(super) struct Api {
-            $($field: extern "C" fn($($parameter),*) $(-> $result)?,)*
-            none: usize,
-        }
-
-        impl Api {
-            fn find() -> Option<Self> {
-                // SAFETY: these are the signatures in Python's headers, the same in every version.
-                unsafe {
-                    Some(Self {
-                        $($field: transmute::<usize, extern "C" fn($($parameter),*) $(-> $result)?>(
-                            interpreter::symbol($name)?,
-                        ),)*
-                        none: interpreter::symbol(c"_Py_NoneStruct")?,
-                    })
-                }
-            }
-        }
-    };
-}
 
 functions! {
     interpreter = c"PyInterpreterState_Get": fn() -> usize,
@@ -188,21 +166,41 @@ impl Python {
         self.object(value).filter(|_| value != self.api.none)
     }
 
-    /// Through the getter of `collections.deque` itself, since a subclass may have one in Python.
+    /// That of a `collections.deque`.
     pub fn max_length(self, deque: Object) -> Option<u64> {
+        self.number(deque, b"collections.deque", "maxlen")
+    }
+
+    /// A field of a type that is written in C, or `None` for Python's `None`.
+    pub fn number(self, object: Object, class: &[u8], name: &str) -> Option<u64> {
+        let read = |value: Object| {
+            let is_number = value.class_name() == b"int";
+            is_number.then(|| (self.api.to_size)(value.address()))?.try_into().ok()
+        };
+        self.with_field(object, class, name, read)
+    }
+
+    /// Goes through that type's own getter, since a subclass may have one in Python.
+    pub fn with_field<T>(
+        self,
+        object: Object,
+        class: &[u8],
+        name: &str,
+        read: impl FnOnce(Object) -> Option<T>,
+    ) -> Option<T> {
         type Get = extern "C" fn(usize, usize, usize) -> usize;
-        let base = deque.class().lineage().find(|class| class.name() == b"collections.deque")?;
-        let getter = self.item(base.follow(common::TYPE_DICT)?, "maxlen");
+        let base = object.class().lineage().find(|base| base.name() == class)?;
+        let getter = self.item(base.follow(common::TYPE_DICT)?, name);
         let getter = getter.filter(|it| it.class_name() == b"getset_descriptor")?;
         // SAFETY: that is the slot's signature, and this type fills it.
         let get = unsafe { transmute::<usize, Get>(getter.class().read(common::TYPE_GET)) };
-        let value = Some(get(getter.address(), deque.address(), 0)).filter(|&it| it != 0)?;
-        let size = (value != self.api.none).then(|| (self.api.to_size)(value));
-        (self.api.release)(value);
-        size?.try_into().ok()
+        let value = self.object(get(getter.address(), object.address(), 0))?;
+        let result = read(value);
+        (self.api.release)(value.address());
+        result
     }
 
-    /// PyTorch has imported `atexit`. A `register` that the program has replaced is not called.
+    /// The frameworks import `atexit`. A `register` that the program has replaced is not called.
     pub fn call_at_exit(self, function: extern "C" fn(usize, usize) -> usize) {
         const NO_ARGUMENTS: c_int = 4;
         let module = self.modules().find(|(name, _)| name.text(self.layout()) == "atexit");

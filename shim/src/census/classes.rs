@@ -8,6 +8,8 @@ use crate::stack::python::objects::Object;
 pub(super) enum Class {
     Tensor,
     Storage,
+    /// One of CuPy's.
+    Array,
     /// A `grad_fn`.
     Node,
     Optimizer,
@@ -27,10 +29,20 @@ pub(super) enum Class {
     Other,
 }
 
+pub(super) const CUPY_ARRAY: &[u8] = b"cupy._core.core._ndarray_base";
+
+impl Class {
+    /// It may have GPU memory.
+    pub fn is_tensor(self) -> bool {
+        matches!(self, Self::Tensor | Self::Array)
+    }
+}
+
 /// By the name of a type, or of one of its bases.
 const NAMES: &[(&[u8], Class)] = &[
     (b"torch._C.TensorBase", Class::Tensor),
     (b"torch._C.StorageBase", Class::Storage),
+    (CUPY_ARRAY, Class::Array),
     (b"Optimizer", Class::Optimizer),
     (b"type", Class::Type),
     (b"dict", Class::Dict),

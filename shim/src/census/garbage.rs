@@ -22,7 +22,7 @@ pub(super) fn walk_the_rest(walk: &mut Walk) {
     }
     let python = walk.python;
     let rest = unreached(walk);
-    if !rest.iter().any(|&object| walk.classes.of(object) == Class::Tensor) {
+    if !rest.iter().any(|&object| walk.classes.of(object).is_tensor()) {
         return;
     }
     // As the collector does: a reference that none of them explains comes from outside.

@@ -1,4 +1,4 @@
-//! The two moments of a census: PyTorch's taking the GIL back, and the interpreter's exit.
+//! The two moments of a census: a framework's taking the GIL back, and the interpreter's exit.
 
 use std::mem::transmute;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -11,7 +11,7 @@ use super::roots::Roots;
 use super::schedule::SCHEDULE;
 use super::tensors;
 use crate::host::guarded;
-use crate::loader::{Memory, Object};
+use crate::loader::{Memory, Object, Reference};
 use crate::stack::python::interpreter;
 use crate::{lane, log};
 
@@ -24,25 +24,39 @@ static AWAITS_EXIT: AtomicBool = AtomicBool::new(false);
 #[inline]
 pub(super) fn install(version: fn() -> Option<String>) -> bool {
     static INSTALLED: OnceBool = OnceBool::new();
-    INSTALLED.get_or_init(|| {
-        let done = redirect(version());
-        done.as_ref().err().inspect(|why| _ = lane::with(|lane| lane.note("holders", why)));
-        done.is_ok()
-    })
+    INSTALLED.get_or_init(|| is_done(redirect(version())))
 }
 
-/// An export would not do: the program's own executable may define the function.
-#[cold]
-fn redirect(version: Option<String>) -> Result<(), String> {
+/// The same for a framework that calls `take_any_due` itself.
+#[inline]
+pub(super) fn is_possible() -> bool {
+    static IS_POSSIBLE: OnceBool = OnceBool::new();
+    IS_POSSIBLE.get_or_init(|| is_done(check_python()))
+}
+
+fn is_done(result: Result<(), String>) -> bool {
+    result.inspect_err(|why| _ = lane::with(|lane| lane.note("holders", why))).is_ok()
+}
+
+fn lacks() -> String {
+    "this build of Python or PyTorch lacks what a census needs".into()
+}
+
+fn check_python() -> Result<(), String> {
     let interpreter = interpreter::get().ok_or("the program does not run Python")?;
     interpreter.internals.as_ref().map_err(Clone::clone)?;
     // It clears a frame's locals before it unlinks the frame, and PyTorch lets go of the GIL there.
     if interpreter.version.starts_with("3.11.0") {
         return Err("a census is not safe on Python 3.11.0: use a later 3.11".into());
     }
+    api::find().map(drop).ok_or_else(lacks)
+}
+
+/// An export would not do: the program's own executable may define the function.
+#[cold]
+fn redirect(version: Option<String>) -> Result<(), String> {
+    check_python()?;
     tensors::check_version(version.as_deref())?;
-    let lacks = || "this build of Python or PyTorch lacks what a census needs".to_owned();
-    api::find().ok_or_else(lacks)?;
     REAL.store(interpreter::symbol(RESTORE_THREAD).ok_or_else(lacks)?, Ordering::Release);
 
     let library = Object::with_file_name(Memory::checked(), "libtorch_python.so").pop();
@@ -52,7 +66,7 @@ fn redirect(version: Option<String>) -> Result<(), String> {
     let ours = restore_thread as extern "C-unwind" fn(usize) as usize;
     // SAFETY: Python never unloads an extension, the loader is long done with this one, and `ours`
     // does all that the real function does.
-    let store = |reference| unsafe { library.store(&reference, ours) };
+    let store = |it: Reference| unsafe { library.store(it.place, ours) };
     let stored = references.filter(|it| it.symbol == wanted).filter_map(store).count();
     (stored > 0).then_some(()).ok_or_else(lacks)
 }
@@ -61,6 +75,14 @@ fn redirect(version: Option<String>) -> Result<(), String> {
 extern "C-unwind" fn restore_thread(state: usize) {
     // SAFETY: `redirect` stored that function's address before it installed this one.
     unsafe { transmute::<usize, extern "C-unwind" fn(usize)>(REAL.load(Ordering::Acquire))(state) };
+    // SAFETY: the real function has taken the GIL.
+    unsafe { take_any_due() };
+}
+
+/// # Safety
+/// The caller holds the GIL, and no lock that Python code could want.
+#[inline]
+pub(super) unsafe fn take_any_due() {
     if !AWAITS_EXIT.load(Ordering::Relaxed) || SCHEDULE.if_used().is_some_and(|it| it.is_due()) {
         with_python(|python| {
             if !AWAITS_EXIT.swap(true, Ordering::Relaxed) {

@@ -50,6 +50,20 @@ pub(crate) fn saw_failure(version: fn() -> Option<String>) {
     }
 }
 
+/// For a framework that reports with the GIL held. `bytes` is `None` for a failure.
+///
+/// # Safety
+/// The caller holds the GIL, and no lock that Python code could want.
+pub(crate) unsafe fn saw_in_python(bytes: Option<i64>) {
+    if config::get().holders && hook::is_possible() {
+        bytes.map_or_else(|| SCHEDULE.saw_failure(), |bytes| SCHEDULE.saw_change(bytes));
+        if bytes.is_none_or(|bytes| bytes > 0) {
+            // SAFETY: as the caller says.
+            unsafe { hook::take_any_due() };
+        }
+    }
+}
+
 /// The calling thread holds the GIL.
 fn take(python: Python, occasion: Occasion) {
     let began = Instant::now();

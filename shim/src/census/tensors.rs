@@ -5,7 +5,10 @@
 
 use std::ops::RangeInclusive;
 
+use super::api::Python;
+use super::classes::CUPY_ARRAY;
 use super::pages::Pages;
+use crate::stack::python::objects::Object;
 
 const KNOWN_MINORS: RangeInclusive<u32> = 6..=16;
 /// In a Python object and in a `TensorImpl`, where the next structure's pointer is.
@@ -74,6 +77,20 @@ pub(super) fn of(tensor: usize, pages: &mut Pages) -> [Option<Tensor>; 2] {
     let grad = if pages.word(meta, 8) == Some(meta.wrapping_add(24)) { 40 } else { 16 };
     own.graph_depth = pages.pointer(meta, grad + 8).map(|node| depth(node, pages).unwrap_or(0));
     [Some(own), pages.pointer(meta, grad).and_then(|grad| plain(grad, pages))]
+}
+
+/// CuPy's objects are all Python's, and the GIL protects them.
+pub(super) fn of_array(array: Object, python: Python) -> Option<Tensor> {
+    let of_memory = |memory| {
+        let number = |name| python.number(memory, b"cupy.cuda.memory.BaseMemory", name);
+        Some((number("ptr").filter(|&ptr| ptr != 0)?, number("size")?))
+    };
+    let of_pointer =
+        |it| python.with_field(it, b"cupy.cuda.memory.MemoryPointer", "mem", of_memory);
+    let (address, storage_bytes) = python.with_field(array, CUPY_ARRAY, "data", of_pointer)?;
+    let items = python.number(array, CUPY_ARRAY, "size");
+    let is_view = items.is_some_and(|items| items.saturating_mul(VIEW_RATIO) <= storage_bytes);
+    Some(Tensor { address, storage_bytes, is_view, graph_depth: None })
 }
 
 /// `numel_`, if the sizes at this offset multiply to it.

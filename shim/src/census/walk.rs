@@ -162,7 +162,7 @@ impl Walk {
         let (python, object) = (self.python, self.nodes[id as usize].object);
         let class = self.classes.of(object);
         match class {
-            Class::Tensor | Class::Storage => self.note_tensor(id, class),
+            Class::Tensor | Class::Storage | Class::Array => self.note_tensor(id, class),
             Class::Node => {
                 let tensor = Tensor { graph_depth: Some(0), ..Tensor::default() };
                 let (is_gradient, is_alias, variable) = (false, true, None);
@@ -182,6 +182,8 @@ impl Walk {
         };
         match class {
             Class::Tensor => members::of_tensor(object, python, pages).into_iter().for_each(visit),
+            // A view refers to its base, which has the same memory.
+            Class::Array => members::dict_of(object, python).into_iter().for_each(visit),
             _ => python.referents(object, &mut visit),
         }
         if class == Class::Dict && self.roots.get(&id).is_some_and(|root| root.is_namespace) {
@@ -192,15 +194,16 @@ impl Walk {
     /// For the nodes from this one on.
     fn note_variables(&mut self, from: usize) {
         let objects = self.nodes[from..].iter().map(|node| node.object);
-        self.variables.extend(objects.filter(|&it| self.classes.of(it) == Class::Tensor));
+        self.variables.extend(objects.filter(|&it| self.classes.of(it).is_tensor()));
     }
 
     fn note_tensor(&mut self, node: NodeId, class: Class) {
         let object = self.nodes[node as usize].object;
-        let Some(native) = tensors::native(object.address(), &mut self.pages) else { return };
-        let pair = match class {
-            Class::Tensor => tensors::of(native, &mut self.pages),
-            _ => [tensors::of_storage(native, &mut self.pages), None],
+        let pair = match (class, tensors::native(object.address(), &mut self.pages)) {
+            (Class::Array, _) => [tensors::of_array(object, self.python), None],
+            (_, None) => return,
+            (Class::Tensor, Some(native)) => tensors::of(native, &mut self.pages),
+            (_, Some(native)) => [tensors::of_storage(native, &mut self.pages), None],
         };
         let root = self.roots.get(&self.nodes[node as usize].parent);
         let is_variable = root.is_some_and(|it| it.is_namespace) || self.roots.contains_key(&node);

@@ -9,7 +9,7 @@ use super::device::timers::Timer;
 use super::device::{DeviceContext, devices};
 use super::nesting::Current;
 use super::queries::Api;
-use super::{hip_library, scopes};
+use super::{hip_library, pools, scopes};
 use crate::config::{self, Events};
 use crate::host::guarded;
 use crate::lane::{self, Lane};
@@ -190,6 +190,7 @@ impl Call {
     #[inline(never)]
     fn locate(&mut self, lane: &mut Lane) -> DeviceContext {
         scopes::write_early(lane);
+        pools::write_news(lane);
         *self.place.insert(DeviceContext::current(self.api, lane, self.start))
     }
 

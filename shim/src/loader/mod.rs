@@ -7,6 +7,7 @@
 mod forks;
 mod layout;
 mod list;
+mod local_symbols;
 mod maps;
 mod memory;
 pub(crate) mod notes;

@@ -93,13 +93,12 @@ impl Symbols {
 }
 
 impl Object {
-    /// Stores a word at a reference's place, which the loader may since have made read-only.
+    /// Stores a word at a place in the object's data, which the loader may since have made read-only.
     ///
     /// # Safety
     /// The object stays loaded, no other thread is storing to it by this function, and its code
     /// can take `value` for what it finds there.
-    pub(crate) unsafe fn store(&self, reference: &Reference, value: usize) -> Option<()> {
-        let place = reference.place;
+    pub(crate) unsafe fn store(&self, place: usize, value: usize) -> Option<()> {
         let is_aligned = place.is_multiple_of(size_of::<usize>());
         self.segments(PT_LOAD, PF_W).find(|segment| segment.contains(&place) && is_aligned)?;
         // SAFETY: the call only reads a constant.

@@ -68,7 +68,8 @@ impl Hook {
 
     pub(super) fn named(name: &CStr) -> Option<&'static Self> {
         // Most lookups are for other things, and should not fault in the section's pages.
-        let may_be_ours = matches!(name.to_bytes(), [b'c' | b'h' | b'r' | b'_', ..]);
+        let may_be_ours =
+            matches!(name.to_bytes(), [b'c' | b'h' | b'r' | b'_' | b'G' | b'P' | b'T', ..]);
         may_be_ours.then(|| Self::all().iter().find(|hook| hook.name == name))?
     }
 

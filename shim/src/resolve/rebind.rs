@@ -176,7 +176,7 @@ impl Correction<'_> {
             if let Some(value) = self.right_value(&reference)
                 // SAFETY: `Corrected::add` vouches for the object and holds the lock. The value is
                 // what the object would have had without the shim, or a wrapper for that.
-                && unsafe { self.object.store(&reference, value) }.is_none()
+                && unsafe { self.object.store(reference.place, value) }.is_none()
             {
                 log::missed_file(&self.object.path(), "has references that could not be changed");
             }

@@ -20,3 +20,5 @@ int cublasLtMatmul(void *handle, void *operation, const void *alpha, const void 
     static LibraryKernel gemm = {.name = "sm90_gemm"};
     return launch_on(&gemm, stream, a, b, c, d);
 }
+
+int cublasLtCreate(Session **session) { return open_session(session); }

@@ -8,6 +8,7 @@ from collections import defaultdict
 from pathlib import Path
 
 from . import error_log, proc_table
+from .imports import Needed, imports
 from .toolchain import (
     SOURCES,
     Unit,
@@ -19,7 +20,6 @@ from .toolchain import (
     output_of,
     units,
 )
-from .torch_imports import Needed, torch_imports
 
 # By the folder that each is built in. Driver 13.0 cannot count a kernel's parameters, and 12.2
 # cannot name a kernel or give its layout.
@@ -62,7 +62,7 @@ class Builder:
         return path
 
     def stubs(self, soname: str, names: set[str]) -> Path:
-        """What PyTorch imports and nothing here defines: functions that only return 0."""
+        """What a framework imports and nothing here defines: functions that only return 0."""
         lines = [f"int {name}(void) {{ return 0; }}\n" for name in sorted(names)]
         return self.generate(f"{soname}-stubs", "".join(lines))
 
@@ -118,7 +118,7 @@ class Builder:
         machine = [file for file in self.core if file.stem == "core-machine"]
         self.library("libnvidia-ml.so.1", self.compile(nvml_units()) + machine, "nvml")
 
-    def rest_for_torch(self) -> None:
+    def rest_for_framework(self) -> None:
         for soname in list(self.needed):
             name = soname.removeprefix("lib").partition(".")[0]
             chosen = units(f"libraries/{name}.c")
@@ -137,12 +137,12 @@ def hip_version_script(defined: set[str], major: int) -> str:
     return "".join(exporting(names, version) for version, names in sorted(by_version.items()))
 
 
-def build_all(out: Path, torch_lib: Path | None) -> None:
+def build_all(out: Path, framework: Path | None) -> None:
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as work:
-        builder = Builder(out, Path(work), torch_imports(torch_lib) if torch_lib else {})
+        builder = Builder(out, Path(work), imports(framework) if framework else {})
         builder.drivers()
         builder.runtimes()
         builder.hip()
         builder.nvml()
-        builder.rest_for_torch()
+        builder.rest_for_framework()

@@ -20,5 +20,6 @@ def run(steps):
 
 run(3)
 seconds = run(50)
-pool_bytes = jax.devices("gpu")[0].memory_stats()["peak_pool_bytes"]
-print(json.dumps({"peak_bytes": pool_bytes, "loop_seconds": seconds}))
+counters = jax.devices("gpu")[0].memory_stats()
+figures = {"tensors": counters["num_allocs"], "peak_allocated_bytes": counters["peak_bytes_in_use"]}
+print(json.dumps({**figures, "loop_seconds": seconds}))

@@ -13,6 +13,9 @@ const KEPT_BUFFER: &str = "Drop the reference to each buffer once its step is do
                            allocate one before the loop and reuse it.";
 const KEPT_OBJECT: &str = "Each block belongs to an object that frees it when it is destroyed, so \
     those objects pile up. Erase each from its container once it is done with, or `delete` it.";
+const OPAQUE_POOL: &str = "Something keeps blocks of this pool, or their sizes keep it from \
+    reusing them. To learn the line, record again with the pool turned off, so that each block comes \
+    from the driver.";
 /// A metric's `reset()` does not help within one loop.
 const OF_METRICS: [Topic; 3] = [Topic::MadeByMetric, Topic::KeptByMetric, Topic::HeldByMetric];
 
@@ -25,6 +28,7 @@ impl Accumulation {
             return fixes;
         }
         vec![match () {
+            _ if self.kept == Kept::Pool => OPAQUE_POOL.into(),
             _ if !self.is_in_blocks => LARGER_BUFFER.into(),
             _ if self.kept != Kept::Buffers || trace.stacks.has_python(lead.stack) => {
                 KEPT_BUFFER.into()
@@ -76,7 +80,7 @@ impl Accumulation {
         }
         let lead = self.lead();
         match (self.kept, lead.maker) {
-            (Kept::Buffers, _) => Vec::new(),
+            (Kept::Buffers | Kept::Pool, _) => Vec::new(),
             (Kept::KvCaches, _) if !self.is_in_blocks => vec![Topic::LongKvCache],
             (_, Maker::Concatenation) if !self.is_in_blocks => vec![Topic::Concatenated],
             _ if !self.is_in_blocks => Vec::new(),
@@ -111,8 +115,9 @@ fn plain_topics(lead: &Member, trace: &Trace) -> Vec<Topic> {
         topics.insert(0, Topic::KeptByHook);
     }
     if lead.maker != Maker::Copy && lead.category != Category::OptimizerState {
-        let slices =
-            |line: &String| has(line, &["[:", ":]", "[...", "[-1"]) && !has(line, &[".clone("]);
+        let is_new =
+            |line: &str| has(line, &[".clone(", ".copy(", "] *", "] +", "] -", "] /", "] @"]);
+        let slices = |line: &String| has(line, &["[:", ":]", "[...", "[-1"]) && !is_new(line);
         let at = if lines.iter().any(slices) { 0 } else { topics.len() };
         topics.insert(at, Topic::KeptByView);
     }

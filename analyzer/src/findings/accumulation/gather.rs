@@ -151,6 +151,7 @@ impl<'a> Gatherer<'a> {
                 .is_some_and(|it| it.contains(".grad."))
         };
         match (member.category, member.maker) {
+            _ if self.trace.sites.get(member.site).is_opaque_pool => Kept::Pool,
             (_, Maker::PinnedTensor) => Kept::Tensors,
             (Category::Outside, _) => Kept::Buffers,
             (Category::KvCache, _) => Kept::KvCaches,

@@ -30,6 +30,8 @@ pub(crate) enum Kept {
     Tensors,
     /// Blocks straight from the driver.
     Buffers,
+    /// The segments of an opaque pool.
+    Pool,
 }
 
 /// The blocks that one site adds to an accumulation.
@@ -122,7 +124,7 @@ impl Accumulation {
     pub fn follows_input(&self, growths: &Growths) -> bool {
         let lead = self.lead();
         !self.is_in_blocks
-            && !matches!(self.kept, Kept::Buffers | Kept::KvCaches)
+            && !matches!(self.kept, Kept::Buffers | Kept::Pool | Kept::KvCaches)
             && lead.maker != Maker::Concatenation
             && growths.scales_with_others(self.account, lead.site)
     }
@@ -136,7 +138,7 @@ impl Accumulation {
             Kept::Models => Some("whole models"),
             Kept::WeightCopies => Some("copies of the weights"),
             Kept::Gradients => Some("gradients"),
-            Kept::Tensors | Kept::Buffers => None,
+            Kept::Tensors | Kept::Buffers | Kept::Pool => None,
         }
     }
 

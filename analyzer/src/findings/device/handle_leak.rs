@@ -17,7 +17,7 @@ use serde_json::json;
 use crate::base::units::{Count, counted, percent, share};
 use crate::findings::Evidence::{Row, Sentence};
 use crate::findings::{Analysis, Draft, Evidence, Findings, Kind, Severity, Subject, config};
-use crate::frameworks::Workload;
+use crate::frameworks::{self, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::handles::{HandleWatch, Pile};
 use crate::replay::{Event, Observer, Replay, Session, Topics, Trace};
@@ -75,7 +75,12 @@ impl Analysis for HandleLeak {
     fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (end, rows) = self.watch.finish();
         let creating = rows.iter().map(|row| row.stack).collect();
-        let leaks = Rule { config: self.config, end }.leaks(rows, &trace.stacks);
+        let mut leaks = Rule { config: self.config, end }.leaks(rows, &trace.stacks);
+        // Such a framework gives each array an event, so those that pile up are the `leak`.
+        leaks.retain(|pile| {
+            pile.kind != HandleKind::Event
+                || !frameworks::of_stack(trace, pile.stack).orders_its_streams()
+        });
         for cause in by_cause(leaks, &creating, &trace.stacks) {
             findings.push(draft(&cause, end, trace));
         }

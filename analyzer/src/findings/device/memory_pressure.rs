@@ -13,7 +13,7 @@ use crate::findings::{Analysis, Draft, Findings, Kind, config};
 use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
 use crate::measure::card::{CardId, Samples, instant};
-use crate::replay::{Account, Event, Observer, Replay, Session, Topics, Trace};
+use crate::replay::{Account, Block, Event, Flag, Observer, Replay, Session, Topics, Trace};
 
 config! {
     /// Pressure is medium above this share of the device.
@@ -114,6 +114,8 @@ struct Pressure {
     refused: u64,
     /// A request has failed, and nothing has been allocated since.
     has_failed: bool,
+    /// The time and the level of a new driver block. If a tensor comes next, it was a segment.
+    rise: Option<(Nanos, u64, u64)>,
 }
 
 pub(super) struct MemoryPressure {
@@ -126,13 +128,31 @@ pub(super) struct MemoryPressure {
 
 impl MemoryPressure {
     #[inline]
-    fn update(&mut self, dev: u32, replay: &Replay) {
+    fn update(&mut self, dev: u32, new: Option<&Block>, replay: &Replay) {
         if let (Some(totals), Some(total)) =
             (replay.accounts().device(dev), replay.totals.capacity(dev))
         {
             // A pool gives its cache back when another request needs the room.
-            let used = totals.in_use.live.min(totals.driver.live);
-            self.devices.get_or_default(dev).own.set(replay.now().t, used, total, &self.config);
+            let now = (replay.now().t, totals.in_use.live.min(totals.driver.live), total);
+            let (device, is_tensor) =
+                (self.devices.get_or_default(dev), new.map(|it| it.has(Flag::Tensor)));
+            match is_tensor {
+                Some(true) => device.rise = None,
+                _ => device.settle(&self.config),
+            }
+            device.rise = Some(now);
+            if is_tensor != Some(false) {
+                device.settle(&self.config);
+            }
+        }
+    }
+}
+
+impl Pressure {
+    #[inline]
+    fn settle(&mut self, config: &Config) {
+        if let Some((t, used, total)) = self.rise.take() {
+            self.own.set(t, used, total, config);
         }
     }
 }
@@ -147,18 +167,18 @@ impl Observer for MemoryPressure {
             return;
         }
         if !std::mem::replace(&mut self.started, true) {
-            replay.totals.devices.keys().for_each(|dev| self.update(*dev, replay));
+            replay.totals.devices.keys().for_each(|dev| self.update(*dev, None, replay));
         }
         match *event {
             Event::Allocated { block, .. } => {
                 let device = self.devices.get_or_default(block.dev);
                 // The program caught the failure, so it had filled the device on purpose.
                 if std::mem::take(&mut device.has_failed) {
-                    (device.own, device.refused) = Default::default();
+                    (device.own, device.refused, device.rise) = Default::default();
                 }
-                self.update(block.dev, replay)
+                self.update(block.dev, Some(block), replay)
             }
-            Event::Freed { block, .. } => self.update(block.dev, replay),
+            Event::Freed { block, .. } => self.update(block.dev, None, replay),
             Event::Record(Record::TensorOom(oom)) => {
                 self.devices.get_or_default(oom.dev).has_failed = true
             }
@@ -193,7 +213,9 @@ impl Analysis for MemoryPressure {
 
     fn finish(self, trace: &Trace, _: &Workload, findings: &mut Findings) -> Result<()> {
         let (samples, config, zero) = (self.samples?, self.config, instant(&trace.header, 0));
-        for (dev, Pressure { mut own, read, refused, .. }) in self.devices {
+        for (dev, mut device) in self.devices {
+            device.settle(&config);
+            let Pressure { mut own, read, refused, has_failed, .. } = device;
             let mut whole = Fullness::default();
             let card =
                 trace.totals.devices.get(&dev).and_then(|device| samples.card(&CardId::of(device)));
@@ -217,7 +239,7 @@ impl Analysis for MemoryPressure {
             let is_whole = config.level(needed, total) > level(&own);
             let worst = if is_whole { &whole } else { &own };
             if level(worst) > 0 {
-                findings.push(draft(trace, dev, (worst, is_whole), refused, &config));
+                findings.push(draft(trace, dev, (worst, is_whole), (refused, has_failed), &config));
             }
         }
         Ok(())
@@ -228,7 +250,7 @@ fn draft(
     trace: &Trace,
     dev: u32,
     measure: (&Fullness, bool),
-    refused: u64,
+    (refused, has_failed): (u64, bool),
     config: &Config,
 ) -> Draft {
     let (fullness, is_whole) = measure;
@@ -255,7 +277,7 @@ fn draft(
     }
     let fix = if driver.peak < peak / 2 {
         "Most of it is not this process's. Give the job a card of its own, or leave room for what shares it."
-    } else if refused > 0 {
+    } else if refused > 0 || has_failed {
         "`memtrace-analyze show peak LOG` lists what held the memory."
     } else {
         "No request failed. If the card is not filled on purpose, `memtrace-analyze show peak LOG` lists what to shrink before a larger input does."

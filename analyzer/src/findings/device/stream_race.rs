@@ -268,6 +268,12 @@ impl Analysis for StreamRace {
         // One line's native stack can vary, so races are the same when their lines are.
         let mut by_lines = BTreeMap::<_, Conflict>::new();
         for (places, conflict) in self.conflicts {
+            if places
+                .iter()
+                .all(|&(stack, _)| frameworks::of_stack(trace, stack).orders_its_streams())
+            {
+                continue;
+            }
             let line = |stack| trace.stacks.user_frame(stack).map(|frame| frame.to_string());
             let mut lines = places.map(|(stack, label)| (line(stack), label));
             lines.sort();

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::dead_blocks::DeadBlocks;
 use super::{Config, levers, piled};
-use crate::base::units::GIB;
-use crate::findings::accumulation::Accumulation;
+use crate::base::units::{GIB, share};
+use crate::findings::accumulation::{Accumulation, Kept};
 use crate::frameworks::{self, Category, Holding, Phase, Shares, Tally, Workload};
 use crate::measure::growth::Growths;
 use crate::measure::holders::Holder;
@@ -17,6 +17,9 @@ use crate::replay::{Account, Block, Trace};
 
 /// More unexplained memory than a context and its loaded kernels ever take.
 const BEYOND_A_CONTEXT: u64 = 2 * GIB;
+
+/// The share of a device that a pool can take and still leave room for the context.
+const LARGEST_POOL: f64 = 0.95;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +50,8 @@ pub(super) struct Diagnosis {
     pub split: Split,
     /// Taken from the driver by other means than the pool.
     pub outside: u64,
+    /// The pool that gave up had taken its share of the device at its start.
+    pub is_preallocated: bool,
     /// What the driver had left, if a reading tells.
     pub free: Option<u64>,
     pub holders: Vec<Holder>,
@@ -136,7 +141,9 @@ impl Diagnosis {
         let pool = failure.account.device().map(|dev| {
             failure.pool.map_or_else(|| DevicePool::main(trace, dev), |id| DevicePool { dev, id })
         });
+        let preallocates = |id| frameworks::pool_rules(trace, id).preallocates;
         Self {
+            is_preallocated: failure.pool.is_some_and(preallocates) && failure.refused.is_none(),
             failure,
             pool,
             cause: Cause::Demand,
@@ -169,6 +176,9 @@ impl Diagnosis {
     /// How much more free memory would have served the request.
     pub fn shortfall(&self) -> Option<u64> {
         let size = self.failure.size?;
+        if self.is_preallocated {
+            return Some(size.saturating_sub(self.split.cache_bytes));
+        }
         Some(size.saturating_sub(self.free.filter(|&free| free < size).unwrap_or(0)))
     }
 
@@ -195,7 +205,8 @@ impl Diagnosis {
             let own_request = failure.size.filter(|_| largest.has(trace.sites.of(failure.stack)));
             let is_large = piled as f64 >= config.critical_share * used as f64;
             if is_large && piled.saturating_add(own_request.unwrap_or(0)) >= short {
-                let is_leak = largest.is_in_blocks && largest.queue().is_none();
+                let is_leak =
+                    largest.is_in_blocks && largest.queue().is_none() && largest.kept != Kept::Pool;
                 return if is_leak { Cause::Leak } else { Cause::Growth };
             }
         }
@@ -204,16 +215,23 @@ impl Diagnosis {
             (Cause::DeadBlocks, dead, matters(dead)),
             (Cause::DriverPool, idle_reserve, idle_reserve >= short),
             (Cause::Fragmentation, split.fragment_bytes, is_fragmented),
-            (Cause::Cache, split.cache_bytes, split.cache_bytes >= short),
+            (Cause::Cache, split.cache_bytes, split.cache_bytes >= short && !self.is_preallocated),
             (Cause::GraphPools, split.graph_pool_bytes, matters(split.graph_pool_bytes)),
             (Cause::OtherProcesses, strangers, !is_limited && matters(strangers)),
         ];
         let guilty = suspects.into_iter().filter(|(_, _, is_guilty)| *is_guilty);
         match guilty.max_by_key(|(_, bytes, _)| *bytes) {
             Some((cause, ..)) => cause,
+            None if self.is_preallocated && !self.fits_a_larger_pool() => Cause::Demand,
             None if is_limited && !self.exceeds_the_device() => Cause::Limit,
             None => Cause::Demand,
         }
+    }
+
+    fn fits_a_larger_pool(&self) -> bool {
+        let needed = [self.split.reserved_bytes, self.outside, self.shortfall().unwrap_or(0)];
+        let needed = needed.into_iter().fold(0, u64::saturating_add);
+        self.capacity.is_some_and(|capacity| share(needed, capacity) <= LARGEST_POOL)
     }
 
     pub fn exceeds_the_device(&self) -> bool {

@@ -13,9 +13,11 @@ use super::fragments::keep_apart;
 use super::levers::{self, Lever};
 use crate::base::units::{Bytes, counted, share};
 use crate::findings::Evidence::{self, Sentence};
+use crate::findings::accumulation::Kept;
 use crate::findings::{Draft, Findings, Kind, Saving, Severity, Subject};
-use crate::frameworks::{self, Category, Situation, Workload};
+use crate::frameworks::{self, Category, Situation, Topic, Workload};
 use crate::measure::holders::Holder;
+use crate::measure::pools::Failure;
 use crate::measure::tensors::Facts;
 use crate::replay::{Account, Block, Trace};
 
@@ -134,6 +136,9 @@ fn title(diagnosis: &Diagnosis, trace: &Trace) -> String {
     let when = String::from_iter(step.into_iter().chain(phase));
     let cause = match diagnosis.cause {
         Cause::Leak => "because of a leak",
+        Cause::Growth if diagnosis.piled[0].kept == Kept::Pool => {
+            "because an opaque pool kept growing"
+        }
         Cause::Growth => "because one buffer kept growing",
         Cause::DeadBlocks => "while memory was held past its use",
         Cause::DriverPool => "while the driver's own pool held enough",
@@ -231,6 +236,7 @@ fn cause_in_words(diagnosis: &Diagnosis, trace: &Trace) -> Vec<Evidence> {
         (Cause::Leak | Cause::Growth, Some(piled), _) => {
             let (bytes, from) = (Bytes(piled.amount().bytes), place(piled.lead().site));
             match (piled.is_in_blocks, piled.noun()) {
+                _ if piled.kept == Kept::Pool => format!("By then {from} had grown to {bytes}."),
                 _ if piled.queue().is_some() => {
                     format!("A queue was still filling from {from}, and held {bytes} by then.")
                 }
@@ -262,7 +268,9 @@ fn cause_in_words(diagnosis: &Diagnosis, trace: &Trace) -> Vec<Evidence> {
 }
 
 fn shortage(diagnosis: &Diagnosis) -> Option<String> {
-    let idle = diagnosis.split.fragment_bytes.saturating_add(diagnosis.split.cache_bytes);
+    let split = diagnosis.split;
+    let beside = if diagnosis.is_preallocated { diagnosis.free? } else { split.cache_bytes };
+    let idle = split.fragment_bytes.saturating_add(beside);
     let short =
         diagnosis.free.and(diagnosis.shortfall())?.checked_sub(idle).filter(|&it| it > 0)?;
     Some(format!("The program needs at least {} more than the device has.", Bytes(short)))
@@ -290,9 +298,13 @@ fn suggestions(
         Cause::GraphPools => vec![pools_fix(Situation::GraphPools)],
         Cause::Limit => vec![pools_fix(Situation::PoolLimit(Bytes(split.reserved_bytes)))],
         Cause::OtherProcesses => vec!["Look for other processes on this device. `memtrace-analyze record` samples them during the run.".into()],
-        Cause::Demand if diagnosis.levers.is_empty() => vec![reduce_demand(diagnosis, trace)],
+        Cause::Demand if diagnosis.levers.is_empty() => reduce_demand(diagnosis, trace),
         Cause::Demand => levers::words(levers, trace),
     };
+    // A larger pool makes room for this request, and perhaps not for the next.
+    if diagnosis.cause == Cause::Limit && diagnosis.is_preallocated {
+        suggestions.extend(reduce_demand(diagnosis, trace));
+    }
     // For plain demand a setting only makes room for this one request, and the next would fail.
     let is_worth_a_replay = diagnosis.cause == Cause::Fragmentation && !failure.survived;
     if let Some(pool) = diagnosis.pool.filter(|_| is_worth_a_replay) {
@@ -315,8 +327,18 @@ fn trim_the_drivers_pool(trace: &Trace) -> String {
     )
 }
 
-/// For memory that no framework's lever moves.
-fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> String {
+/// For memory whose categories are not known.
+fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> Vec<String> {
+    let Failure { size, stack, pool, .. } = diagnosis.failure;
+    let has_twin = diagnosis.largest.iter().any(|block| Some(block.requested) == size);
+    let topics = has_twin.then_some(Topic::ResultBesideInput).into_iter().chain([Topic::Demand]);
+    let topics = topics.filter(|_| pool.is_some() && !diagnosis.exceeds_the_device());
+    let fixes: Vec<_> =
+        topics.filter_map(|topic| frameworks::advice(trace, stack, topic)).collect();
+    if fixes.is_empty() { vec![reduce_any_demand(diagnosis, trace)] } else { fixes }
+}
+
+fn reduce_any_demand(diagnosis: &Diagnosis, trace: &Trace) -> String {
     if diagnosis.failure.account.device().is_none() {
         return "The host refused more memory: check its free RAM and the job's memory limit."
             .into();

@@ -5,8 +5,9 @@ use serde_json::json;
 use super::memory_word;
 use crate::base::units::{Bytes, Count, Duration, counted, pace, share};
 use crate::findings::Evidence::{self, Sentence};
-use crate::findings::accumulation::{Accumulation, Queue};
+use crate::findings::accumulation::{Accumulation, Kept, Queue};
 use crate::findings::{Draft, Kind, Saving, Severity, Subject, holders};
+use crate::frameworks;
 use crate::measure::growth::{Growth, Pace, SiteGrowth, Windows};
 use crate::replay::Trace;
 use crate::replay::savings::Remedy;
@@ -98,7 +99,7 @@ impl LeakCandidate<'_> {
     fn outlook(&self, all: Pace) -> Outlook {
         let Self { trace, growth, .. } = *self;
         let capacity =
-            self.accumulation.account.device().and_then(|dev| trace.totals.capacity(dev));
+            self.accumulation.account.device().and_then(|dev| frameworks::room_on(trace, dev));
         let [steps_left, seconds_left] =
             all.until_full(capacity.map(|capacity| capacity.saturating_sub(self.peak())));
         let length = (trace.end.t - trace.origin().t).max(1) as f64;
@@ -129,9 +130,10 @@ impl LeakCandidate<'_> {
             && outlook.runs_left.is_some_and(|runs| runs <= limits.critical_run_lengths);
         let is_large = growth.grown_bytes >= limits.warning_bytes.0;
         let is_much_of_peak = share(growth.grown_bytes, self.peak()) >= limits.warning_share;
-        let severity = match growth.in_blocks {
+        let is_leak = growth.in_blocks && self.accumulation.kept != Kept::Pool;
+        let severity = match is_leak {
             true if growth.grown_bytes >= limits.critical_bytes.0 || fills => Severity::Critical,
-            _ if is_large && (growth.in_blocks || is_much_of_peak) => Severity::Warning,
+            _ if is_large && (is_leak || is_much_of_peak) => Severity::Warning,
             _ => Severity::Info,
         };
         (severity, is_large || fills)
@@ -147,6 +149,12 @@ impl LeakCandidate<'_> {
 
     fn evidence(&self) -> Vec<Evidence> {
         let kept = self.accumulation.amount();
+        if self.accumulation.kept == Kept::Pool {
+            let (bytes, blocks) = (Bytes(kept.bytes), counted(kept.blocks, "block"));
+            return vec![Sentence(format!(
+                "It took {bytes} from the driver, in {blocks}. Who uses them cannot be seen."
+            ))];
+        }
         let mut lines = vec![Sentence(format!(
             "{} of the {} allocated {} {} still live at the end of the last {}: {}.",
             Count(kept.blocks),
@@ -174,6 +182,10 @@ impl LeakCandidate<'_> {
         if let Some(Queue { limit, full_bytes }) = accumulation.queue() {
             let (limit, bytes) = (Count(limit), Bytes(full_bytes));
             let title = format!("A queue of {limit} fills by {pace}, up to {bytes}{held}");
+            return Draft { saving: Saving::NotMeasured, ..Draft::new(Kind::GrowthTrend, title) };
+        }
+        if accumulation.kept == Kept::Pool {
+            let title = format!("An opaque pool grows by {pace}{of}");
             return Draft { saving: Saving::NotMeasured, ..Draft::new(Kind::GrowthTrend, title) };
         }
         if !growth.in_blocks {

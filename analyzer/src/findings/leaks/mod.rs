@@ -14,8 +14,8 @@ pub(super) use leak::Config;
 use super::{Entry, Kind, Need};
 use crate::replay::Account;
 
-pub(super) const ENTRY: Entry =
-    Entry::of::<leak::Leaks>().needing(&[(&[Kind::CollectorDelay], Need::Uses)]);
+pub(super) const ENTRY: Entry = Entry::of::<leak::Leaks>()
+    .needing(&[(&[Kind::CollectorDelay], Need::Uses), (&[Kind::Leak], Need::PoolContents)]);
 
 pub(super) const ANALYSES: &[Entry] = &[
     ENTRY,

@@ -59,6 +59,7 @@ impl Analysis for Unfreed {
             let is_cache = tags.workspace
                 || tags.framework_pool
                 || tags.opaque_pool.is_some()
+                || trace.sites.get(site).is_opaque_pool
                 || trace.stacks.has_mark(stack, Marks::HOST_POOL);
             if is_cache || findings.piles_up(account, site) {
                 continue;

@@ -175,7 +175,9 @@ impl Analysis for Lifetimes {
             let (site, block) = (sites.get(cases.site), cases.largest);
             let tags = trace.stacks.tags(block.stack());
             let is_segment = tags.framework_pool && !block.has(Flag::Tensor);
-            let is_cache = tags.workspace || is_segment || tags.opaque_pool.is_some();
+            let is_opaque = tags.opaque_pool.is_some() && block.kind() == Memory::Pinned
+                || trace.sites.is_opaque_pool(block.stack());
+            let is_cache = tags.workspace || is_segment || is_opaque;
             let is_wanted = config.inefficient_type.0.contains(&draft.kind);
             // A window or a replay buffer keeps its blocks on purpose.
             let is_queue =

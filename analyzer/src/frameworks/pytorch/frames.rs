@@ -40,6 +40,10 @@ const COPIERS_OF_WEIGHTS: &[&str] = &["_apply", "load_state_dict", "__deepcopy__
 const GRAPH_TREES: &str = "torch/_inductor/cudagraph_trees.py";
 
 impl FrameRules for PyTorch {
+    fn key(&self) -> &'static str {
+        "pytorch"
+    }
+
     fn name(&self) -> &'static str {
         "PyTorch"
     }

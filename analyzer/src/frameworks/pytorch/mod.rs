@@ -31,14 +31,15 @@ const POOL_RULES: PoolRules = PoolRules {
     small_segment: SMALL_SEGMENT,
     small_block: SMALL_BLOCK,
     page: |is_small| Settings::default().page(is_small),
+    preallocates: false,
     collects_garbage: |trace| {
         forecast::recorded_conf(trace).contains("garbage_collection_threshold")
     },
 };
 
 impl Framework for PyTorch {
-    fn key(&self) -> &'static str {
-        "pytorch"
+    fn has_holders(&self) -> bool {
+        true
     }
 
     fn pool_rules(&self) -> &'static PoolRules {

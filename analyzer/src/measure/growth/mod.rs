@@ -1,12 +1,14 @@
 //! Which sites' memory grows, and how fast. The report and `top` both take it from here.
 
 mod climbs;
+mod opaque;
 mod survivors;
 mod track;
 mod windows;
 
 use anyhow::Result;
 
+use self::opaque::PoolRises;
 use crate::base::units::share;
 use crate::replay::{Account, Block, Observer, Topics, Trace, TurnCursor};
 use crate::symbols::SiteId;
@@ -33,6 +35,8 @@ pub(crate) struct SiteGrowth {
     /// Its rows in the trace's usages.
     pub rows: Vec<usize>,
     pub track: Track,
+    /// Only for an opaque pool.
+    pool: Option<PoolRises>,
     pub growth: Option<Growth>,
 }
 
@@ -73,7 +77,9 @@ impl GrowthWatch {
             if let Some(fold) = &trace.fold {
                 site.track.add_folded(fold, &site.rows, &windows);
             }
-            site.growth = site.track.growth(&windows, self.churns, trace);
+            let of_blocks = site.track.growth(&windows, self.churns, trace);
+            site.growth =
+                site.pool.as_ref().map_or(of_blocks, |pool| pool.growth(self.min_steps, trace));
         }
         Ok(Growths { windows, sites })
     }
@@ -89,7 +95,8 @@ impl Observer for GrowthWatch {
         let (sites, rows) = trace.site_index();
         self.sites.extend(sites.into_iter().map(|(account, id)| {
             let (rows, track, growth) = Default::default();
-            SiteGrowth { account, id, rows, track, growth }
+            let pool = trace.sites.get(id).is_opaque_pool.then(PoolRises::default);
+            SiteGrowth { account, id, rows, track, pool, growth }
         }));
         for (usage, at) in trace.usages.rows().iter().zip(rows) {
             let track = &mut self.sites[at].track;
@@ -103,6 +110,9 @@ impl Observer for GrowthWatch {
         let (Ok(windows), Some(_)) = (&self.windows, block.account()) else { return };
         let site = &mut self.sites[self.rows[trace.usages.row_of(block)]];
         site.track.on_alloc(block, self.turns.turn_of(block, trace), windows);
+        if let Some(pool) = site.pool.as_mut().filter(|_| windows.keep(block)) {
+            pool.add(block);
+        }
     }
 
     #[inline]

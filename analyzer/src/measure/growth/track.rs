@@ -272,6 +272,6 @@ fn was_reset(floors: &[u64]) -> bool {
     floors.windows(2).any(|pair| share(fall(pair), last - low) >= MIN_RESET_SHARE)
 }
 
-fn per_second(bytes: f64, from: Point, to: Point, trace: &Trace) -> Option<f64> {
+pub(super) fn per_second(bytes: f64, from: Point, to: Point, trace: &Trace) -> Option<f64> {
     (to.t > from.t && trace.coverage.times).then(|| bytes * 1e9 / (to.t - from.t) as f64)
 }

@@ -61,7 +61,7 @@ pub(crate) struct Split {
     pub allocated_bytes: u64,
     /// Free, in segments that also hold a tensor.
     pub fragment_bytes: u64,
-    /// Free, and could go back to the driver.
+    /// Free, and pinned by no tensor.
     pub cache_bytes: u64,
     /// Free, but held for a CUDA graph's replays.
     pub graph_pool_bytes: u64,
@@ -94,8 +94,12 @@ impl Segment {
         starts.zip(ends).filter(|(start, end)| start < end).map(|(start, end)| (start, end - start))
     }
 
-    /// The bytes of whole pages inside free blocks.
-    fn releasable_pages(&self) -> u64 {
+    /// Free bytes that no tensor pins: whole pages, or all past the last tensor of a preallocation.
+    fn unpinned(&self) -> u64 {
+        if self.rules.preallocates {
+            let used_up_to = self.tensors.last().map_or(self.address, |last| last.end().0);
+            return self.address.saturating_add(self.size).saturating_sub(used_up_to);
+        }
         if !self.expandable {
             return 0;
         }
@@ -216,7 +220,7 @@ impl PoolLayout {
             };
             *part = part.saturating_add(free);
             if used > 0 && segment.kind != SegmentKind::Graph {
-                let releasable = segment.releasable_pages().min(free);
+                let releasable = segment.unpinned().min(free);
                 split.fragment_bytes -= releasable;
                 split.cache_bytes = split.cache_bytes.saturating_add(releasable);
             }
@@ -252,7 +256,7 @@ impl PoolLayout {
         let lasts = |tensor: &&Block| step <= 1 || trace.steps.of(tensor.born.seq) < step;
         let mut shares = Vec::new();
         for segment in self.segments.iter().filter(|it| it.kind != SegmentKind::Graph) {
-            let free = (segment.size - segment.used()).saturating_sub(segment.releasable_pages());
+            let free = (segment.size - segment.used()).saturating_sub(segment.unpinned());
             let lasting = segment.tensors.iter().filter(lasts).filter(|_| free > 0);
             let whole = lasting.clone().fold(0, |sum: u64, it| sum.saturating_add(it.size));
             shares.extend(lasting.map(|it| (it, (free as f64 * share(it.size, whole)) as u64)));

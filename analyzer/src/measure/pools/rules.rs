@@ -31,14 +31,23 @@ pub(crate) struct PoolRules {
     pub small_block: u64,
     /// How much an expandable segment can give back at a time, given whether it is a small one.
     pub page: fn(bool) -> u64,
+    /// It takes its share of the device early, gives nothing back, and cannot go past that share.
+    pub preallocates: bool,
     /// In this run, the pool releases part of its cache before any request has failed.
     pub collects_garbage: fn(&Trace) -> bool,
 }
 
 impl PoolRules {
     /// For a pool of which nothing is known but the driver's own granularity.
-    pub const PLAIN: Self =
-        Self { small_segment: 0, small_block: 0, page: |_| 2 << 20, collects_garbage: |_| false };
+    pub const PLAIN: Self = Self {
+        small_segment: 0,
+        small_block: 0,
+        page: |_| 2 << 20,
+        preallocates: false,
+        collects_garbage: |_| false,
+    };
+
+    pub const PREALLOCATING: Self = Self { preallocates: true, ..Self::PLAIN };
 }
 
 pub(crate) type RulesOf = fn(&Trace, PoolId) -> &'static PoolRules;

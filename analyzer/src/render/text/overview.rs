@@ -93,7 +93,10 @@ impl Overview<'_> {
         let framework =
             self.device.pool.as_ref().map(|it| frameworks::of_key(&it.framework).name());
         let all = self.device.categories.iter();
-        let shown = all.filter(|it| share(it.bytes, self.device.peak_in_use_bytes) >= LEAST_SHOWN);
+        let tells = all.clone().any(|it| it.category < Category::Other);
+        let is_large = move |bytes| share(bytes, self.device.peak_in_use_bytes) >= LEAST_SHOWN;
+        let shown =
+            all.filter(move |it| is_large(it.bytes) && (tells || it.category != Category::Other));
         shown.map(move |it| self.figures(it.bytes, format!("  {}", it.category.words(framework))))
     }
 

@@ -214,6 +214,7 @@ impl Shown<'_> {
         let mut lines = vec![counts.join(", ")];
         lines.extend(self.report.main_process().and_then(|process| match &process.step_source {
             StepSource::Annotation(name) => Some(format!("Steps follow the annotation `{name}`")),
+            StepSource::Execution(name) => Some(format!("Steps follow the calls of `{name}`")),
             StepSource::Allocation(site) => {
                 Some(format!("Steps are inferred from the allocation at {site}"))
             }

@@ -31,6 +31,7 @@ impl DeviceSteps {
         page.heading(format!("Device {device} of {process}: {}", counted(count, "step")));
         let meaning = match &self.step_source {
             StepSource::Annotation(name) => format!("Steps follow `{name}`."),
+            StepSource::Execution(name) => format!("A step begins at each call of `{name}`."),
             StepSource::Allocation(site) => format!("A step begins at the allocation in {site}."),
             StepSource::Optimizer => {
                 "A step ends with `optimizer.step()`, so step 1 includes the set-up.".into()

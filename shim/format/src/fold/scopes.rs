@@ -41,9 +41,9 @@ impl Scopes {
         !self.open.is_empty() || !self.counted.is_empty()
     }
 
-    /// The oldest open backward pass, if it is another thread's.
+    /// The oldest open backward pass or execution, if it is another thread's.
     pub(super) fn backward_elsewhere(&self, tid: u32) -> Option<Backward> {
-        let open = self.open.iter().find(|open| open.scope.source == ScopeSource::Backward)?;
+        let open = self.open.iter().find(|open| open.scope.source.has_workers())?;
         (open.tid != tid).then_some(Backward { life: open.life, stack: open.scope.stack })
     }
 

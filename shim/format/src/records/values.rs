@@ -116,8 +116,8 @@ impl PoolId {
     /// An id fits in this many bits, so that a block has room for it.
     pub const BITS: u32 = 4;
 
-    pub fn new(number: u32) -> Option<Self> {
-        (number >> Self::BITS == 0).then_some(Self(number as u8))
+    pub const fn new(number: u32) -> Option<Self> {
+        if number >> Self::BITS == 0 { Some(Self(number as u8)) } else { None }
     }
 
     pub fn number(self) -> u32 {
@@ -257,6 +257,8 @@ choice! {
         Backward = "backward",
         /// `memtrace.scope()`, or as a mark `memtrace.step()`.
         User = "user",
+        /// A framework runs a compiled function or an operator. Its stack is the caller's.
+        Execution = "execution",
     }
 
     /// What a chunk holds. A log that never outgrew its budget has only the first.
@@ -320,5 +322,13 @@ choice! {
         /// A module that belongs to no context.
         Library = "library",
         Event = "event",
+    }
+}
+
+impl ScopeSource {
+    /// The caller waits while the framework's own threads do its work.
+    #[inline]
+    pub fn has_workers(self) -> bool {
+        matches!(self, Self::Backward | Self::Execution)
     }
 }

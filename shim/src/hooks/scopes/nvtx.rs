@@ -104,7 +104,7 @@ extern "C" fn InitializeInjectionNvtx2(
             NVTX_CBID_CORE2_DomainRangePop => domain_pop,
             NVTX_CBID_CORE2_DomainRegisterStringA => register::<Text>,
             NVTX_CBID_CORE2_DomainRegisterStringW => register::<WideText>,
-            NVTX_CBID_CORE2_DomainCreateA => intern::<Text>,
+            NVTX_CBID_CORE2_DomainCreateA => create_domain,
             NVTX_CBID_CORE2_DomainCreateW => intern::<WideText>,
         },
     );
@@ -184,6 +184,14 @@ extern "C" fn domain_push(domain: Handle, event: Attributes) -> i32 {
 extern "C" fn domain_pop(domain: Handle) -> i32 {
     annotate(ScopeOp::Pop, domain, String::new);
     NO_PUSH_POP_TRACKING
+}
+
+/// With a domain, XLA would name each pass of its compiler and each kernel. With none it goes on as
+/// it does with no tool.
+extern "C" fn create_domain(name: Text) -> Handle {
+    let mut is_xlas = false;
+    guarded(|| is_xlas = name.text() == "TSL");
+    if is_xlas { Handle(0) } else { intern(name) }
 }
 
 extern "C" fn register<M: Message>(_: Handle, message: M) -> Handle {

@@ -6,6 +6,7 @@
 
 pub(crate) mod code;
 mod dicts;
+pub(crate) mod functions;
 pub(crate) mod interpreter;
 mod layers;
 pub(crate) mod layout;

@@ -10,7 +10,7 @@ mod times;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memtrace_format::StackId;
+use memtrace_format::{ScopeSource, StackId};
 use rustc_hash::FxHashMap;
 
 use self::scopes::ScopeCalls;
@@ -68,6 +68,9 @@ impl Observer for Insights {
 
     fn observe(&mut self, event: &Event, replay: &Replay) {
         match *event {
+            // The program did not choose these, and they end before the device's work does.
+            Event::ScopeClosed(call)
+                if replay.scopes.get(call.scope).source == ScopeSource::Execution => {}
             Event::ScopeClosed(call) => {
                 let own = self.scopes.entry(call.scope).or_default();
                 own.add(call, &self.config);

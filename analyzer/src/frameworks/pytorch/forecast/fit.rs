@@ -49,10 +49,11 @@ impl SizedRun {
         let (conf, processors) = (recorded_conf(trace), Processors::of(pool.dev, trace));
         let mut script = Script::of(trace, pool, watch, workload)?;
         reductions.mark(&mut script, processors);
-        let assumptions = match script.failure.is_some() {
+        let mut assumptions = match script.failure.is_some() {
             true => Vec::new(),
             false => changes::apply(&mut script, &question.changes, trace)?,
         };
+        assumptions.extend(super::other_pools(trace));
         let label = |stack| (stack, trace.sites.get(trace.sites.of(stack)).label.clone());
         let stacks: BTreeSet<_> = script.needs.iter().map(|need| need.facts.stack).collect();
         Ok(Self {

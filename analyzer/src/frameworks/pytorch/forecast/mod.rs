@@ -140,8 +140,14 @@ pub(super) fn forecast(
         notes: Vec::from_iter(doubt.map(|doubt| format!("{doubt}, so it gives no verdict."))),
     };
     forecast.notes.extend::<Vec<_>>(assumptions);
+    forecast.notes.extend(other_pools(trace));
     forecast.add_notes(trace, watch, card, !is_changed || is_partial);
     Ok(Some(forecast))
+}
+
+fn other_pools(trace: &Trace) -> Option<String> {
+    let why = crate::frameworks::without_a_model(trace)?;
+    Some(format!("Only PyTorch's pool is replayed: {why}, so that takes what it took in the run."))
 }
 
 pub(super) fn outlooks(

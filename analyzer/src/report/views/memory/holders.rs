@@ -83,7 +83,7 @@ fn why_none(trace: &Trace) -> String {
     match note {
         Some((_, why)) => format!("There was no census: {why}."),
         None if !trace.accounts.devices().any(|dev| frameworks::can_have_holders(trace, dev)) => {
-            "There was no census: the program made no PyTorch tensor on a GPU.".into()
+            "There was no census: the program made no PyTorch tensor or CuPy array on a GPU.".into()
         }
         None if trace.coverage.holders => "No census saw a tensor.".into(),
         None => how_to_record(trace),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use memtrace_format::PoolId;
 use serde::Serialize;
 
@@ -41,6 +41,10 @@ impl Runs {
             let mut watch = frameworks::pool_watch();
             let (mut workload, mut reductions) = (Workload::default(), Reductions::default());
             let trace = session.replay(log, &mut [&mut watch, &mut workload, &mut reductions])?;
+            let modelled = watch.stats.pools().any(|pool| pool.id == PoolId::DEFAULT);
+            if let Some(why) = frameworks::without_a_model(&trace).filter(|_| !modelled) {
+                bail!("`fit` replays PyTorch's caching allocator, and {why}");
+            }
             let pools = watch.stats.pools();
             let own =
                 pools.filter(|it| it.id == PoolId::DEFAULT && session.selection.shows(it.dev));

@@ -48,15 +48,17 @@ impl WhatIf {
                     forecast.map(|forecast| Row { process: Covered::of(&trace), forecast }),
                 );
             }
-            Ok(rows)
+            Ok((rows, frameworks::without_a_model(&trace)))
         })?;
-        let devices: Vec<_> = by_process.into_iter().flatten().collect();
+        let (rows, unmodelled): (Vec<_>, Vec<_>) = by_process.into_iter().unzip();
+        let devices: Vec<_> = rows.into_iter().flatten().collect();
         ensure!(
             !devices.is_empty(),
             "what-if replays PyTorch's caching allocator, and this input has no tensors from it{}",
-            match session.selection.device {
-                Some(dev) => format!(" on device {dev}"),
-                None => ": the program is not PyTorch, or ran with backend:cudaMallocAsync or no caching".into(),
+            match (unmodelled.into_iter().flatten().next(), session.selection.device) {
+                (Some(why), _) => format!(": {why}"),
+                (_, Some(dev)) => format!(" on device {dev}"),
+                _ => ": the program is not PyTorch, or ran with backend:cudaMallocAsync or no caching".into(),
             }
         );
         let answers = || devices.iter().map(|row| &row.forecast.answer);

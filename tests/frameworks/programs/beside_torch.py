@@ -1,0 +1,11 @@
+import os
+import sys
+
+import torch
+
+# PyTorch's simulator lacks some functions that CuPy imports and never calls.
+sys.setdlopenflags(os.RTLD_LAZY)
+import cupy
+
+tensor = torch.empty(32 << 20, dtype=torch.uint8, device="cuda")
+array = cupy.empty(48 << 20, "b")
