@@ -35,7 +35,9 @@ use std::path::Path;
 pub use base::ProcessId;
 #[doc(hidden)]
 pub use commands::main;
-pub use findings::{Analyzer, CombinedSaving, Evidence, Finding, Kind, MemoryKind, Related};
+pub use findings::{
+    Analyzer, CombinedSaving, Evidence, Finding, Kind, LeverForecast, MemoryKind, Related,
+};
 pub use findings::{Setting, Settings, Severity, Subject, Unmeasured, analyzers};
 pub use frameworks::{Category, HeldBy, Phase};
 pub use measure::tensors::Description;

@@ -1,11 +1,9 @@
 """Each habit that a Device finding is about, and its healthy twin."""
 
-import time
-
 import pytest
 
 from device.helpers import MIB, line_of, lines_in, not_measured, program, record, write_log
-from support import findings, report_json, start, trace, warnings
+from support import findings, report_json, start, trace, until, warnings
 
 KINDS = ("hidden_memory", "memory_pressure", "stray_context", "slow_transfer", "stream_race")
 
@@ -104,8 +102,7 @@ def test_a_real_neighbours_drift_is_not_ours(tmp_path):
     env = {"RIG_STATE": tmp_path / "state", "RIG_HIDDEN_MB": 2000, "RIG_HIDDEN_MB_PER_S": 100}
     neighbour = start(program("habits.c", "cuda"), "linger", env=env)
     try:
-        while not neighbour.stdout and neighbour.process.poll() is None:
-            time.sleep(0.02)
+        until(lambda: neighbour.stdout)
         found = sampled(tmp_path, "steady")
     finally:
         neighbour.kill()

@@ -81,7 +81,7 @@ def test_other_ways_to_pile_up(api, events, habit, kind, count, words):
         "cache event",
         "ring event",
         "per_thread stream",
-        "distinct module",
+        "distinct module 500",
         "resets stream",
     ],
 )

@@ -4,25 +4,17 @@ import os
 import pty
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
 
 from device.helpers import MIB, not_measured, program, record, show
-from support import analyzer, compile_c, shim, simulator, start
+from support import analyzer, compile_c, shim, simulator, start, until
 
 
 def samples(run, kind):
     [file] = run.folder.glob("*.samples-*.ndjson")
     return [line for line in run.records(file) if line["e"] == kind]
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 @pytest.mark.parametrize(
@@ -48,7 +40,7 @@ def test_a_signal_arrives_exactly_once(send):
         print("again" if signal.sigtimedwait([signal.SIGRTMIN], 0.3) else "once")
     """
     run = start(analyzer(), "record", "--", sys.executable, "-c", script)
-    wait_until(lambda: "ready" in run.stdout)
+    until(lambda: "ready" in run.stdout)
     send(run.process.pid, signal.SIGRTMIN)
     assert run.wait().stdout.split() == ["ready", "once"]
 
@@ -123,7 +115,7 @@ def test_the_sampler_ends_with_the_command():
             except OSError:
                 yield False
 
-    wait_until(lambda: not any(processes_in_folder()))
+    until(lambda: not any(processes_in_folder()))
     assert samples(run, "host_sample")[0]["total"] > 0
 
 

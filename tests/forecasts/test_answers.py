@@ -52,7 +52,7 @@ def test_room_is_left_for_the_context(train):
 
 def levers(case):
     [failure] = findings(case.report, "out_of_memory")
-    return failure, {lever["lever"]: lever for lever in failure["metrics"]["levers"]}
+    return failure, {lever["lever"]: lever for lever in failure["forecasts"]}
 
 
 def test_a_failure_in_a_later_step_has_each_levers_figure(train):

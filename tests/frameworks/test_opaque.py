@@ -29,7 +29,9 @@ def test_a_programs_own_pool_grows_as_a_whole():
     [growth] = faults(leaking.report())
     assert (growth["kind"], growth["bytes"]) == ("growth_trend", 25 * 64 << 20)
     assert "own_pool.cpp" not in json.dumps(growth)
-    assert "cannot be seen" in analyze(healthy.log, "--fail-on", "leak", status=3).stderr
+    assert "leak was not measured" in analyze(healthy.log, "--fail-on", "leak", status=1).stderr
+    assert "opaque pool" in analyze(healthy.log, "--fail-on", "critical", status=1).stderr
+    analyze(healthy.log, "--max-peak", "1G", "--fail-on", "out_of_memory")
 
 
 def test_a_pool_that_fills_the_device_is_the_cause():

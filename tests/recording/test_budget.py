@@ -17,6 +17,7 @@ from support import (
     start,
     trace,
     trace_torch,
+    until,
     warnings,
 )
 
@@ -68,8 +69,7 @@ def test_a_kill_at_any_moment_leaves_a_consistent_log(long_job):
     delays = random.Random(1)
     for _ in range(8):
         job = start(long_job, 1 << 30, traced=True, env={"MEMTRACE_MAX_SIZE": "2M"})
-        while job.process.poll() is None and not (job.logs and b'"commit"' in job.log.read_bytes()):
-            time.sleep(0.01)
+        until(lambda job=job: job.logs and b'"commit"' in job.log.read_bytes())
         time.sleep(delays.uniform(0, 0.05))
         job.kill()
         report = job.report()

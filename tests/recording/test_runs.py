@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import time
 
 import pytest
 
@@ -17,6 +16,7 @@ from support import (
     start,
     trace,
     trace_torch,
+    until,
 )
 from support import run as run_plain
 
@@ -79,8 +79,7 @@ def test_two_runs_at_once_keep_their_own_workers(program):
         waiting.append(
             start(program, size, "wait", traced=True, folder=folder, stdin=subprocess.PIPE)
         )
-        while not (folder / appears).exists() and waiting[-1].process.poll() is None:
-            time.sleep(0.01)
+        until((folder / appears).exists)
     for one in waiting:
         one.process.stdin.close()
         one.wait()

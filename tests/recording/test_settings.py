@@ -26,11 +26,31 @@ def test_one_line_names_the_log_unless_quiet(program):
 
 
 def test_each_bad_value_gets_one_warning_and_the_default(program):
-    names = ["EVENTS", "STACKS", "STACK_DEPTH", "MAX_SIZE", "GPU_TIME", "SHAPES", "IO", "QUIET"]
+    names = [
+        "EVENTS",
+        "STACKS",
+        "STACK_DEPTH",
+        "MAX_SIZE",
+        "GPU_TIME",
+        "SHAPES",
+        "HOLDERS",
+        "IO",
+        "QUIET",
+    ]
     done = trace(program, 100, env={f"MEMTRACE_{name}": "-1" for name in names})
     assert re.findall(r"warning: MEMTRACE_(\w+)=", done.stderr) == names
     settings = done.records()[0]["env"][: len(names)]
-    assert [value for _, value in settings] == ["all", "all", "128", "2G", "0", "1", "auto", "0"]
+    assert [value for _, value in settings] == [
+        "all",
+        "all",
+        "128",
+        "2G",
+        "0",
+        "1",
+        "0",
+        "auto",
+        "0",
+    ]
 
 
 def test_the_header_holds_only_listed_variables(program):
@@ -112,9 +132,11 @@ def test_the_shim_exports_only_its_hooks():
     rows = [line.split() for line in readelf("--dyn-syms").splitlines()]
     defined = {row[7].split("@")[0] for row in rows if len(row) == 8 and row[6].isdigit()}
     gpu = r"(__|_Z\d+)?(cu|cuda|hip|roctx)[A-Z_]\w+|InitializeInjectionNvtx2"
-    pytorch = r"_ZNK?(3c10|2at|5torch)\w+"
+    frameworks = r"_ZNK?(3c10|2at|5torch|3tsl)\w+|PyInit_memory|GetPjrtApi|TFE_Execute"
     loader = r"dlv?sym|dlmopen|dlclose|dl_iterate_phdr|__gmon_start__"
     process = rf"_[eE]xit|f?exec[lv]p?e?|{loader}|(__start_|__stop_)?memtrace_\w+"
     # The linker exports the bounds of the table of hooks, which no program refers to.
     assert {"execve", "dlsym"} <= defined
-    assert [name for name in defined if not re.fullmatch(f"{gpu}|{pytorch}|{process}", name)] == []
+    assert [
+        name for name in defined if not re.fullmatch(f"{gpu}|{frameworks}|{process}", name)
+    ] == []

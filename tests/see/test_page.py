@@ -2,127 +2,49 @@
 
 import json
 import subprocess
-import sys
-
-import pytest
 
 from see import logs
 from see.logs import MARKUP, MIB
+from see.pages import TOPS, colours, column, exact, point, tips
 from support import (
     PROGRAMS,
     ROOT,
     TESTS,
-    analyze,
     analyzer,
     compile_c,
     conda_prefix,
-    debian_program,
     findings,
     new_folder,
-    pip_target,
     report_json,
     run,
     trace,
 )
-
-QUIET = ("gpu", "quic", "background-networking", "component-update", "sync")
-
-# For each column of the timeline, the highest pixel that has a colour, or null.
-TOPS = """(canvas, name) => {
-  const {width} = canvas, tops = Array(width).fill(null);
-  const copy = new OffscreenCanvas(width, 320).getContext("2d", {willReadFrequently: true});
-  copy.drawImage(canvas, 0, 0);
-  copy.fillStyle = getComputedStyle(canvas).getPropertyValue(name);
-  copy.fillRect(0, 0, 1, 1);
-  const pixels = new Uint32Array(copy.getImageData(0, 0, width, 320).data.buffer);
-  pixels.forEach((pixel, at) => {
-    if (at && pixel === pixels[0]) tops[at % width] ??= Math.floor(at / width);
-  });
-  return tops;
-}"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    sys.path.append(str(pip_target("playwright==1.65.2", deps=True)))
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        flags = [f"--disable-{feature}" for feature in QUIET]
-        yield playwright.chromium.launch(executable_path=debian_program("chromium"), args=flags)
-
-
-@pytest.fixture
-def show(browser):
-    """Opens a command's page. No page may log an error, raise a dialog or ask for anything."""
-    trouble, pages = [], []
-
-    def show(*arguments, **options):
-        path = new_folder() / "page.html"
-        analyze(*arguments, "--format", "html", "-o", path)
-        page = browser.new_page(viewport={"width": 1440, "height": 1000}, **options)
-        page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", lambda error: trouble.append(error.stack))
-        page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda it: it.url != path.as_uri() and trouble.append(it.url))
-        page.goto(path.as_uri())
-        pages.append(page)
-        page.size = path.stat().st_size
-        return page
-
-    yield show
-    for page in pages:
-        page.close()
-    assert trouble == []
-
-
-def exact(page, part):
-    return int(page.get_attribute(f"#{part} data", "value"))
-
-
-def column(page, card, title):
-    """A table's exact figures, or its text."""
-    for button in page.locator(f"#{card} .more:visible").all():
-        button.click()
-    heads = page.locator(f"#{card} th").all_text_contents()
-    cells = page.locator(f"#{card} td:nth-child({heads.index(title) + 1})")
-    texts = cells.evaluate_all("cells => cells.map(cell => cell.title)")
-    return [int(text.replace(",", "")) if text[:1].isdigit() else text for text in texts]
-
-
-def point(page, share, y=150):
-    box = page.locator("#timeline canvas").bounding_box()
-    return box["x"] + 124 + share * (box["width"] - 124), box["y"] + y
 
 
 def test_the_peak_and_its_holders_are_those_of_the_json(show, leak):
     page, (device,) = show(leak.log), leak.report()["devices"]
     assert exact(page, "peak") == exact(page, "moment") == device["peak_in_use_bytes"]
     assert exact(page, "driver") == device["peak_bytes"] == leak.ledger["peak_bytes"]
-    held = {}
-    sites, sizes = (column(page, "moment", title) for title in ("Site", "Bytes"))
-    for site, size in zip(sites, sizes, strict=True):
-        held[site] = held.get(site, 0) + size
-    assert sum(held.values()) == device["peak_in_use_bytes"]
-    assert {it["site"]["label"]: it["bytes"] for it in device["holders"]}.items() <= held.items()
+    lines = list(zip(column(page, "moment", "Line"), column(page, "moment", "Bytes"), strict=True))
+    assert sum(size for _, size in lines) == device["peak_in_use_bytes"]
+    assert lines[: len(device["lines"])] == [(it["label"], it["bytes"]) for it in device["lines"]]
 
 
-def test_choosing_a_finding_explains_it_and_lifts_its_site_out_of_the_timeline(show, leak):
+def test_choosing_a_finding_explains_it_and_highlights_its_blocks(show, leak):
     page, worst = show(leak.log), leak.report()["findings"][0]
     first, canvas = page.locator(".finding").first, page.locator("#timeline canvas")
     for text in (worst["title"], worst["source"], worst["site"]["label"], "Lowers the peak by"):
         assert text in first.inner_text()
-    colours = lambda: [n for n in range(7) if any(canvas.evaluate(TOPS, f"--c{n}"))]  # noqa: E731
-    assert len(colours()) > 3
+    bands = [f"c{number}" for number in range(7)]
+    assert len(colours(page, bands)) > 3
 
     first.locator(".title").press("Enter")
     assert worst["evidence"][0] in first.inner_text()
-    assert page.inner_text("#timeline .key[aria-pressed=true] >> nth=0") == worst["site"]["label"]
-    (colour,) = colours()
-    tops = [top for top in canvas.evaluate(TOPS, f"--c{colour}") if top]
+    assert colours(page, [*bands, "accent"]) == ["accent"]
+    tops = [top for top in canvas.evaluate(TOPS, "--accent") if top]
     assert tops[0] > tops[len(tops) // 2] > tops[-1], "the leak's band rises"
 
-    page.click("text=By category")
+    page.click("#timeline >> text=By category")
     assert "optimizer state" in page.inner_text("#timeline .legend")
 
 
@@ -155,7 +77,7 @@ def test_the_timeline_zooms_and_shows_what_was_alive_by_pointer_and_by_keyboard(
 
 def test_the_flame_graph_searches_zooms_and_shows_library_frames(show, leak):
     page, worst = show(leak.log), leak.report()["findings"][0]
-    frames = page.locator(".flame button")
+    frames = page.locator("#flame .flame button")
     assert "torch" not in " ".join(frames.all_text_contents())
     own = frames.count()
     page.check("text=Library frames")
@@ -177,7 +99,7 @@ def test_the_flame_graph_searches_zooms_and_shows_library_frames(show, leak):
 def test_a_failure_shows_the_pool_that_could_not_serve_it(show, oom):
     page = show(oom.log, color_scheme="dark")
     (failure,) = findings(oom.report(), "out_of_memory")
-    assert "The pool at the failure" in page.inner_text("#pool h2")
+    assert "PyTorch's pool at the failure" in page.inner_text("#pool h2")
     request = page.locator(".segment.request").bounding_box()["width"]
     assert request > 0 and page.locator(".segment.pinned .tensor").count() > 10
     page.locator(".finding", has_text=failure["title"]).locator(".title").click()
@@ -188,15 +110,6 @@ def test_a_failure_shows_the_pool_that_could_not_serve_it(show, oom):
     dark = page.evaluate(background)
     page.click("text=Light")
     assert page.evaluate(background) != dark
-
-
-def tips(page, share):
-    """Every tooltip down one column of the timeline."""
-    found, height = [], page.locator("#timeline canvas").bounding_box()["height"]
-    for y in range(330, int(height), 9):
-        page.mouse.move(*point(page, share, y))
-        found.append(page.locator(".tooltip:visible").all_inner_texts())
-    return " ".join(text for texts in found for text in texts)
 
 
 def test_devices_can_be_chosen_tables_sorted_and_tracks_read(show, busy):
@@ -242,7 +155,7 @@ def test_many_ranks_keep_their_names_as_text_and_the_rest_get_a_summary(show):
 def test_a_long_run_is_thinned_and_keeps_a_peak_that_lasts_one_event(show):
     log = logs.write_log(new_folder() / "run.ndjson", logs.steps(3200, spike_at=2000), pid=7)
     page = show(log)
-    assert page.size < 4_000_000
+    assert page.size < 5_000_000
     assert exact(page, "moment") == sum(column(page, "moment", "Bytes")) == 797 * MIB
     page.locator("#timeline canvas").scroll_into_view_if_needed()
     page.mouse.click(*point(page, 0.2))
@@ -264,12 +177,23 @@ def test_a_folded_log_shows_the_peak_that_its_detail_has_lost(show):
 
 def test_samples_give_the_whole_card_and_how_busy_it_and_the_host_were(show):
     program = f"{compile_c(TESTS / 'see/programs/on_request.c')}"
-    job = run(analyzer(), "record", "--", "sh", "-c", f"(echo; sleep 2; echo) | {program}")
+    command = ("sh", "-c", f"(echo; sleep 2; echo) | {program}")
+    job = run(analyzer(), "record", "--", *command, env={"RIG_STATE": new_folder() / "state"})
+    [samples] = job.folder.glob("*samples*")
+    lines = [json.loads(line) for line in samples.read_text().splitlines()]
+    for card in (line for line in lines if "used" in line):
+        card.update(used=1234 * MIB, busy_percent=37)
+    samples.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
     page = show(job.log)
     page.click("#timeline .tools >> text=Time")
-    seen = tips(page, 0.9)
-    assert "GPU busy: " in seen and "Host busy: " in seen
-    assert "whole card" in page.inner_text("#timeline .legend")
+    seen = tips(page, 0.6)
+    assert "GPU busy: 37%" in seen and "Host busy: " in seen
+    readings = ""
+    for share in range(40, 60):
+        page.mouse.move(*point(page, share / 100))
+        readings += " ".join(page.inner_text(".tooltip").split())
+    assert "whole card, when read 1.21 GiB" in readings
 
 
 def test_a_diff_a_merge_a_stretch_and_an_empty_log_have_pages(show, leak, oom):

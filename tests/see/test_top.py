@@ -27,6 +27,7 @@ from support import (
     report_json,
     start,
     trace,
+    trace_torch,
 )
 
 LEAVE_ALTERNATE_SCREEN = b"\x1b[?1049l"
@@ -87,9 +88,7 @@ def test_it_follows_a_running_program_to_its_end(terminal, ending):
     program = compile_c(TESTS / "see/programs/on_request.c")
     job = start(program, traced=True, stdin=subprocess.PIPE)
     try:
-        while "ready" not in job.stdout:
-            assert job.process.poll() is None, job.stderr
-            time.sleep(0.05)
+        job.wait_for("ready")
         top = terminal(job.log)
         top.expect("running", "In use 100 MiB", "Too early")
         for steps in (10, 20):
@@ -146,3 +145,20 @@ def test_a_folded_log_gives_the_whole_runs_peak_and_the_present_pace():
 
 def test_a_log_that_cannot_be_read_is_an_error():
     assert "missing.ndjson" in analyze("top", new_folder() / "missing.ndjson", status=2).stderr
+
+
+def test_it_gives_the_phase_and_no_growth_where_the_report_has_none():
+    """A buffer that gets longer with each token is the answer, and no leak."""
+    program = """
+import torch
+model = torch.nn.Linear(1024, 1024).cuda()
+@torch.no_grad()
+def generate(tokens):
+    for _ in range(60):
+        tokens = torch.cat([tokens, model(tokens[-256:])])
+generate(torch.ones(256, 1024, device="cuda"))
+"""
+    job = trace_torch("-c", program)
+    (frame,), (device,) = report_json("top", job.log)["devices"], job.report()["devices"]
+    assert (device["growth_bytes"], frame["growing"], frame["phase"]) == (0, [], "generation")
+    assert "in generation" in analyze("top", job.log).stdout

@@ -9,7 +9,7 @@ from .compilers import compile_c, compile_cuda, compile_hip, compile_hipcc
 from .install import conda_prefix, debian_files, debian_program, pip_target, venv
 from .paths import PROGRAMS, ROOT, TESTS, WORKLOADS, analyzer, shim
 from .report import analyze, findings, report_json, report_text, warnings
-from .running import Run, new_folder, run, run_torch, start, trace, trace_torch
+from .running import Run, new_folder, run, run_torch, start, trace, trace_torch, until
 from .simulator import simulator
 from .vendors import (
     cuda_headers,
@@ -57,6 +57,7 @@ __all__ = [
     "torch_python",
     "trace",
     "trace_torch",
+    "until",
     "venv",
     "warnings",
 ]

@@ -7,7 +7,8 @@ import shlex
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -93,6 +94,11 @@ class Run:
         assert status in (None, self.status), self._failure(f"gave {self.status}, not {status}")
         return self
 
+    def wait_for(self, words: str, timeout: float = 60) -> None:
+        """Waits until the command has printed these."""
+        until(lambda: words in self.stdout or self.process.poll() is not None, timeout)
+        assert words in self.stdout, self._failure(f"did not print {words!r}")
+
     def kill(self) -> None:
         """Kills the command and all that it started."""
         with contextlib.suppress(ProcessLookupError):
@@ -102,6 +108,14 @@ class Run:
     def _failure(self, what: str) -> str:
         output = f"stdout:\n{self.stdout[-4000:]}\nstderr:\n{self.stderr[-4000:]}"
         return f"{shlex.join(self.command)} {what}, in {self.folder}\n{output}"
+
+
+def until(is_done: Callable[[], object], timeout: float = 60) -> None:
+    """Waits for something that another process brings about."""
+    deadline = time.monotonic() + timeout
+    while not is_done():
+        assert time.monotonic() < deadline, f"it did not happen within {timeout} s"
+        time.sleep(0.01)
 
 
 def new_folder() -> Path:

@@ -6,7 +6,7 @@ use memtrace_format::{Nanos, StackId};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::Value;
 
-use super::{Evidence, Finding, Kind, Related, Severity, Subject, Unmeasured};
+use super::{Evidence, Finding, Kind, LeverForecast, Related, Severity, Subject, Unmeasured};
 use crate::base::units::Bytes;
 use crate::frameworks::Holding;
 use crate::measure::growth::Growths;
@@ -33,6 +33,8 @@ pub(crate) struct Draft {
     pub site: Option<SiteId>,
     /// Those with the same cause. The remedy is for their blocks too.
     pub other_sites: Vec<SiteId>,
+    /// It is about those of their blocks that were live at this record.
+    pub moment: Option<u64>,
     pub part_of: Option<Kind>,
     pub scope: ScopeId,
     /// A request that failed. Other drafts are about the tensors of their site.
@@ -43,6 +45,7 @@ pub(crate) struct Draft {
     /// A JSON object.
     pub metrics: Value,
     pub suggestions: Vec<String>,
+    pub forecasts: Vec<LeverForecast>,
     pub saving: Saving,
     /// Becomes a warning if its saving is worth this much.
     pub warn_if: Option<WarningThreshold>,
@@ -81,6 +84,7 @@ impl Draft {
             stack: StackId::NONE,
             site: None,
             other_sites: Vec::new(),
+            moment: None,
             part_of: None,
             scope: ScopeId::ROOT,
             request: None,
@@ -89,6 +93,7 @@ impl Draft {
             evidence: Vec::new(),
             metrics: Value::Null,
             suggestions: Vec::new(),
+            forecasts: Vec::new(),
             saving: Saving::Known(0),
             warn_if: None,
         }
@@ -107,7 +112,7 @@ impl Draft {
         }
     }
 
-    fn sites(&self) -> impl Iterator<Item = SiteId> {
+    pub(super) fn sites(&self) -> impl Iterator<Item = SiteId> {
         self.site.iter().chain(&self.other_sites).copied()
     }
 
@@ -188,6 +193,7 @@ impl Draft {
             evidence: self.evidence.clone(),
             metrics: self.subject.with_figures(&self.metrics),
             suggestions: self.suggestions.clone(),
+            forecasts: self.forecasts.clone(),
         }
     }
 }

@@ -147,6 +147,22 @@ pub struct Finding {
     /// Its figures, for other programs. memtrace itself never reads them.
     pub metrics: Map<String, Value>,
     pub suggestions: Vec<String>,
+    /// For a failure from plain demand, the lowest peak first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub forecasts: Vec<LeverForecast>,
+}
+
+/// What one change to the program would make of the peak.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct LeverForecast {
+    pub lever: String,
+    pub peak_in_use_bytes: u64,
+    /// False if it goes only as far as the failure.
+    pub whole: bool,
+    /// `None` if it fits that far.
+    pub fits: Option<bool>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -17,6 +17,7 @@ mod leaks;
 mod lifetimes;
 mod needs;
 mod outcome;
+mod own_blocks;
 pub(crate) mod ranks;
 pub(crate) mod registry;
 mod settings;
@@ -31,14 +32,16 @@ pub use config::Setting;
 pub(crate) use config::config;
 pub(crate) use draft::{DeviceFigures, Draft, Findings, Saving, WarningThreshold};
 pub use evidence::Evidence;
-pub use finding::{Finding, MemoryKind, Related, Severity, Subject};
+pub use finding::{Finding, LeverForecast, MemoryKind, Related, Severity, Subject};
 pub use kind::Kind;
 
 pub use entry::Analyzer;
 pub(crate) use entry::Entry;
+pub(crate) use leaks::accumulations;
 pub use needs::Unmeasured;
 pub use outcome::CombinedSaving;
 pub(crate) use outcome::{Outcome, analyze};
+pub(crate) use own_blocks::OwnBlocks;
 pub use registry::analyzers;
 pub use settings::Settings;
 

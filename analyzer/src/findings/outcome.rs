@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::{DeviceFigures, Draft, Entry, Finding, Findings, Kind, Saving, Settings, Severity};
-use super::{Unmeasured, WarningThreshold};
+use super::{OwnBlocks, Unmeasured, WarningThreshold};
 use crate::base::units::share;
 use crate::frameworks::Workload;
 use crate::input::log::ProcessLog;
@@ -23,6 +23,8 @@ pub(crate) struct Outcome {
     pub tensors: SiteTensors,
     /// The most urgent first.
     pub findings: Vec<Finding>,
+    /// For each finding.
+    pub own_blocks: Vec<Option<OwnBlocks>>,
     pub suppressed: u64,
     pub not_measured: Vec<(String, String)>,
     pub unmeasured_kinds: BTreeMap<Kind, Unmeasured>,
@@ -79,6 +81,7 @@ pub(crate) fn analyze(
     measure_each(&trace, &mut kept)?;
     kept.sort_by(|(_, a), (_, b)| a.urgency().cmp(&b.urgency()));
     let together = measure_together(&trace, &mut kept)?;
+    let own_blocks = kept.iter().map(|(draft, _)| OwnBlocks::of(draft, &trace)).collect();
     let findings = kept.into_iter().map(|(_, finding)| finding).collect();
     let suppressed = suppressed.len() as u64;
     Ok(Outcome {
@@ -86,6 +89,7 @@ pub(crate) fn analyze(
         workload,
         tensors,
         findings,
+        own_blocks,
         suppressed,
         not_measured,
         unmeasured_kinds,

@@ -18,6 +18,7 @@ mod phase;
 mod phases;
 pub(crate) mod pytorch;
 mod shares;
+mod sized_runs;
 mod tensorflow;
 mod workload;
 
@@ -40,8 +41,8 @@ pub use holding::HeldBy;
 pub(crate) use holding::{Holding, NO_HOLDER, Tally};
 pub(crate) use owners::Owners;
 pub use phase::Phase;
-pub(crate) use pytorch::{Reductions, SizedRun, fit};
 pub(crate) use shares::Shares;
+pub(crate) use sized_runs::SizedRun;
 pub(crate) use workload::Workload;
 
 /// The owner of `PoolId::DEFAULT`.

@@ -155,6 +155,11 @@ impl Phases {
         phases
     }
 
+    /// The record at which each begins.
+    pub fn starts(&self) -> &[(u64, Phase)] {
+        &self.starts
+    }
+
     pub fn at(&self, seq: u64) -> Option<Phase> {
         Some(self.starts[..self.begun_by(seq)].last()?.1)
     }

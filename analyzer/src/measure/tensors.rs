@@ -130,6 +130,12 @@ impl fmt::Display for Description {
     }
 }
 
+/// Such as `[32, 512] float32`.
+pub(crate) fn shape_words(shape: ShapeIndex, trace: &Trace) -> Option<String> {
+    let facts = Facts { shape, ..Facts::default() };
+    Some(Description::of(facts, trace)).filter(Description::tells_anything).map(|it| it.to_string())
+}
+
 /// One part of a path with `*` for its number: that of `3`, `#3` or `Linear[3]`.
 pub(crate) fn without_number(part: &str) -> String {
     let is_digit = |letter: char| letter.is_ascii_digit();

@@ -48,7 +48,7 @@ pub(crate) struct Waste {
 }
 
 impl Remedy {
-    fn waste(&self, block: &Block, trace: &Trace) -> Option<Waste> {
+    pub fn waste(&self, block: &Block, trace: &Trace) -> Option<Waste> {
         let (born, died) = (block.born.seq, block.died.seq);
         let (first, last) = (block.first_use().map(|at| at.seq), block.last_use().map(|at| at.seq));
         let after_use = last.unwrap_or(born) + 1..died;

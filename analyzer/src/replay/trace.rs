@@ -71,6 +71,21 @@ pub(crate) struct SiteUsage {
 }
 
 impl Replay {
+    /// Of the stacks that have had blocks, or were refused one.
+    pub fn sites(&self) -> Sites {
+        let usages = self.usages.rows();
+        let owning = usages.iter().filter(|usage| usage.has_blocks());
+        let allocating = owning.map(|usage| usage.stack).chain(self.refused.iter().copied());
+        let allocating: Vec<_> = allocating.collect();
+        let on_devices =
+            usages.iter().filter(|it| it.has_blocks() && it.account != Account::Pinned);
+        let opaque = on_devices.filter_map(|usage| {
+            let is_stream_ordered = usage.driver_kind? == Memory::Pooled;
+            Some((usage.stack, opaque_pool(&self.stacks, usage.stack, is_stream_ordered)?))
+        });
+        Sites::build(&self.stacks, &allocating).with_opaque_pools(opaque)
+    }
+
     pub(super) fn finish(mut self, header: &Header) -> Result<Trace> {
         if self.stretch.start.is_none() {
             self.begin_stretch(self.now().t);
@@ -87,20 +102,11 @@ impl Replay {
         self.usages.finish(&accounts);
         self.health.unknown_frees = self.memory.unknown_frees;
         self.health.missed_frees = self.memory.missed_frees;
+        let sites = self.sites();
         let mut blocks = self.spill.unwrap_or_default();
         blocks.finish().context(SPILL_TROUBLE)?;
 
         let usages = self.usages.rows();
-        let owning = usages.iter().filter(|usage| usage.has_blocks());
-        let allocating = owning.map(|usage| usage.stack).chain(self.refused.iter().copied());
-        let allocating: Vec<_> = allocating.collect();
-        let on_devices =
-            usages.iter().filter(|it| it.has_blocks() && it.account != Account::Pinned);
-        let opaque = on_devices.filter_map(|usage| {
-            let is_stream_ordered = usage.driver_kind? == Memory::Pooled;
-            Some((usage.stack, opaque_pool(&self.stacks, usage.stack, is_stream_ordered)?))
-        });
-        let sites = Sites::build(&self.stacks, &allocating).with_opaque_pools(opaque);
         let (start, (first, last)) =
             (self.stretch.start.unwrap_or_default(), self.stretch.work.unwrap_or_default());
         let end = Point { seq: self.memory.now.seq + 1, ..self.memory.now };

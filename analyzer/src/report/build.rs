@@ -19,15 +19,16 @@ const HOLDERS: usize = 10;
 
 impl Report {
     pub(crate) fn build(session: &Session, settings: &Settings) -> Result<Self> {
-        Ok(Self::build_with(session, settings, || (), |(), _| Ok(()))?.0)
+        Ok(Self::build_with(session, settings, || (), |(), _, _| Ok(()))?.0)
     }
 
-    /// An extra observer watches each process's replay too, and `take` makes a result of it.
+    /// An extra observer watches each process's replay too, and `take` makes a result of it and of
+    /// that process's own report.
     pub(crate) fn build_with<G: Observer, T: Send>(
         session: &Session,
         settings: &Settings,
         extra_observer: impl Fn() -> G + Sync,
-        take: impl Fn(G, &Trace) -> Result<T> + Sync,
+        take: impl Fn(G, &Outcome, &Self) -> Result<T> + Sync,
     ) -> Result<(Self, Vec<T>)> {
         let processes = session.map(|log| {
             let (mut timelines, mut extra_observer) = (Timelines::default(), extra_observer());
@@ -37,8 +38,9 @@ impl Report {
                 settings,
                 &mut [&mut timelines, &mut extra_observer],
             )?;
-            let taken = take(extra_observer, &outcome.trace)?;
-            Ok((Self::of_process(outcome, timelines, session)?, taken))
+            let report = Self::of_process(&outcome, timelines, session)?;
+            let taken = take(extra_observer, &outcome, &report)?;
+            Ok((report, taken))
         })?;
         let (reports, taken): (Vec<_>, Vec<_>) = processes.into_iter().unzip();
         Ok((Self::merge(reports, settings), taken))
@@ -52,7 +54,7 @@ impl Report {
         }
     }
 
-    fn of_process(outcome: Outcome, mut timelines: Timelines, session: &Session) -> Result<Self> {
+    fn of_process(outcome: &Outcome, mut timelines: Timelines, session: &Session) -> Result<Self> {
         let Outcome {
             trace,
             workload,
@@ -63,16 +65,17 @@ impl Report {
             unmeasured_kinds,
             devices,
             together,
+            ..
         } = outcome;
         let shown = trace.accounts.iter().filter_map(|(account, totals)| {
             Some((account.device().filter(|&dev| session.selection.shows(dev))?, totals))
         });
         let rows = shown.map(|(dev, totals)| {
             let (top_fixes, timeline) =
-                (together.get(&dev).copied(), timeline(timelines.take(dev, &trace), &trace));
+                (together.get(&dev).copied(), timeline(timelines.take(dev, trace), trace));
             let DeviceFigures { growth_bytes, busy_ns, utilisation, peak_device_bytes } =
                 devices.get(&dev).copied().unwrap_or_default();
-            let row = device(&trace, &workload, &tensors, dev, totals)?;
+            let row = device(trace, workload, tensors, dev, totals)?;
             Ok(Device {
                 top_fixes,
                 timeline,
@@ -92,11 +95,15 @@ impl Report {
             counters: None,
         });
         Ok(Self {
-            processes: vec![Process { suppressed, unmeasured_kinds, ..process(&trace) }],
+            processes: vec![Process {
+                suppressed: *suppressed,
+                unmeasured_kinds: unmeasured_kinds.clone(),
+                ..process(trace)
+            }],
             devices,
-            findings,
+            findings: findings.clone(),
             kernels: kernels.collect(),
-            not_measured: notes(not_measured::of(&trace).into_iter().chain(not_measured)),
+            not_measured: notes(not_measured::of(trace).into_iter().chain(not_measured.clone())),
             chosen_rank: session.selection.rank,
             ..Self::default()
         })

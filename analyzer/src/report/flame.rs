@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::base::units::share;
-use crate::findings::{Finding, MemoryKind};
+use crate::findings::{Finding, Kind, MemoryKind, Severity};
 use crate::replay::{Account, Amount, Trace, Usage};
 use crate::symbols::{Frame, Origin, Site, short_name};
 
@@ -48,7 +48,12 @@ pub(crate) fn leaks_at(finding: &Finding, account: Account, site: &str) -> bool 
         }
         apart => finding.device.is_none() && finding.subject.memory == Some(MemoryKind::of(apart)),
     };
+    // Blocks that get larger with the input, or a queue that fills, are no leak.
+    let is_harmless = finding.kind == Kind::GrowthTrend
+        && finding.severity == Severity::Info
+        && finding.part_of.is_none();
     finding.kind.is_leak()
+        && !is_harmless
         && finding.site.as_ref().is_some_and(|leaking| leaking.label == site)
         && is_here
 }

@@ -80,6 +80,13 @@ impl Gate {
             _ if score.is_some() => return doubts,
             Some(missing) => format!("the report is incomplete ({missing})"),
             None if !complete => "the log is incomplete".into(),
+            None if report.processes.iter().any(|it| it.mostly_opaque) => {
+                // A peak is known all the same, and each kind has said what it needs.
+                if self.conditions.iter().all(|it| matches!(it, Condition::Kind(_))) {
+                    return doubts;
+                }
+                "most of the peak is in an opaque pool".into()
+            }
             None => {
                 // Nothing at all was measured, which `--allow-incomplete` is there to accept.
                 doubts.clear();

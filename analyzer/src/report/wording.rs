@@ -1,10 +1,35 @@
 //! The sentences about findings that depend on the rest of the report. Text and the page share
 //! them.
 
-use super::Report;
+use super::{Filter, Report};
 use crate::base::units::{Bytes, percent, share};
-use crate::findings::{CombinedSaving, Finding};
+use crate::findings::{CombinedSaving, Finding, Severity};
 use crate::measure::tensors::Description;
+
+/// These many findings are shown in full, unless `--top` or `--only` chooses.
+const URGENT_FINDINGS: usize = 10;
+const INFO_FINDINGS: usize = 3;
+/// An optional saving is shown from this part of the peak: a twentieth.
+const WORTH_SHOWING: u64 = 20;
+
+/// The findings of the first screen: the warnings, and then the savings that are worth a look.
+pub(crate) fn leading<'a>(report: &'a Report, filter: &Filter) -> &'a [Finding] {
+    let all = &report.findings[..];
+    let urgent = all.iter().take_while(|finding| finding.severity > Severity::Info).count();
+    let least = report.fullest_device().map_or(0, |it| it.peak_in_use_bytes / WORTH_SHOWING);
+    let savers = all[urgent..].iter().take(INFO_FINDINGS);
+    let savers = savers.take_while(|it| it.peak_saving_bytes > Some(least) && it.part_of.is_none());
+    match urgent {
+        _ if are_chosen(report, filter) => all,
+        ..=URGENT_FINDINGS => &all[..urgent + savers.count()],
+        _ => &all[..URGENT_FINDINGS],
+    }
+}
+
+/// Whether the reader has asked for just these findings.
+pub(crate) fn are_chosen(report: &Report, filter: &Filter) -> bool {
+    report.filtered || !filter.kinds.is_empty() || filter.top.is_some()
+}
 
 /// Its module, scope, ranks and device, as far as each tells something.
 pub(crate) fn whereabouts(report: &Report, finding: &Finding) -> Vec<String> {

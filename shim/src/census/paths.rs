@@ -82,8 +82,13 @@ impl Namer {
 
     pub fn edge(&mut self, parent: Object, role: Role, child: Object) -> Edge {
         let edge = self.plain_edge(parent, role, child);
-        let is_metric = self.classes.of(child) == Class::Other && self.is_metric(child.class());
-        Edge { via: if is_metric { Via::Metric } else { edge.via }, ..edge }
+        Edge { via: self.via(child, edge.via), ..edge }
+    }
+
+    /// What a path to this object goes through, if not `otherwise`.
+    pub fn via(&mut self, object: Object, otherwise: Via) -> Via {
+        let is_metric = self.classes.of(object) == Class::Other && self.is_metric(object.class());
+        if is_metric { Via::Metric } else { otherwise }
     }
 
     fn plain_edge(&mut self, parent: Object, role: Role, child: Object) -> Edge {

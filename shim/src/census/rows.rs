@@ -124,12 +124,13 @@ impl Patterns<'_> {
             }
             _ => root.name.clone(),
         };
-        let key = (usize::MAX, Some(format!("{name} {} {}", root.scope, root.via.word())));
+        let via = if root.via == Via::Plain { self.namer.via(object, root.via) } else { root.via };
+        let key = (usize::MAX, Some(format!("{name} {} {}", root.scope, via.word())));
         let pattern = *self.by_step.entry(key).or_insert_with(|| {
             self.all.push(Pattern {
                 step: Step::Name(name),
                 root: node,
-                via: root.via,
+                via,
                 ..Pattern::default()
             });
             self.all.len() - 1

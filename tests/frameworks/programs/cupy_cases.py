@@ -55,8 +55,9 @@ def leak_until_full():
 
 def leak_by_view():
     for _ in range(40):
-        field = cupy.ones((1024, 1024), "f")  # kept by a view
-        kept.append(field[:1].copy() if FIXED else field[:1])
+        field = cupy.ones((1024, 1024), "f")
+        row = field[:1]
+        kept.append(row.copy() if FIXED else row)
 
 
 def too_large():

@@ -65,7 +65,7 @@ def leak_on_two_devices():
 
 
 def too_large():
-    update = jax.jit(lambda state: state * 0.9 + 1, donate_argnums=[0] if FIXED else [])
+    update = jax.jit(lambda state: -state, donate_argnums=[0] if FIXED else [])
     state = jnp.ones(150 << 20)
     for _ in range(3):
         state = update(state).block_until_ready()  # too large

@@ -52,9 +52,8 @@ def leak_until_full():
 
 
 def too_large():
-    rows = 2000 if FIXED else 16000
-    batch = tf.ones((rows, 8000))
-    kept.append(tf.tanh(batch) * batch + batch * batch)  # too large
+    batch = tf.ones((2000 if FIXED else 70000, 8000))
+    kept.append(tf.tanh(batch) * batch + batch * batch)
 
 
 def beside_the_pool():

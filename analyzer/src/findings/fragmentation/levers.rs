@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 use memtrace_format::StackId;
-use serde_json::{Value, json};
 
 use crate::base::units::{Bytes, share};
+use crate::findings::LeverForecast;
 use crate::findings::command::python_command;
 use crate::frameworks::forecast::Outlook;
 use crate::frameworks::{
@@ -168,11 +168,11 @@ pub(super) fn words(levers: &[Lever], trace: &Trace) -> Vec<String> {
     words.chain(command).collect()
 }
 
-pub(super) fn figures(levers: &[Lever]) -> Vec<Value> {
+pub(super) fn figures(levers: &[Lever]) -> Vec<LeverForecast> {
     let figures = levers.iter().filter_map(|lever| lever.change.zip(lever.outlook));
     let figures = figures.map(|(change, Outlook { peak_in_use_bytes, is_whole, fits })| {
         let fits = (is_whole || !fits).then_some(fits);
-        json!({ "lever": change.to_string(), "peak_in_use_bytes": peak_in_use_bytes, "whole": is_whole, "fits": fits })
+        LeverForecast { lever: change.to_string(), peak_in_use_bytes, whole: is_whole, fits }
     });
     figures.collect()
 }

@@ -20,6 +20,7 @@ use crate::measure::holders::Holder;
 use crate::measure::pools::Failure;
 use crate::measure::tensors::Facts;
 use crate::replay::{Account, Block, Trace};
+use crate::symbols::SiteId;
 
 pub(super) const KIND: Kind = Kind::OutOfMemory;
 
@@ -73,7 +74,6 @@ pub(super) fn draft(
             "capacity_bytes": diagnosis.capacity,
             "phase": diagnosis.phase,
             "parts": by_key,
-            "levers": levers::figures(&levers),
             "categories": BTreeMap::from_iter(diagnosis.categories.iter().copied()),
             "largest_free_block_bytes": has_pool(diagnosis).then_some(diagnosis.split.largest_free_block_bytes),
             "holders": Vec::from_iter(diagnosis.holders.iter().take(config.top).map(holder)),
@@ -81,6 +81,9 @@ pub(super) fn draft(
             "newest_blocks": Vec::from_iter(diagnosis.newest.iter().map(block)),
         }),
         suggestions: suggestions(diagnosis, &levers, adviser)?,
+        forecasts: levers::figures(&levers),
+        other_sites: culprits(diagnosis),
+        moment: (diagnosis.cause != Cause::Growth).then_some(failure.at.seq),
         saving: Saving::NotMeasured,
         ..Draft::new(KIND, title(diagnosis, trace))
     };
@@ -115,6 +118,18 @@ fn culprit(diagnosis: &Diagnosis) -> Option<(&'static str, StackId)> {
             diagnosis.pinners.first().map(|it| ("pinned by", it.stack)).or(largest)
         }
         _ => largest,
+    }
+}
+
+/// The sites of the blocks that are to blame, where some are.
+fn culprits(diagnosis: &Diagnosis) -> Vec<SiteId> {
+    match (diagnosis.cause, diagnosis.piled.first(), &diagnosis.dead) {
+        (Cause::Leak | Cause::Growth, Some(piled), _) => {
+            piled.members.iter().map(|it| it.site).collect()
+        }
+        (Cause::DeadBlocks, _, Some(dead)) => dead.holders.iter().map(|it| it.site).collect(),
+        (Cause::Fragmentation, ..) => diagnosis.pinners.iter().take(1).map(|it| it.site).collect(),
+        _ => Vec::new(),
     }
 }
 

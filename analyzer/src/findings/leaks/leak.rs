@@ -118,7 +118,7 @@ impl Analysis for Leaks {
 }
 
 /// Those that the program does not need. One request's tokens and KV cache grow by design.
-fn accumulations(
+pub(crate) fn accumulations(
     growths: &Growths,
     trace: &Trace,
     workload: &Workload,

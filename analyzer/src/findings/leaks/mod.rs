@@ -10,6 +10,7 @@ mod tests;
 mod unfreed;
 
 pub(super) use leak::Config;
+pub(crate) use leak::accumulations;
 
 use super::{Entry, Kind, Need};
 use crate::replay::Account;

@@ -68,6 +68,7 @@ impl Analysis for Unfreed {
             let draft = Draft {
                 bytes: Some(bytes),
                 count: blocks,
+                moment: Some(trace.last_work.seq),
                 subject: Subject::memory(account),
                 suggestions: vec![format!(
                     "The driver takes it back at exit. Call {} if this code can run again in one process.",

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::layout::{PoolLayout, SegmentKind, Split};
+use crate::measure::tensors::shape_words;
 use crate::replay::Trace;
 
 /// Bound the size of a page that draws the map.
@@ -45,6 +46,9 @@ pub(crate) struct MapBlock {
     pub tensors: u64,
     /// An index into `sites`; `None` for a run from several.
     pub site: Option<usize>,
+    /// Only for a single tensor.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shape: Option<String>,
 }
 
 impl PoolMap {
@@ -71,10 +75,16 @@ impl PoolMap {
                             && run.offset + run.bytes == offset =>
                     {
                         run.bytes += tensor.size;
-                        run.tensors += 1;
+                        (run.tensors, run.shape) = (run.tensors + 1, None);
                         run.site = site.filter(|_| run.site == site);
                     }
-                    _ => blocks.push(MapBlock { offset, bytes: tensor.size, tensors: 1, site }),
+                    _ => blocks.push(MapBlock {
+                        offset,
+                        bytes: tensor.size,
+                        tensors: 1,
+                        site,
+                        shape: shape_words(tensor.shape(), trace),
+                    }),
                 }
             }
             segments.push(MapSegment {

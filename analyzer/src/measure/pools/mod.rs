@@ -58,11 +58,10 @@ impl PoolWatch {
         PoolLayout::visit(trace, self.rules, account, Some(pool.id), points, visit)
     }
 
-    /// The device's main pool at its worst point. `None` if it has none.
-    pub fn map(&self, trace: &Trace, dev: u32) -> Result<Option<PoolMap>> {
-        let pool = DevicePool::main(trace, dev);
+    /// The pool at its worst point. `None` if it was never used.
+    pub fn map(&self, trace: &Trace, pool: DevicePool) -> Result<Option<PoolMap>> {
         let Some(at) = self.worst_point(pool) else { return Ok(None) };
-        let failed_request_bytes = self.events.failures.fatal_on(dev).and_then(|it| it.size);
+        let failed_request_bytes = self.events.failures.fatal_on(pool.dev).and_then(|it| it.size);
         let map = PoolMap::of(&self.layout(trace, pool, at)?, trace);
         Ok(Some(PoolMap { failed_request_bytes, ..map }))
     }

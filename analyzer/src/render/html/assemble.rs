@@ -11,20 +11,24 @@ macro_rules! sources {
 
 const STYLES: [&str; 2] = sources!["base.css", "parts.css"];
 /// A module comes after those that it imports.
-const MODULES: [&str; 17] = sources![
+const MODULES: [&str; 21] = sources![
     "format.js",
+    "address.js",
     "dom.js",
     "table.js",
     "model.js",
+    "moments.js",
     "bands.js",
     "scale.js",
     "painter.js",
     "memory-chart.js",
     "tracks.js",
+    "gestures.js",
     "timeline.js",
-    "moment.js",
+    "alive.js",
     "findings.js",
     "flame.js",
+    "trees.js",
     "pool.js",
     "overview.js",
     "diff.js",

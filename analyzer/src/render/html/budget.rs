@@ -51,6 +51,15 @@ impl Budget {
         (1500 / self.shares).max(20)
     }
 
+    /// Those that can be highlighted.
+    pub fn findings(self) -> usize {
+        (80 / self.shares).max(8)
+    }
+
+    pub fn layers(self) -> usize {
+        (4000 / self.shares).max(200)
+    }
+
     pub fn stacks(self) -> usize {
         (8000 / self.shares).max(100)
     }

@@ -9,18 +9,22 @@ use serde::Serialize;
 
 use super::activity::{Activity, ActivityWatch};
 use super::budget::{Budget, DRAWN_PROCESSES};
-use super::memory::{Memory, MemoryWatch};
+use super::lanes;
+use super::layers::{self, Layer};
+use super::memory::{Held, Memory, MemoryWatch};
+use super::own_findings::{self, OwnFinding};
 use crate::base::ProcessId;
-use crate::findings::Severity;
-use crate::frameworks::{self, Categories};
+use crate::findings::{Outcome, Severity};
+use crate::frameworks::{self, Owners};
 use crate::measure::card::{CardId, Samples, instant};
-use crate::measure::pools::{PoolMap, PoolWatch};
+use crate::measure::pools::{Failure, PoolMap, PoolWatch};
 use crate::measure::series::{Series, Thinned};
 use crate::replay::{Account, Block, Event, Observer, Replay, Session, Topics, Trace};
-use crate::report::Report;
 use crate::report::flame::{Branch, branches};
+use crate::report::{Kernel, Report};
 
 const MAX_FAILURES: usize = 50;
+const EXACT_FAILURES: usize = 5;
 
 #[derive(Default)]
 pub(crate) struct Charts {
@@ -35,8 +39,11 @@ pub(super) struct ProcessCharts {
     start_us: u64,
     /// Up to here the log kept only totals.
     folded_until: Option<Nanos>,
-    /// The first step of each span, and its start. A last pair ends the last span.
     steps: Vec<(u64, Nanos)>,
+    phases: Vec<(Nanos, String)>,
+    findings: Vec<OwnFinding>,
+    #[serde(skip)]
+    pub kernels: Vec<Kernel>,
     activity: Activity,
     host_busy: Option<Series>,
     pub views: Vec<View>,
@@ -54,7 +61,9 @@ pub(super) struct View {
     card: Option<Series>,
     busy: Option<Series>,
     failures: Vec<FailedRequest>,
-    pool: Option<PoolMap>,
+    /// Each with its framework, the fullest first.
+    pools: Vec<(&'static str, PoolMap)>,
+    layers: Vec<Layer>,
     #[serde(skip)]
     pub branches: Vec<Branch>,
 }
@@ -65,6 +74,8 @@ struct FailedRequest {
     bytes: Option<u64>,
     site: String,
     survived: bool,
+    /// Only for the latest few.
+    held: Option<Held>,
 }
 
 impl Charts {
@@ -85,7 +96,7 @@ pub(super) struct ChartCollector {
     budget: Budget,
     activity: ActivityWatch,
     pools: PoolWatch,
-    categories: Categories,
+    owners: Owners,
     memories: BTreeMap<Account, MemoryWatch>,
     /// The driver's own figure for each whole card.
     readings: BTreeMap<u32, Thinned>,
@@ -94,6 +105,7 @@ pub(super) struct ChartCollector {
 impl Observer for ChartCollector {
     fn topics(&self) -> Topics {
         self.pools.topics()
+            | self.owners.topics()
             | Topics::OPS
             | Topics::TIMES
             | Topics::SCOPES
@@ -104,7 +116,7 @@ impl Observer for ChartCollector {
     fn observe(&mut self, event: &Event, replay: &Replay) {
         self.activity.observe(event, replay);
         self.pools.observe(event, replay);
-        self.categories.observe(event, replay);
+        self.owners.observe(event, replay);
         if let (Event::Record(Record::Reading(reading)), true) = (event, replay.in_stretch()) {
             let new = || Thinned::new(self.budget.points_of_a_line());
             let used = reading.total.saturating_sub(reading.free);
@@ -114,8 +126,13 @@ impl Observer for ChartCollector {
 
     fn prepare(&mut self, trace: &Trace) {
         self.pools.prepare(trace);
-        self.categories.prepare(trace);
+        self.owners.prepare(trace);
         self.memories = MemoryWatch::for_each_account(trace, self.budget_of_a_view(trace));
+        for (&account, memory) in &mut self.memories {
+            failures(&self.pools, account)
+                .take(EXACT_FAILURES)
+                .for_each(|it| memory.mark(it.at.seq));
+        }
     }
 
     fn on_alloc(&mut self, block: &Block, trace: &Trace) {
@@ -131,9 +148,8 @@ impl Observer for ChartCollector {
 
 impl ChartCollector {
     pub fn new(budget: Budget) -> Self {
-        let (pools, (categories, memories, readings)) =
-            (frameworks::pool_watch(), Default::default());
-        Self { budget, activity: ActivityWatch::new(budget), pools, categories, memories, readings }
+        let (pools, (owners, memories, readings)) = (frameworks::pool_watch(), Default::default());
+        Self { budget, activity: ActivityWatch::new(budget), pools, owners, memories, readings }
     }
 
     fn budget_of_a_view(&self, trace: &Trace) -> Budget {
@@ -143,12 +159,18 @@ impl ChartCollector {
     fn change(&mut self, block: &Block, sign: i64, trace: &Trace) {
         let account = block.home();
         if let Some(memory) = account.and_then(|account| self.memories.get_mut(&account)) {
-            let category = block.account().map(|_| self.categories.of(block, trace));
+            let category = block.account().map(|_| self.owners.categories.of(block, trace));
             memory.change(block, category, sign, trace);
         }
     }
 
-    pub fn finish(mut self, session: &Session, trace: &Trace) -> Result<ProcessCharts> {
+    pub fn finish(
+        mut self,
+        session: &Session,
+        outcome: &Outcome,
+        own: &Report,
+    ) -> Result<ProcessCharts> {
+        let trace = &outcome.trace;
         let header = &trace.header;
         let samples = Samples::read(&session.run, &header.host)?;
         let mut views = Vec::new();
@@ -157,16 +179,18 @@ impl ChartCollector {
                 views.push(self.view(account, memory, &samples, trace)?);
             }
         }
-        let stride = trace.steps.spans().len().div_ceil(self.budget.steps()).max(1);
-        let starts = trace.steps.spans().step_by(stride).map(|span| (span.first, span.start.t));
-        let end = (trace.steps.count() > 0).then_some((trace.steps.last + 1, trace.steps.end.t));
+        let fatal =
+            self.pools.events.failures.iter().filter(|it| !it.survived).map(|it| it.at).max();
         let (from, until) = (instant(header, trace.origin().t), instant(header, trace.end.t));
         let machine = samples.machine_within(from, until).iter();
         Ok(ProcessCharts {
             id: trace.process.clone(),
             start_us: header.start_us,
             folded_until: trace.coverage.detail_from,
-            steps: starts.chain(end).collect(),
+            steps: lanes::steps(trace, fatal, self.budget),
+            phases: lanes::phases(trace, &outcome.workload, self.budget)?,
+            findings: own_findings::of(outcome, own, self.budget)?,
+            kernels: own.kernels.clone(),
             host_busy: line(
                 machine.map(|it| (it.t, it.busy_percent.map(u64::from))),
                 self.budget,
@@ -190,28 +214,45 @@ impl ChartCollector {
         let [from, until] = [trace.origin().t, trace.end.t].map(|t| instant(&trace.header, t));
         let samples = card.map_or(&[][..], |card| card.within(from, until)).iter();
         let sampled = line(samples.clone().map(|it| (it.t, it.used)), budget, trace);
-        let mut failures: Vec<_> =
-            self.pools.events.failures.iter().filter(|it| it.account == account).collect();
-        failures.sort_by_key(|failure| Reverse(failure.at));
-        let failures = failures.iter().take(MAX_FAILURES).map(|failure| FailedRequest {
+        let failures = failures(&self.pools, account).map(|failure| FailedRequest {
             t: failure.at.t,
             bytes: failure.size,
             site: trace.sites.get(trace.sites.of(failure.stack)).label.clone(),
             survived: failure.survived,
+            held: memory.held_at(failure.at.seq),
         });
-        let pool = device.map(|dev| self.pools.map(trace, dev)).transpose()?.flatten();
+        let failures = failures.collect();
+        let own_pools: Vec<_> =
+            self.pools.stats.pools().filter(|pool| Some(pool.dev) == device).collect();
+        let mut pools = Vec::new();
+        for &pool in &own_pools {
+            let (name, most) =
+                (frameworks::of_pool(trace, pool.id).name(), budget.blocks() / own_pools.len());
+            pools.extend(self.pools.map(trace, pool)?.map(|map| (name, trimmed(map, most))));
+        }
+        pools.sort_by_key(|(_, map)| !map.split.allocated_bytes);
+        let layers =
+            device.map(|dev| layers::at_peak(dev, &self.owners, trace, budget)).transpose()?;
         Ok(View {
             memory: account.word(),
             device,
             peak_bytes: trace.accounts.in_use(account).peak,
-            levels: memory.finish(device.and_then(|dev| frameworks::name_on(trace, dev))),
+            levels: memory.finish(device.and_then(|dev| frameworks::name_on(trace, dev)), trace),
             card: sampled.or_else(|| self.readings.remove(&device?)?.finish()),
             busy: line(samples.map(|it| (it.t, it.busy_percent.map(u64::from))), budget, trace),
-            failures: failures.collect(),
-            pool: pool.map(|map| trimmed(map, budget.blocks())),
+            failures,
+            pools,
+            layers: layers.unwrap_or_default(),
             branches: branches(trace, account, budget.stacks()),
         })
     }
+}
+
+/// The latest first.
+fn failures(pools: &PoolWatch, account: Account) -> impl Iterator<Item = &Failure> {
+    let mut own: Vec<_> = pools.events.failures.iter().filter(|it| it.account == account).collect();
+    own.sort_by_key(|failure| Reverse(failure.at));
+    own.into_iter().take(MAX_FAILURES)
 }
 
 /// Samples, whose times are the host's, on the process's clock.

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use memtrace_format::Nanos;
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
@@ -10,12 +12,14 @@ use super::budget::NAME_LETTERS;
 use super::budget::{CHANGED_SITES, FINDING_STACK_BYTES, FINDINGS, FLAME_BYTES, KERNELS};
 use super::charts::{Charts, ProcessCharts};
 use super::frames::FrameTree;
+use super::own_findings;
 use crate::base::text::shortened;
 use crate::findings::Finding;
+use crate::frameworks::Category;
 use crate::measure::series;
-use crate::report::diff::Diff;
+use crate::report::diff::{Diff, FindingGroup};
 use crate::report::flame::{Branch, Measure, leaks_at};
-use crate::report::{Filter, Report, Timeline, wording};
+use crate::report::{Filter, Kernel, Report, Timeline, wording};
 use crate::symbols::{Site, short_name};
 
 /// The small timelines of a run with more devices than this are halved until they fit.
@@ -30,6 +34,13 @@ pub(super) struct Data<'a> {
     omitted_findings: usize,
     omitted_kernels: usize,
     kernel_names: Vec<String>,
+    /// For each process in `charts`: an index into the kernels, its own launches and its own time.
+    own_kernels: Vec<Vec<(usize, u64, Option<Nanos>)>>,
+    /// How many findings the first screen has.
+    leading: usize,
+    category_words: BTreeMap<Category, String>,
+    /// Why some blocks have no site.
+    unknown_site: Option<String>,
     /// For each finding.
     finding_words: Vec<FindingWords>,
     combined_saving: Option<String>,
@@ -43,6 +54,7 @@ pub(super) struct Data<'a> {
 
 #[derive(Serialize)]
 struct FindingWords {
+    key: String,
     tensor: Option<String>,
     whereabouts: Vec<String>,
     saving: Option<String>,
@@ -63,17 +75,28 @@ impl<'a> Data<'a> {
         let (mut report, mut tree) = (whole.clone(), FrameTree::default());
         let omitted_findings = cut(&mut report.findings, FINDINGS);
         let words = |finding| FindingWords {
+            key: own_findings::key(finding),
             tensor: wording::tensor(finding),
             whereabouts: wording::whereabouts(whole, finding),
             saving: wording::saving(whole, finding),
         };
         let finding_words = report.findings.iter().map(words).collect();
-        let combined_saving = wording::combined_saving(whole, &report.findings);
+        let leading = wording::leading(whole, filter);
+        let combined_saving = wording::combined_saving(whole, leading)
+            .filter(|_| !wording::are_chosen(whole, filter));
+        let mut gaps = whole.not_measured.iter();
+        let unknown_site =
+            gaps.find(|gap| gap.what.split(' ').any(|it| it == "sites" || it == "stacks"));
         let finding_stacks =
             report.findings.iter_mut().map(|it| take_stacks(it, &mut tree)).collect();
         report.recommendations.clear();
         report.processes.iter_mut().for_each(|process| process.unmeasured_kinds.clear());
         let omitted_kernels = cut(&mut report.kernels, KERNELS);
+        let places: FxHashMap<_, _> =
+            whole.kernels.iter().map(|it| &it.name).zip(0..KERNELS).collect();
+        let own = |it: &Kernel| Some((*places.get(&it.name)?, it.launches, it.gpu_time_ns));
+        let own_kernels =
+            charts.processes.iter().map(|it| it.kernels.iter().filter_map(own).collect()).collect();
         let names = report.kernels.iter().map(|it| shortened(&short_name(&it.name), NAME_LETTERS));
         let kernel_names = names.collect();
         for kernel in &mut report.kernels {
@@ -82,8 +105,12 @@ impl<'a> Data<'a> {
         let count = report.devices.len();
         for device in &mut report.devices {
             coarsen(&mut device.timeline, count.div_ceil(TIMELINES));
-            device.holders.truncate((20 * TIMELINES / count).max(1));
-            for holder in &mut device.holders {
+            let most = (20 * TIMELINES / count).max(1);
+            device.holders.truncate(if device.lines.is_empty() { most } else { 0 });
+            device.lines.truncate(most);
+            for holder in
+                device.holders.iter_mut().chain(device.lines.iter_mut().map(|it| &mut it.largest))
+            {
                 holder.site =
                     Site { label: std::mem::take(&mut holder.site.label), ..Site::default() };
             }
@@ -95,6 +122,10 @@ impl<'a> Data<'a> {
             omitted_findings,
             omitted_kernels,
             kernel_names,
+            own_kernels,
+            leading: leading.len(),
+            unknown_site: unknown_site.map(|gap| gap.why.clone()),
+            category_words: Category::ALL.map(|it| (it, it.words(None))).into(),
             finding_words,
             combined_saving,
             finding_stacks,
@@ -122,9 +153,11 @@ pub(super) fn of_diff(diff: &Diff) -> Result<Value> {
     let mut data = serde_json::to_value(diff)?;
     data["omitted_sites"] =
         data["sites"].as_array_mut().map(|sites| cut(sites, CHANGED_SITES)).into();
-    for group in ["new", "gone", "kept"] {
-        data["findings"][group].as_array_mut().into_iter().for_each(|all| all.truncate(FINDINGS));
-    }
+    let mut groups: Vec<_> = diff.findings.groups().collect();
+    let cut_group =
+        |it: &mut FindingGroup| cut(&mut it.listed, FINDINGS) + cut(&mut it.minor, FINDINGS);
+    data["omitted_findings"] = groups.iter_mut().map(cut_group).sum::<usize>().into();
+    data["findings"] = serde_json::to_value(groups)?;
     drop_stacks(&mut data);
     Ok(json!({ "diff": data }))
 }

@@ -1,23 +1,26 @@
-//! Each account's memory over time, by site and category, from the second pass.
+//! Each account's memory over time, by line, site and category, from the second pass.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BTreeMap;
 
-use memtrace_format::Nanos;
+use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::budget::Budget;
+use super::lives::{Life, Lives};
 use crate::frameworks::Category;
+use crate::measure::holders::own_line;
 use crate::measure::levels::Level;
 use crate::measure::series::{Series, Thinned};
-use crate::replay::{Account, Block, SiteUsage, Trace};
+use crate::measure::tensors::{Description, Kinds};
+use crate::replay::{Account, Amount, Block, SiteUsage, Trace};
 use crate::symbols::{SiteId, source_line};
 
 const MAX_BLOCKS_OF_A_SITE: usize = 200;
 
-/// A block's size, then when it was born, first used, last used and freed.
-type Life = (u64, Nanos, Option<Nanos>, Option<Nanos>, Option<Nanos>);
+/// Holders, each with its bytes and blocks.
+pub(super) type Held = Vec<(u32, u64, u64)>;
 
 #[derive(Serialize)]
 pub(super) struct SiteRow {
@@ -27,28 +30,56 @@ pub(super) struct SiteRow {
     at_peak: [u64; 2],
     live: [u64; 2],
     allocated: [u64; 2],
-    /// Its blocks with the most bytes times time.
     lives: Vec<Life>,
+}
+
+/// One of the user's own lines.
+#[derive(Serialize)]
+struct Line {
+    label: String,
+    source: Option<String>,
+}
+
+/// Indexes into `lines` and `sites`, which are `None` for those left out.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+struct Place {
+    line: Option<u32>,
+    site: Option<u32>,
+}
+
+#[derive(Serialize)]
+struct Holder {
+    #[serde(flatten)]
+    place: Place,
+    category: Option<String>,
+    tensor: Option<String>,
 }
 
 #[derive(Serialize)]
 pub(super) struct Memory {
+    lines: Vec<Line>,
     sites: Vec<SiteRow>,
     omitted_sites: usize,
-    /// An index into `sites`, or `None` for the omitted ones, and a category.
-    holders: Vec<(Option<u32>, Option<String>)>,
+    holders: Vec<Holder>,
+    /// Only where the peak lies in a log's folded part, and so is in no series.
+    folded_peak: Option<Held>,
     in_use: Option<Series>,
     reserved: Option<Series>,
     driver: Option<Series>,
 }
 
 pub(super) struct MemoryWatch {
+    lines: Vec<Line>,
     sites: Vec<SiteRow>,
     omitted_sites: usize,
-    site_numbers: FxHashMap<SiteId, u32>,
-    lives: Vec<BinaryHeap<Reverse<(u128, Life)>>>,
-    lives_of_a_site: usize,
-    holders: FxHashMap<(Option<u32>, Option<Category>), u32>,
+    places: FxHashMap<StackId, Place>,
+    lives: Vec<Lives>,
+    holders: FxHashMap<(Place, Option<Category>), u32>,
+    /// By holder.
+    kinds: Vec<Kinds>,
+    folded_peak: Option<Held>,
+    /// Records whose holders are kept exactly, however the series is thinned.
+    marks: Vec<(u64, BTreeMap<u32, Amount>)>,
     in_use: Thinned,
     reserved: Thinned,
     driver: Thinned,
@@ -62,26 +93,43 @@ impl MemoryWatch {
             sites.entry(account).or_default().push((site, usage));
         }
         let watch = |(account, sites)| {
-            let mut watch = Self::new(sites, trace, budget);
+            let mut watch = Self::new(account, sites, trace, budget);
             watch.add_fold(account, trace);
             (account, watch)
         };
         sites.into_iter().map(watch).collect()
     }
 
-    /// The early part of a log that outgrew its budget has totals, and no holders.
+    /// The early part of a log that outgrew its budget has totals, and holders only for its peak.
     fn add_fold(&mut self, account: Account, trace: &Trace) {
         if trace.fold.is_none() {
             return;
         }
-        self.holders.insert((None, None), 0);
+        let nobody = self.holder_at(Place::default(), None);
         for (from, _, most) in Level::InUse.folded_highs(trace, account) {
-            self.in_use.level(from, 0, most);
+            self.in_use.level(from, nobody, most);
         }
-        self.in_use.level(trace.start.t, 0, 0);
+        self.in_use.level(trace.start.t, nobody, 0);
+        if trace.accounts.in_use(account).peak_at < trace.start {
+            let mut held = BTreeMap::<_, Amount>::new();
+            for usage in trace
+                .usages
+                .rows()
+                .iter()
+                .filter(|it| it.account == account && it.at_peak.blocks > 0)
+            {
+                *held.entry(self.holder(usage.stack, None)).or_default() += usage.at_peak;
+            }
+            self.folded_peak = Some(listed(&held));
+        }
     }
 
-    fn new(mut sites: Vec<(SiteId, SiteUsage)>, trace: &Trace, budget: Budget) -> Self {
+    fn new(
+        account: Account,
+        mut sites: Vec<(SiteId, SiteUsage)>,
+        trace: &Trace,
+        budget: Budget,
+    ) -> Self {
         sites.sort_by_key(|(_, usage)| {
             let typical = usage.allocated.bytes / usage.allocated.blocks.max(1);
             Reverse(usage.at_peak.bytes.max(usage.live.bytes).max(typical))
@@ -101,17 +149,42 @@ impl MemoryWatch {
                 lives: Vec::new(),
             }
         };
+        let (lines, places) =
+            places(account, sites.iter().map(|(site, _)| *site).zip(0..).collect(), trace, budget);
+        let lives = Lives::new((budget.blocks() / sites.len().max(1)).min(MAX_BLOCKS_OF_A_SITE));
         Self {
-            site_numbers: sites.iter().map(|(site, _)| *site).zip(0..).collect(),
-            lives: vec![BinaryHeap::new(); sites.len()],
-            lives_of_a_site: (budget.blocks() / sites.len().max(1)).min(MAX_BLOCKS_OF_A_SITE),
+            lines,
+            lives: vec![lives; sites.len()],
             sites: sites.iter().map(row).collect(),
             omitted_sites,
+            places,
             holders: FxHashMap::default(),
+            kinds: Vec::new(),
+            folded_peak: None,
+            marks: Vec::new(),
             in_use: Thinned::new(budget.memory()),
             reserved: Thinned::new(budget.points_of_a_line()),
             driver: Thinned::new(budget.points_of_a_line()),
         }
+    }
+
+    pub fn mark(&mut self, seq: u64) {
+        self.marks.push((seq, BTreeMap::new()));
+    }
+
+    pub fn held_at(&self, seq: u64) -> Option<Held> {
+        self.marks.iter().find(|(mark, _)| *mark == seq).map(|(_, held)| listed(held))
+    }
+
+    fn holder(&mut self, stack: StackId, category: Option<Category>) -> u32 {
+        self.holder_at(self.places.get(&stack).copied().unwrap_or_default(), category)
+    }
+
+    fn holder_at(&mut self, place: Place, category: Option<Category>) -> u32 {
+        *self.holders.entry((place, category)).or_insert_with(|| {
+            self.kinds.push(Kinds::default());
+            self.kinds.len() as u32 - 1
+        })
     }
 
     /// `sign` is 1 at the block's birth and -1 at its death.
@@ -123,47 +196,79 @@ impl MemoryWatch {
         if Level::Reserved.includes(block) {
             return self.reserved.change(t, None, block.size, sign);
         }
-        let site = self.site_numbers.get(&trace.site_of(block)).copied();
-        let next = self.holders.len() as u32;
-        let holder = *self.holders.entry((site, category)).or_insert(next);
+        let holder = self.holder(block.stack(), category);
         self.in_use.change(t, Some(holder), block.size, sign);
-        if let (Some(site), 1) = (site, sign) {
-            self.consider(block, site, trace);
+        if sign < 0 {
+            return;
+        }
+        if !trace.shapes.is_empty() {
+            self.kinds[holder as usize].add(block);
+        }
+        for (_, held) in self.marks.iter_mut().filter(|(seq, _)| block.is_live_at(*seq)) {
+            *held.entry(holder).or_default() += Amount::of(block);
+        }
+        if let Some(site) = self.places.get(&block.stack()).and_then(|place| place.site) {
+            self.lives[site as usize].consider(block, trace);
         }
     }
 
-    fn consider(&mut self, block: &Block, site: u32, trace: &Trace) {
-        let length = block.died.t.min(trace.end.t).saturating_sub(block.born.t);
-        let weight = u128::from(block.size) * u128::from(length);
-        let lives = &mut self.lives[site as usize];
-        if lives.len() >= self.lives_of_a_site {
-            if lives.peek().is_none_or(|Reverse((least, _))| *least >= weight) {
-                return;
-            }
-            lives.pop();
-        }
-        let [first, last] = [block.first_use(), block.last_use()].map(|used| used.map(|at| at.t));
-        let died = block.is_freed().then_some(block.died.t);
-        lives.push(Reverse((weight, (block.size, block.born.t, first, last, died))));
-    }
-
-    pub fn finish(mut self, framework: Option<&str>) -> Memory {
+    pub fn finish(mut self, framework: Option<&str>, trace: &Trace) -> Memory {
         for (site, lives) in self.sites.iter_mut().zip(self.lives) {
-            site.lives = lives.into_iter().map(|Reverse((_, life))| life).collect();
-            site.lives.sort_by_key(|life| life.1);
+            site.lives = lives.finish(trace);
         }
         let mut holders: Vec<_> = self.holders.into_iter().collect();
         holders.sort_by_key(|(_, number)| *number);
+        let holder =
+            |(((place, category), _), kinds): (((Place, Option<Category>), u32), &Kinds)| Holder {
+                place,
+                category: category.map(|it| it.words(framework)),
+                tensor: Description::of_most(kinds, trace)
+                    .filter(Description::is_worth_showing)
+                    .map(|it| it.to_string()),
+            };
         Memory {
+            lines: self.lines,
             sites: self.sites,
             omitted_sites: self.omitted_sites,
-            holders: holders
-                .into_iter()
-                .map(|((site, category), _)| (site, category.map(|it| it.words(framework))))
-                .collect(),
+            holders: holders.into_iter().zip(&self.kinds).map(holder).collect(),
+            folded_peak: self.folded_peak,
             in_use: self.in_use.finish(),
             reserved: self.reserved.finish(),
             driver: self.driver.finish(),
         }
     }
+}
+
+fn listed(held: &BTreeMap<u32, Amount>) -> Held {
+    held.iter().map(|(&holder, amount)| (holder, amount.bytes, amount.blocks)).collect()
+}
+
+/// The lines of the sites that are kept, and each stack's place among them.
+fn places(
+    account: Account,
+    sites: FxHashMap<SiteId, u32>,
+    trace: &Trace,
+    budget: Budget,
+) -> (Vec<Line>, FxHashMap<StackId, Place>) {
+    let mut usages: Vec<_> =
+        trace.usages.rows().iter().filter(|it| it.account == account && it.has_blocks()).collect();
+    usages.sort_by_key(|usage| !usage.at_peak.bytes);
+    let (mut lines, mut numbers, mut places) =
+        (Vec::new(), FxHashMap::default(), FxHashMap::default());
+    for stack in usages.into_iter().map(|usage| usage.stack) {
+        let Some(&site) = sites.get(&trace.sites.of(stack)) else { continue };
+        let (label, frame) = own_line(stack, trace);
+        let key = (label.clone(), frame.as_ref().and_then(|it| it.file.clone()));
+        let line = *numbers.entry(key).or_insert_with(|| {
+            (lines.len() < budget.sites()).then(|| {
+                lines.push(Line {
+                    label,
+                    source: frame.and_then(|it| source_line(&it, &trace.header)),
+                });
+                lines.len() as u32 - 1
+            })
+        });
+        places.insert(stack, Place { line, site: Some(site) });
+    }
+    (lines, places)
 }

@@ -6,7 +6,11 @@ mod budget;
 mod charts;
 mod data;
 mod frames;
+mod lanes;
+mod layers;
+mod lives;
 mod memory;
+mod own_findings;
 
 use anyhow::Result;
 
@@ -22,7 +26,8 @@ pub(crate) use charts::Charts;
 pub(crate) fn build(session: &Session, settings: &Settings) -> Result<(Report, Charts)> {
     let budget = Budget::for_one_of(session.processes().count());
     let extra_observer = || ChartCollector::new(budget);
-    let take = |extra_observer: ChartCollector, trace: &_| extra_observer.finish(session, trace);
+    let take =
+        |collector: ChartCollector, outcome: &_, own: &_| collector.finish(session, outcome, own);
     let (report, processes) = Report::build_with(session, settings, extra_observer, take)?;
     let charts = Charts::choose(processes, &report);
     Ok((report, charts))

@@ -3,8 +3,8 @@
 use super::page::*;
 use crate::base::text::shortened;
 use crate::base::units::{Bytes, counted, percent, share, signed};
-use crate::findings::{Finding, MemoryKind, Severity};
-use crate::report::diff::{Change, Diff, Side, SiteChange};
+use crate::findings::MemoryKind;
+use crate::report::diff::{Change, Diff, FindingGroup, Side, SiteChange};
 
 const SITES: usize = 15;
 
@@ -58,19 +58,7 @@ impl Document for Diff {
 
 impl Diff {
     fn findings(&self, page: &mut Page) {
-        let changes = &self.findings;
-        let kept = changes.kept.iter().map(|kept| (&kept.new, Some(&kept.old)));
-        let groups: [(_, Vec<_>); 3] = [
-            ("New findings", changes.new.iter().map(|finding| (finding, None)).collect()),
-            ("Gone", changes.gone.iter().map(|finding| (finding, None)).collect()),
-            ("In both", kept.collect()),
-        ];
-        for (heading, findings) in groups.into_iter().filter(|(_, findings)| !findings.is_empty()) {
-            let matters = |(new, old): &(&Finding, Option<&Finding>)| {
-                let is_serious = old.unwrap_or(new).severity.max(new.severity) > Severity::Info;
-                is_serious || old.is_none() && new.is_actionable()
-            };
-            let (listed, minor): (Vec<_>, Vec<_>) = findings.into_iter().partition(matters);
+        for FindingGroup { heading, listed, minor } in self.findings.groups() {
             page.heading(heading);
             for (finding, old) in listed {
                 let lead = format!("  {} {}: ", finding.severity, finding.kind);

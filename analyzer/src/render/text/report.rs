@@ -16,11 +16,6 @@ use crate::report::{Device, Filter, Process, Report, State, wording};
 use crate::symbols::Site;
 
 const DEVICES: usize = 8;
-/// Info findings in full, unless `--top` or `--only` asks for more.
-const INFO_FINDINGS: usize = 3;
-const URGENT_FINDINGS: usize = 10;
-/// An optional saving is shown from this part of the peak: a twentieth.
-const WORTH_SHOWING: u64 = 20;
 const HOTSPOTS: usize = 5;
 const NOT_MEASURED: usize = 12;
 
@@ -102,23 +97,9 @@ impl Shown<'_> {
 
     fn findings(&self, page: &mut Page) {
         let all = &self.report.findings;
-        let is_chosen =
-            self.report.filtered || !self.filter.kinds.is_empty() || self.filter.top.is_some();
+        let is_chosen = wording::are_chosen(self.report, self.filter);
         let urgent = all.iter().take_while(|finding| finding.severity > Severity::Info).count();
-        let worthwhile = self
-            .report
-            .fullest_device()
-            .map_or(0, |device| device.peak_in_use_bytes / WORTH_SHOWING);
-        let shown = match is_chosen {
-            true => all.len(),
-            false => {
-                let savers = all[urgent..].iter().take_while(|it| {
-                    it.peak_saving_bytes > Some(worthwhile) && it.part_of.is_none()
-                });
-                urgent.min(URGENT_FINDINGS)
-                    + if urgent > URGENT_FINDINGS { 0 } else { savers.take(INFO_FINDINGS).count() }
-            }
-        };
+        let shown = wording::leading(self.report, self.filter).len();
         page.blank();
         if urgent > 0 {
             page.heading("Fix first");
@@ -259,7 +240,7 @@ impl Shown<'_> {
                     .chain(figures.map(|b| Bytes(b).to_string()))
                     .collect()
             });
-            page.table(&["", ">peak in use", ">peak from driver", ">at the end"], rows);
+            page.table(&["", ">peak in use", ">peak from driver", ">from driver at the end"], rows);
             if let more @ 1.. = devices.len().saturating_sub(DEVICES) {
                 page.line(format!("  and {more} with lower peaks"));
             }

@@ -12,12 +12,14 @@ use serde::Serialize;
 
 use super::{Device, Filter, NotMeasured, Report, Summary};
 use crate::base::units::change;
-use crate::findings::{Finding, Kind, MemoryKind, Settings};
+use crate::findings::{Finding, Kind, MemoryKind, Outcome, Settings, Severity};
+use crate::measure::steps::{StepTotal, StepTotals, Wanted};
 use crate::replay::{Amount, Session, Trace};
 use crate::symbols::{Origin, Site, source_line};
 
 /// Sites beyond this many, by bytes allocated, are compared without their source text.
 const SOURCES: usize = 500;
+const STEP_PEAKS: usize = 500;
 
 #[derive(Serialize)]
 pub(crate) struct Diff {
@@ -39,6 +41,8 @@ pub(crate) struct Side {
     pub summary: Summary,
     /// The fullest.
     pub device: Option<Device>,
+    /// That device's peak in use in each step, or in each group of steps, with its first.
+    pub step_peaks: Vec<(u64, u64)>,
     pub not_measured: Vec<NotMeasured>,
 }
 
@@ -80,6 +84,7 @@ pub(crate) struct Kept {
 pub(crate) struct Profile {
     report: Report,
     sites: Vec<SiteRow>,
+    step_peaks: Vec<(u64, u64)>,
 }
 
 /// A site, in the process and on the device where it holds most.
@@ -143,10 +148,54 @@ impl SiteRow {
     }
 }
 
+fn step_peaks(totals: &[StepTotal]) -> Vec<(u64, u64)> {
+    let groups = totals.chunks(totals.len().div_ceil(STEP_PEAKS).max(1));
+    groups.map(|all| (all[0].span.first, all.iter().map(|it| it.peak).fold(0, u64::max))).collect()
+}
+
+/// The findings under one heading, each with its older self if both runs have it.
+#[derive(Serialize)]
+pub(crate) struct FindingGroup<'a> {
+    pub heading: &'static str,
+    pub listed: Vec<(&'a Finding, Option<&'a Finding>)>,
+    pub minor: Vec<(&'a Finding, Option<&'a Finding>)>,
+}
+
+impl FindingChanges {
+    /// Those that are not empty.
+    pub fn groups(&self) -> impl Iterator<Item = FindingGroup<'_>> {
+        let all: [(_, Vec<_>); 3] = [
+            ("New findings", self.new.iter().map(|finding| (finding, None)).collect()),
+            ("Gone", self.gone.iter().map(|finding| (finding, None)).collect()),
+            ("In both", self.kept.iter().map(|kept| (&kept.new, Some(&kept.old))).collect()),
+        ];
+        let matters = |(new, old): &(&Finding, Option<&Finding>)| {
+            let is_serious = old.unwrap_or(new).severity.max(new.severity) > Severity::Info;
+            is_serious || old.is_none() && new.is_actionable()
+        };
+        all.into_iter().filter(|(_, findings)| !findings.is_empty()).map(
+            move |(heading, findings)| {
+                let (listed, minor) = findings.into_iter().partition(matters);
+                FindingGroup { heading, listed, minor }
+            },
+        )
+    }
+}
+
 impl Profile {
     pub fn of(session: &Session, settings: &Settings) -> Result<Self> {
-        let rows = |(), trace: &Trace| Ok(SiteRow::all(trace, session));
-        let (report, rows) = Report::build_with(session, settings, || (), rows)?;
+        let take = |mut steps: StepTotals, outcome: &Outcome, own: &Report| {
+            let fullest = own
+                .fullest_device()
+                .map(|it| (it.process.clone(), step_peaks(&steps.take(it.device))));
+            Ok((SiteRow::all(&outcome.trace, session), fullest))
+        };
+        let (report, taken) =
+            Report::build_with(session, settings, || StepTotals::new(Wanted::All), take)?;
+        let (rows, peaks): (Vec<_>, Vec<_>) = taken.into_iter().unzip();
+        let main = report.fullest_device().map(|device| &device.process);
+        let own = peaks.into_iter().flatten().find(|(process, _)| Some(process) == main);
+        let step_peaks = own.map(|(_, peaks)| peaks).unwrap_or_default();
         let mut sites: Vec<_> = rows.into_iter().flatten().collect();
         sites.sort_by_cached_key(|row| (row.site.label.clone(), row.memory, !row.at_peak));
         sites.dedup_by(|a, b| (&a.site.label, a.memory) == (&b.site.label, b.memory));
@@ -161,7 +210,7 @@ impl Profile {
                 sites[at].grown = sites[at].grown.max(grown);
             }
         }
-        Ok(Self { report, sites })
+        Ok(Self { report, sites, step_peaks })
     }
 
     fn side(&self) -> Side {
@@ -170,6 +219,7 @@ impl Profile {
             program: self.report.main_process().map(|p| p.command()).unwrap_or_default(),
             summary: summary.clone(),
             device: self.report.fullest_device().cloned(),
+            step_peaks: self.step_peaks.clone(),
             not_measured: not_measured.clone(),
         }
     }

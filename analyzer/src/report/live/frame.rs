@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::base::ProcessId;
 use crate::base::units::{Bytes, Duration, counted, pace, percent, share};
+use crate::frameworks::Phase;
 use crate::report::State;
 
 #[derive(Serialize)]
@@ -23,6 +24,8 @@ pub(crate) struct DeviceRow {
     /// Of the latest event.
     pub time_ns: Nanos,
     pub steps: Option<u64>,
+    /// The latest.
+    pub phase: Option<Phase>,
     pub device: u32,
     pub name: Option<String>,
     pub capacity_bytes: Option<u64>,
@@ -71,7 +74,9 @@ impl DeviceRow {
 
     pub fn progress(&self) -> String {
         let steps = self.steps.map(|steps| format!(", {}", counted(steps, "step")));
-        format!("{}, {}{}", self.state_word(), Duration(self.time_ns), steps.unwrap_or_default())
+        let phase = self.phase.map(|phase| format!(", in {phase}"));
+        let more = String::from_iter(steps.into_iter().chain(phase));
+        format!("{}, {}{more}", self.state_word(), Duration(self.time_ns))
     }
 
     pub fn levels(&self) -> String {

@@ -1,4 +1,5 @@
-//! Which sites of a running job grow. It is the report's own judgement, made again now and then.
+//! A running job's phase, and which of its sites grow: the report's own judgement, made again now
+//! and then.
 
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -6,7 +7,8 @@ use std::time::Instant;
 use anyhow::Result;
 use memtrace_format::Nanos;
 
-use crate::findings::Settings;
+use crate::findings::{self, Settings};
+use crate::frameworks::{self, Phase, Workload};
 use crate::input::log::ProcessLog;
 use crate::measure::growth::{Growth, Pace};
 use crate::replay::{Account, Session};
@@ -17,6 +19,7 @@ const PAUSE: u32 = 10;
 pub(super) struct Judgement {
     /// By device. `None` while the run is too short to tell.
     pub devices: Option<BTreeMap<u32, DeviceGrowth>>,
+    pub phase: Option<Phase>,
     /// The time of the last event that it covers.
     covers: Nanos,
     next_due: Instant,
@@ -25,6 +28,8 @@ pub(super) struct Judgement {
 pub(super) struct DeviceGrowth {
     pub pace: Pace,
     pub has_steps: bool,
+    /// The most that can be in use.
+    pub limit: Option<u64>,
     /// By their labels.
     pub sites: BTreeMap<String, Growth>,
 }
@@ -32,17 +37,24 @@ pub(super) struct DeviceGrowth {
 impl Judgement {
     pub fn of(log: &ProcessLog, session: &Session, settings: &Settings) -> Result<Self> {
         let (began, mut watch) = (Instant::now(), settings.growth_watch());
-        let trace = session.replay(&log.reopened()?, &mut [&mut watch])?;
-        let growths = watch.finish(&trace)?;
+        let mut workload = Workload::default();
+        let trace = session.replay(&log.reopened()?, &mut [&mut workload, &mut watch])?;
+        let mut growths = watch.finish(&trace)?;
+        let piles = findings::accumulations(&growths, &trace, &workload)?;
+        growths
+            .sites
+            .retain(|site| piles.iter().any(|it| it.account == site.account && it.has(site.id)));
         let device = |dev| {
             let account = Account::Device(dev);
             let sites =
                 growths.of(account).map(|(site, it)| (trace.sites.get(site.id).label.clone(), it));
             let (pace, has_steps) = (growths.pace(account), growths.windows.follow_steps);
-            (dev, DeviceGrowth { pace, has_steps, sites: sites.collect() })
+            let limit = frameworks::room_on(&trace, dev);
+            (dev, DeviceGrowth { pace, has_steps, limit, sites: sites.collect() })
         };
         Ok(Self {
             devices: growths.are_known().then(|| trace.accounts.devices().map(device).collect()),
+            phase: workload.phases.at(trace.end.seq),
             covers: trace.end.t,
             next_due: Instant::now() + PAUSE * began.elapsed(),
         })

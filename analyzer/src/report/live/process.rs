@@ -104,10 +104,9 @@ impl LiveProcess {
         if self.growth.as_ref().is_none_or(|known| known.is_stale(now)) {
             self.growth = Some(Judgement::of(log, session, settings)?);
         }
-        let usages = self.replay.usages.rows().iter().filter(|usage| usage.has_blocks());
-        let stacks: Vec<_> = usages.map(|usage| usage.stack).collect();
-        let kept = self.sites.take().filter(|(count, _)| *count == stacks.len());
-        let sites = kept.map_or_else(|| Sites::build(&self.replay.stacks, &stacks), |kept| kept.1);
+        let stacks = self.replay.usages.rows().iter().filter(|usage| usage.has_blocks()).count();
+        let kept = self.sites.take().filter(|(count, _)| *count == stacks);
+        let sites = kept.map_or_else(|| self.replay.sites(), |kept| kept.1);
 
         let rows = self.replay.accounts().iter().filter_map(|(account, totals)| {
             let dev = account.device().filter(|&dev| session.selection.shows(dev))?;
@@ -120,7 +119,7 @@ impl LiveProcess {
             Some(row)
         });
         let rows = rows.collect();
-        self.sites = Some((stacks.len(), sites));
+        self.sites = Some((stacks, sites));
         Ok(rows)
     }
 
@@ -135,6 +134,7 @@ impl LiveProcess {
             state: State::of(replay.health.ending.is_some(), log.is_running()),
             time_ns: now,
             steps: replay.stated_steps(),
+            phase: self.growth.as_ref().and_then(|it| it.phase),
             device: dev,
             name: replay.totals.device_name(dev),
             capacity_bytes: capacity,
@@ -177,6 +177,8 @@ impl LiveProcess {
 
 /// `row.largest` must have every site.
 fn add_growth(row: &mut DeviceRow, growth: &DeviceGrowth) {
+    let in_pool = growth.limit.map(|limit| limit.saturating_sub(row.peak_in_use_bytes));
+    row.room_bytes = row.room_bytes.min(in_pool);
     let [steps, seconds] = growth.pace.until_full(row.room_bytes);
     row.bytes_per_step = growth.has_steps.then_some(growth.pace.per_step);
     row.bytes_per_second = Some(growth.pace.per_second);

@@ -94,7 +94,9 @@ impl Layers {
             entry.inspect(|&entry| own.enter(entry)).map(|entry| entry.value.1)
         });
         let version = own_dicts[3].and_then(|dict| reader.version(dict, &mut own));
-        let instance = FxBuildHasher.hash_one((module, dict, own_dicts, version));
+        // One that has set no attribute has no dict yet, and so nothing to tell it from the next.
+        let parts = (module, dict, own_dicts, version);
+        let instance = if entries.is_empty() { 0 } else { FxBuildHasher.hash_one(parts) };
 
         let is_sought = self.misses.get(&(parent.0, module.class)).is_none_or(|&n| n < MOST_MISSES);
         let searched = parent.1.filter(|_| is_sought);

@@ -50,8 +50,8 @@ function colouredKeys(view, keyOf, wanted) {
 
 /** The two ways to stack a view. `warned` is the labels of the sites that have warnings. */
 export function groupings(view, warned) {
-  const siteOf = ([site]) => view.sites[site]?.label ?? null;
-  const categoryOf = ([, category]) => category;
+  const siteOf = ({ site }) => view.sites[site]?.label ?? null;
+  const categoryOf = ({ category }) => category;
   const [sites, categories] = [
     colouredKeys(view, siteOf, warned),
     colouredKeys(view, categoryOf, []),
@@ -66,33 +66,45 @@ export function siteColour(view, label) {
   return view.groupings.site.colours.get(label) ?? "rest";
 }
 
-/** Bottom first, each with its upper edge at every moment. The chosen site is a band of its own. */
-export function stackBands(view, grouping, chosenSite) {
-  if (!view.in_use) return [];
-  const { keyOf, colours, rest } = view.groupings[grouping];
-  const siteOf = view.groupings.site.keyOf;
-  const isSites = grouping === "site";
-  const chosenColour = (isSites && view.groupings.site.colours.get(chosenSite)) || "ink";
-  const bands = [
-    { label: chosenSite, site: chosenSite, colour: chosenColour, isChosen: true },
-    ...[...colours].map(([label, colour]) => ({ label, colour, site: isSites ? label : null })),
-    { label: rest, colour: view.isDrawn ? "rest" : "c0", site: null },
-  ];
-  const keys = [...colours.keys()];
-  const bandOfHolder = view.holders.map((holder) => {
-    if (chosenSite !== null && siteOf(holder) === chosenSite) return 0;
-    return keys.indexOf(keyOf(holder)) + 1 || bands.length - 1;
-  });
-  const { changes } = view.in_use;
-  const levels = new Float64Array(bands.length);
-  for (const band of bands) band.tops = new Float64Array(changes.length);
+/** The running total of each group of holders, at every moment. A group of -1 is left out. */
+function runningTotals({ in_use: { changes } }, groupOfHolder, count) {
+  const levels = new Float64Array(count);
+  const tops = Array.from(levels, () => new Float64Array(changes.length));
   for (const [moment, changed] of changes.entries()) {
-    for (let at = 0; at < changed.length; at += 3)
-      levels[bandOfHolder[changed[at]]] += changed[at + 1];
-    for (let index = 0, top = 0; index < bands.length; index++) {
+    for (let at = 0; at < changed.length; at += 3) {
+      const group = groupOfHolder[changed[at]];
+      if (group >= 0) levels[group] += changed[at + 1];
+    }
+    for (let index = 0, top = 0; index < count; index++) {
       top += levels[index];
-      bands[index].tops[moment] = top;
+      tops[index][moment] = top;
     }
   }
-  return bands.filter((_, index) => bandOfHolder.includes(index));
+  return tops;
+}
+
+/** Bottom first, each with its upper edge at every moment. One that is `hidden` has no height. */
+export function stackBands(view, grouping, hidden) {
+  if (!view.in_use) return [];
+  const { keyOf, colours, rest } = view.groupings[grouping];
+  const keys = [...colours, [rest, view.isDrawn ? "rest" : "c0"]];
+  const bands = keys.map(([label, colour]) => ({ label, colour, isShown: !hidden.has(label) }));
+  const labels = [...colours.keys()];
+  const bandOfHolder = view.holders.map((holder) => {
+    const index = labels.indexOf(keyOf(holder));
+    return index < 0 ? labels.length : index;
+  });
+  const shown = bandOfHolder.map((index) => (bands[index].isShown ? index : -1));
+  const tops = runningTotals(view, shown, bands.length);
+  const all = bands.map((band, index) => ({ ...band, tops: tops[index] }));
+  return all.filter((_, index) => bandOfHolder.includes(index));
+}
+
+/** All of one site's blocks, in the form of a finding's highlight. */
+export function siteHighlight(view, label) {
+  const site = view.sites.find((it) => it.label === label);
+  if (!site || !view.in_use) return null;
+  const own = view.holders.map((holder) => (view.sites[holder.site] === site ? 0 : -1));
+  const series = { times: view.in_use.times, totals: runningTotals(view, own, 1)[0] };
+  return { label, sites: [label], series, lives: site.lives, blocks: site.allocated[1] };
 }

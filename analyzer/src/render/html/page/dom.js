@@ -22,12 +22,16 @@ export function fill(node, ...children) {
   return node;
 }
 
-/** A sentence of the report, whose `backticks` mark code. */
+/** `NAME=value`, less the punctuation after it. */
+const SETTING = /\b([A-Z][A-Z0-9_]{3,}=\S*[^\s.,:;])/;
+
+/** A sentence of the report, in which `backticks` and settings are code. */
 export function prose(text) {
+  const code = (words) => el(/\s/.test(words) ? "code" : "code.whole", words);
+  const alternate = (parts, plain) => parts.map((it, index) => (index % 2 ? code(it) : plain(it)));
+  const withSettings = (words) => alternate(words.split(SETTING), (rest) => rest);
   const parts = text.split("`");
-  return parts.length % 2
-    ? parts.map((part, index) => (index % 2 ? el("code", part) : part))
-    : text;
+  return parts.length % 2 ? alternate(parts, withSettings) : text;
 }
 
 export function card(id, title, tools, ...content) {
@@ -39,6 +43,16 @@ export function card(id, title, tools, ...content) {
 /** `colour` is the name of a CSS variable. */
 export function swatch(colour, shape = "box") {
   return el(`span.swatch.${shape}`, { style: { color: `var(--${colour})` } });
+}
+
+/** One bar of `[words, size, colour]` parts, and its key. */
+export function partsBar(parts, show) {
+  const whole = parts.reduce((sum, [, size]) => sum + size, 0);
+  const part = ([words, size, colour]) =>
+    el("span", { title: words, style: { flexGrow: size / whole, background: `var(--${colour})` } });
+  const key = ([words, size, colour]) =>
+    el("span.key", swatch(colour), el("span", el("strong", show(size)), ` ${words}`));
+  return [el("div.split", parts.map(part)), el("div.legend", parts.map(key))];
 }
 
 /** A row of buttons of which one is pressed. `options` is pairs of a value and its label. */

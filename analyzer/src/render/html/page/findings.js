@@ -1,13 +1,12 @@
-// The ranked findings. Choosing one shows its evidence, and its site on the timeline.
+// The ranked findings. Choosing one shows its evidence, and its blocks on the timeline.
 
 import { card, el, fill, prose } from "./dom.js";
-import { count, counted, percent } from "./format.js";
-import { stackFrames } from "./model.js";
+import { bytes, count, counted, percent, processName } from "./format.js";
+import { isIn, ownFinding, stackFrames } from "./model.js";
+import { meter } from "./table.js";
 
 /** A shape as well as a colour. */
 const SEVERITY_SIGNS = { critical: "■", warning: "▲", info: "●" };
-/** Info findings that are listed before the fold. */
-const SAVERS = 3;
 
 export function severityBadge({ severity }) {
   const sign = el("span", { "aria-hidden": true }, SEVERITY_SIGNS[severity]);
@@ -44,100 +43,156 @@ function evidenceOf({ evidence }) {
   return parts;
 }
 
+export function fixLine(suggestion, index) {
+  return el("p.fix", el("strong", index ? "Or " : "Fix "), prose(suggestion));
+}
+
 function details(finding, stacks, tree) {
   const frames = (index) => stackFrames(tree, stacks[index] ?? null);
+  const heading = `Evidence, with ${percent(finding.confidence, 1)} confidence`;
   return [
-    finding.suggestions.slice(1).map((suggestion) => el("p", prose(suggestion))),
-    el("h4", `Evidence, with ${percent(finding.confidence, 1)} confidence`),
-    evidenceOf(finding),
+    finding.suggestions.map(fixLine).slice(1),
+    finding.evidence.length > 0 && [el("h4", heading), evidenceOf(finding)],
     stackList("Stack", frames(0)),
     finding.related.map(({ role }, index) => stackList(role, frames(index + 1))),
   ];
 }
 
-function findingItem(finding, index, data, onChoose) {
-  const more = el("div.details", { hidden: "" });
-  const title = el(
-    "button.title",
-    { type: "button", "aria-expanded": false },
-    prose(finding.title),
-  );
-  const { tensor, whereabouts, saving } = data.finding_words[index];
-  const notes = whereabouts.join(" · ");
-  const node = el(
-    `li.finding.${finding.severity}`,
+/** Each lever's peak, as a share of the card. */
+function forecastRows({ forecasts, metrics }) {
+  const row = ({ lever, peak_in_use_bytes: peak, fits }) => [
+    el("span", lever),
+    meter(peak, metrics.capacity_bytes ?? peak, bytes(peak)),
     el(
-      "div.kind",
-      severityBadge(finding),
-      el("code", finding.kind),
-      el("span.rank", `#${index + 1}`),
+      fits === false ? "span.critical" : "span.good",
+      fits === null ? "fits that far" : fits ? "fits" : "does not fit",
     ),
-    el("h3", title),
-    finding.site && el("p.place", finding.site.label),
-    finding.source && el("pre", finding.source),
-    tensor && el("p.note", tensor),
-    notes && el("p.note", notes),
-    saving && el("p.saving", saving),
-    finding.suggestions.length > 0 &&
-      el("p.fix", el("strong", "Fix "), prose(finding.suggestions[0])),
-    more,
-  );
+  ];
+  return forecasts && [el("h4", "Forecasts of the peak"), el("div.forecasts", forecasts.map(row))];
+}
+
+function holderLine({ held_by, title }) {
+  const [main] = held_by ?? [];
+  const isNews = main && !title.includes("held by");
+  return isNews && el("p", "Most is held by ", el("code", main.path), ` (${bytes(main.bytes)})`);
+}
+
+function findingItem(index, data, onChoose) {
+  const { tensor, whereabouts, saving } = data.finding_words[index];
+  const whole = { ...data.report.findings[index], saving };
+  const [node, more] = [el("li"), el("div.details", { hidden: "" })];
+  const title = el("button.title", { type: "button" });
+  const head = el("div.summary");
+  fill(node, head, more);
   node.addEventListener("click", (event) => {
     const isReading = more.contains(event.target) || !event.target.isConnected;
     const isSelecting = !getSelection().isCollapsed && !title.contains(event.target);
-    if (!isReading && !isSelecting) onChoose(more.hidden ? finding : null);
+    if (!isReading && !isSelecting) onChoose(more.hidden ? index : null, node);
   });
-  const setOpen = (isOpen) => {
-    if (isOpen) fill(more, details(finding, data.finding_stacks[index], data.tree));
-    more.hidden = !isOpen;
-    node.classList.toggle("chosen", isOpen);
+  const draw = (view, isOpen) => {
+    const finding = { ...whole, ...(view && ownFinding(data, index, view)?.words) };
+    const isElsewhere = view && !isIn(whole, view.process);
+    // With no log of this rank at hand, the figures are those of the worst.
+    const isAnothers =
+      view && !isElsewhere && whole.pid !== view.process.pid && !ownFinding(data, index, view);
+    const notes = [...whereabouts, isAnothers && `the figures of ${processName(whole)}`].filter(
+      Boolean,
+    );
+    const { site } = finding;
+    const hadFocus = document.activeElement === title;
+    node.className = `finding ${finding.severity}${isOpen ? " chosen" : ""}${isElsewhere ? " elsewhere" : ""}`;
     title.setAttribute("aria-expanded", isOpen);
+    fill(
+      head,
+      el(
+        "div.kind",
+        severityBadge(finding),
+        el("code", finding.kind),
+        isElsewhere && el("strong", `not on ${processName(view.process)}`),
+        el("span.rank", `#${index + 1}`),
+      ),
+      el("h3", fill(title, prose(finding.title))),
+      site && el("p.place", site.label),
+      finding.source && el("pre", finding.source),
+      site?.called_from &&
+        finding.called_from_source &&
+        el(
+          "p.note",
+          `From your line ${site.called_from.line}: `,
+          el("code", finding.called_from_source),
+        ),
+      tensor && el("p.note", tensor),
+      notes.length > 0 && el("p.note", notes.join(" · ")),
+      holderLine(finding),
+      finding.saving && el("p.saving", finding.saving),
+      finding.suggestions.slice(0, 1).map(fixLine),
+      forecastRows(finding),
+    );
+    if (hadFocus) title.focus({ preventScroll: true });
+    fill(more, isOpen && details(finding, data.finding_stacks[index], data.tree));
+    more.hidden = !isOpen;
   };
-  return { finding, node, setOpen };
+  return { node, draw };
 }
 
-function allClear({ summary }) {
-  const isClear = summary.score === 100;
-  const words = isClear
-    ? "No warnings."
-    : summary.complete
-      ? "No warning among the findings shown."
-      : "No warning in what was recorded.";
-  return el(isClear ? "p.clear.good" : "p.clear", words);
+function allClear({ summary, findings }, view) {
+  const warnings = findings.filter((finding) => finding.severity !== "info");
+  if (warnings.length) {
+    const hasNone = view && !warnings.some((finding) => isIn(finding, view.process));
+    return hasNone && el("p.clear", `No warning on ${processName(view.process)}.`);
+  }
+  if (summary.score === 100) return el("p.clear.good", "No warnings.");
+  const isFiltered = summary.score !== null;
+  return el(
+    "p.clear",
+    `No warning ${isFiltered ? "among the findings shown" : "in what was recorded"}.`,
+  );
 }
 
-/** `update(finding)` opens the chosen one and closes the others. */
+/** `update(view, index)` words them for that view, and opens the chosen one. */
 export function findingsCard(data, onChoose) {
   const { findings, summary } = data.report;
-  const urgent = findings.filter((finding) => finding.severity !== "info").length;
-  const savers = findings.slice(urgent).filter((finding) => finding.peak_saving_bytes > 0).length;
-  const first = urgent + Math.min(savers, SAVERS) || Math.min(findings.length, SAVERS);
-  const list = el("ol.findings");
+  const [list, verdict] = [el("ol.findings"), el("div")];
   const items = [];
+  let shown = {};
+  // Closing a finding above the chosen one would move that.
+  const choose = (index, node) => {
+    const { top } = node.getBoundingClientRect();
+    onChoose(index);
+    body.scrollTop += node.getBoundingClientRect().top - top;
+    node.querySelector(".kind").scrollIntoView({ block: "nearest" });
+  };
   const showUpTo = (end) => {
-    for (const finding of findings.slice(items.length, end)) {
-      items.push(findingItem(finding, items.length, data, onChoose));
+    while (items.length < Math.min(end, findings.length)) {
+      items.push(findingItem(items.length, data, choose));
+      items.at(-1).draw(shown.view, false);
       list.append(items.at(-1).node);
     }
-    more.hidden = end >= findings.length;
+    more.hidden = items.length === findings.length;
   };
-  const kinds = [...new Set(findings.slice(first).map((finding) => finding.kind))].join(", ");
-  const words = `Show ${counted(findings.length - first, "more finding")}: ${kinds}`;
+  const kinds = [...new Set(findings.slice(data.leading).map((finding) => finding.kind))].join(
+    ", ",
+  );
+  const words = `Show ${counted(findings.length - data.leading, "more finding")}: ${kinds}`;
   const more = el(
     "button.more",
     { type: "button", onclick: () => showUpTo(findings.length) },
     words,
   );
-  showUpTo(first);
   const notes = [
-    data.combined_saving,
     data.omitted_findings > 0 && `${count(data.omitted_findings)} more are in the JSON report.`,
     summary.suppressed > 0 &&
       `The config file suppressed ${counted(summary.suppressed, "finding")}.`,
   ].map((note) => note && el("p.note", note));
-  const body = el("div.scroll", urgent === 0 && allClear(data.report), list, more, notes);
-  const update = (chosen) => {
-    for (const { finding, setOpen } of items) setOpen(finding === chosen);
+  const together = data.combined_saving && el("p.saving.together", data.combined_saving);
+  const body = el("div.scroll", verdict, list, together, more, notes);
+  const update = (view, chosen) => {
+    showUpTo(chosen >= data.leading && chosen !== null ? findings.length : data.leading);
+    fill(verdict, allClear(data.report, view));
+    for (const [index, item] of items.entries())
+      if (view !== shown.view || [chosen, shown.chosen].includes(index))
+        item.draw(view, index === chosen);
+    shown = { view, chosen };
   };
   return { node: card("findings", "Findings", null, body), update };
 }

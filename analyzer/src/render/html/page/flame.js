@@ -1,47 +1,15 @@
-// The flame graph: callers above, and under each the calls that allocated its bytes.
+// Draws a tree of bytes as a flame graph: each box under its parent, as wide as its share.
 
-import { card, choice, el, facts, fill, withTips } from "./dom.js";
+import { el, facts, fill, withTips } from "./dom.js";
 import { bytes, percent } from "./format.js";
-import { stackFrames } from "./model.js";
 
-const MEASURES = ["Peak", "Leaks", "Live at the end", "Allocated"];
 const FLAME_ROW = 22;
 /** A narrower share of the graph is not drawn until it is zoomed into. */
 const NARROWEST_SHARE = 0.001;
 
-function branchOf(frame, parent) {
+/** `frame` is `{label, origin}`, and may have a `function` and a `path` for its tooltip. */
+export function branchOf(frame, parent) {
   return { frame, parent, depth: parent ? parent.depth + 1 : 0, size: 0, children: new Map() };
-}
-
-function growFlame(leaves, tree, measure, withLibraries) {
-  const root = branchOf({ label: "all", origin: "root" }, null);
-  for (const { stack, site, maker, bytes: sizes } of leaves) {
-    if (!sizes[measure]) continue;
-    const all = stackFrames(tree, stack).reverse();
-    const frames = withLibraries ? all : all.filter((frame) => frame.origin !== "library");
-    if (!frames.length) frames.push({ label: site, origin: "library" });
-    else if (maker && !withLibraries) frames.push({ label: maker, origin: "library" });
-    let branch = root;
-    root.size += sizes[measure];
-    for (const frame of frames) {
-      const key = `${frame.label} ${frame.path}`;
-      if (!branch.children.has(key)) branch.children.set(key, branchOf(frame, branch));
-      branch = branch.children.get(key);
-      branch.size += sizes[measure];
-    }
-  }
-  return root;
-}
-
-function matches({ frame, parent }, query) {
-  const texts = [frame.label, frame.function, frame.path];
-  return Boolean(parent && query) && texts.some((text) => text?.toLowerCase().includes(query));
-}
-
-/** A match inside another counts once. */
-function matchedBytes(branch, query) {
-  if (matches(branch, query)) return branch.size;
-  return [...branch.children.values()].reduce((sum, it) => sum + matchedBytes(it, query), 0);
 }
 
 /** `{branch, left, width}` for the focus, all above it, and what is wide enough below it. */
@@ -74,24 +42,17 @@ function neighbour(boxes, from, key) {
   }[key]?.();
 }
 
-export function flameCard(view, tree) {
-  const measures = [...MEASURES.entries()].filter(([at]) => view.flame.some((it) => it.bytes[at]));
-  if (!measures.length) return null;
-  const state = { measure: measures[0][0], withLibraries: false, query: "", boxes: [] };
-  const graph = el("div.flame", {
-    role: "group",
-    "aria-label": "Frames; arrow keys move, Enter zooms",
-  });
-  const found = el("span.note", { "aria-live": "polite" });
+/** `show(root, caption)` draws a tree, and `light(test)` marks the branches that pass it. */
+export function flameGraph() {
+  const state = { boxes: [], isLit: null };
+  const graph = el("div.flame", { role: "group", "aria-label": "Arrow keys move, Enter zooms" });
   const boxOf = (target) => state.boxes.find((box) => box.node === target.closest("button"));
 
-  function mark() {
-    const { root, query, boxes } = state;
-    for (const { branch, node } of boxes) node.classList.toggle("match", matches(branch, query));
-    graph.classList.toggle("searched", query !== "");
-    const size = query && matchedBytes(root, query);
-    found.textContent =
-      query && (size ? `${bytes(size)} (${percent(size, root.size)})` : "No match");
+  function light(isLit = state.isLit) {
+    state.isLit = isLit;
+    for (const { branch, node } of state.boxes)
+      node.classList.toggle("match", Boolean(isLit?.(branch)));
+    graph.classList.toggle("searched", isLit !== null);
   }
 
   function zoomTo(focus) {
@@ -120,13 +81,7 @@ export function flameCard(view, tree) {
       state.boxes.map((box) => box.node),
     );
     if (hadFocus) state.boxes.find((box) => box.branch === focus).node.focus();
-    mark();
-  }
-
-  function regrow(changes) {
-    Object.assign(state, changes);
-    state.root = growFlame(view.flame, tree, state.measure, state.withLibraries);
-    zoomTo(state.root);
+    light();
   }
 
   graph.addEventListener("click", ({ target }) => boxOf(target) && zoomTo(boxOf(target).branch));
@@ -141,25 +96,12 @@ export function flameCard(view, tree) {
     if (!frame) return null;
     const share = `${bytes(size)}, ${percent(size, state.root.size)} of all`;
     const names = [frame.function, frame.path].map((text) => text && el("code.full", text));
-    return [el("strong", frame.label), names, facts([[MEASURES[state.measure], share]])];
+    return [el("strong", frame.label), names, facts([[state.caption, share]])];
   });
 
-  const oninput = ({ target }) => {
-    state.query = target.value.trim().toLowerCase();
-    mark();
+  const show = (root, caption) => {
+    Object.assign(state, { root, caption });
+    zoomTo(root);
   };
-  const onchange = ({ target }) => regrow({ withLibraries: target.checked });
-  const tools = [
-    found,
-    el("input", {
-      type: "search",
-      placeholder: "Search frames",
-      "aria-label": "Search frames",
-      oninput,
-    }),
-    el("label", el("input", { type: "checkbox", onchange }), "Library frames"),
-    choice("Bytes", measures, state.measure, (measure) => regrow({ measure })),
-  ];
-  regrow({});
-  return card("flame", "Flame graph", tools, el("div.flame-window", graph));
+  return { node: el("div.flame-window", graph), show, light };
 }

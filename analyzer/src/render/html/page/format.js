@@ -76,3 +76,8 @@ export function commandOf({ program, script }) {
 export function capital(text) {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
+
+/** A site's label without its package's folders. */
+export function shortPlace(label) {
+  return label.replace(/[^\s/]+\/(?=[^\s]*:\d)/g, "");
+}

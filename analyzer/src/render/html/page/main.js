@@ -1,16 +1,26 @@
 // Builds the page from its data, and keeps what the reader has chosen.
 
-import { groupings } from "./bands.js";
+import { recalled, recalledOf, remember } from "./address.js";
+import { aliveCard, sitesCard } from "./alive.js";
+import { groupings, siteHighlight } from "./bands.js";
 import { diffPage } from "./diff.js";
 import { el, fill } from "./dom.js";
 import { findingsCard } from "./findings.js";
-import { flameCard } from "./flame.js";
 import { bytes, commandOf } from "./format.js";
-import { concerns, countUpTo, listViews } from "./model.js";
-import { momentCard, sitesCard } from "./moment.js";
-import { devicesCard, gapsCard, kernelsCard, masthead, runSubtitle, tiles } from "./overview.js";
+import { concerns, listViews, ownFinding, unpackSeries } from "./model.js";
+import { failureMoments, momentOf } from "./moments.js";
+import {
+  categoriesCard,
+  devicesCard,
+  gapsCard,
+  kernelsCard,
+  masthead,
+  runSubtitle,
+  tiles,
+} from "./overview.js";
 import { poolCard } from "./pool.js";
 import { Timeline } from "./timeline.js";
+import { flameCard, layersCard } from "./trees.js";
 
 const COARSE_NOTE =
   "This device has only a summary here. For its sites over time, flame graph and pool, " +
@@ -19,29 +29,39 @@ const COARSE_NOTE =
 class ReportPage {
   constructor(data) {
     const { report } = data;
-    Object.assign(this, { data, site: null, entries: listViews(data) });
-    this.findings = findingsCard(data, (finding) => this.chooseFinding(finding));
-    this.slots = { tiles: el("div.tiles"), beside: el("div.beside"), below: el("div.below") };
+    const finding = recalledOf("finding", [0, ...report.findings.map((_, at) => at + 1)]) - 1;
+    Object.assign(this, { data, entries: listViews(data), pools: [] });
+    Object.assign(this, { site: recalled("site"), finding: finding < 0 ? null : finding });
+    this.findings = findingsCard(data, (index) => this.chooseFinding(index));
+    const slot = (name) => [name, el(`div.${name}`)];
+    const slots = Object.fromEntries(["tiles", "categories", "beside", "below"].map(slot));
+    this.slots = slots;
     this.picker = this.entries.length > 1 && this.makePicker();
     const openRow = (entry) => {
-      this.open(entry);
+      this.chooseEntry(entry);
       this.picker.focus();
     };
     const main = el(
       "main",
-      this.slots.tiles,
-      el("div.columns", this.findings.node, this.slots.beside),
+      slots.tiles,
+      el("div.columns", el("div.answers", slots.categories, this.findings.node), slots.beside),
       devicesCard(this.entries, openRow),
-      this.slots.below,
-      kernelsCard(data),
+      slots.below,
       gapsCard(report.not_measured),
     );
-    const first = this.firstEntry();
+    const first =
+      this.entries[recalledOf("view", [-1, ...this.entries.keys()])] ?? this.firstEntry();
     const title = commandOf(first?.process ?? report.processes[0] ?? {}) || "Report";
     const head = masthead(title, runSubtitle(report), this.picker, () => this.timeline?.draw());
     document.body.append(head, main);
     if (first) this.open(first);
-    else fill(this.slots.tiles, tiles(report, null));
+    else this.showNoDevice();
+  }
+
+  showNoDevice() {
+    fill(this.slots.tiles, tiles(this.data.report, null));
+    fill(this.slots.below, kernelsCard(this.data, null));
+    this.findings.update(null, this.finding);
   }
 
   /** That of the most urgent finding, or else the fullest device. */
@@ -55,78 +75,97 @@ class ReportPage {
   makePicker() {
     const option = ({ label, row }) =>
       el("option", label, row && `: ${bytes(row.peak_in_use_bytes)}`);
-    const onchange = ({ target }) => this.open(this.entries[target.selectedIndex]);
+    const onchange = ({ target }) => this.chooseEntry(this.entries[target.selectedIndex]);
     return el("select", { "aria-label": "Rank and device", onchange }, this.entries.map(option));
   }
 
   open(entry) {
-    const { report, tree } = this.data;
+    const { data, slots } = this;
     const view = entry.open();
-    const warnings = report.findings.filter((it) => it.severity !== "info" && concerns(it, view));
-    const warned = warnings.flatMap((finding) => finding.site?.label ?? []);
-    view.groupings = groupings(view, warned);
-    view.peakMoment = view.in_use?.totals.indexOf(view.in_use.highest) ?? -1;
-    view.peakTime = view.row?.peak_ns ?? view.in_use?.times[view.peakMoment] ?? view.start;
-    Object.assign(this, {
-      entry,
+    const warnings = data.report.findings.filter(
+      (it) => it.severity !== "info" && concerns(it, view),
+    );
+    view.groupings = groupings(
       view,
-      grouping: "site",
-      moment: view.peakMoment,
-      time: view.peakTime,
-    });
-    this.site = this.known(this.site);
+      warnings.flatMap((finding) => finding.site?.label ?? []),
+    );
+    const hasCategories = view.groupings.category.colours.size > 1;
+    const grouping = hasCategories ? recalledOf("by", ["site", "category"]) : "site";
+    Object.assign(this, { entry, view, grouping, moment: momentOf(view, recalled("at")) });
+    this.highlight = this.findHighlight();
     if (this.picker) this.picker.selectedIndex = this.entries.indexOf(entry);
     this.timeline = new Timeline(view, this);
-    this.alive = momentCard(view, this);
-    this.pool = poolCard(view, this);
-    fill(this.slots.tiles, tiles(report, view));
+    this.alive = aliveCard(view, this);
+    const pools = view.pools.filter(([, pool]) => pool.segments.length);
+    this.pools = pools.map((pool, number) => poolCard(pool, number, view, this));
+    fill(slots.tiles, tiles(data.report, view));
+    fill(slots.categories, categoriesCard(view, data.category_words));
     fill(
-      this.slots.beside,
+      slots.beside,
       this.timeline.node,
       this.alive.node,
       !view.isDrawn && el("p.note", COARSE_NOTE),
     );
-    const drawings = [flameCard(view, tree), this.pool?.node];
+    const drawings = [
+      [layersCard(view), flameCard(view, data.tree)],
+      this.pools.map((it) => it.node),
+    ];
     // After a failure, the pool's layout is the first thing to ask about.
-    if (view.pool?.failed_request_bytes) drawings.reverse();
-    fill(this.slots.below, drawings, sitesCard(view, this));
+    if (pools.some(([, pool]) => pool.failed_request_bytes)) drawings.reverse();
+    fill(slots.below, drawings, sitesCard(view, this), kernelsCard(data, entry));
+    this.findings.update(view, this.finding);
     this.timeline.draw();
   }
 
-  known(label) {
-    return this.view.sites.some((site) => site.label === label) ? label : null;
+  findHighlight() {
+    const { data, view, finding, site } = this;
+    if (finding === null) return siteHighlight(view, site);
+    const own =
+      concerns(data.report.findings[finding], view) && ownFinding(data, finding, view)?.highlight;
+    return own
+      ? { ...own, label: `the blocks of finding ${finding + 1}`, series: unpackSeries(own.series) }
+      : null;
   }
 
-  chooseSite(label, { reveal = false, finding = null } = {}) {
-    this.findings.update(finding);
+  chooseEntry(entry) {
+    remember("view", this.entries.indexOf(entry));
+    this.open(entry);
+  }
+
+  chooseSite(site, { reveal = false, finding = null } = {}) {
+    Object.assign(this, { site, finding });
+    remember("site", site);
+    remember("finding", finding === null ? null : finding + 1);
+    this.findings.update(this.view ?? null, finding);
     if (!this.view) return;
-    this.site = this.known(label);
+    this.highlight = this.findHighlight();
     this.timeline.restack();
-    this.pool?.update();
+    for (const pool of this.pools) pool.update();
     if (reveal) this.timeline.node.scrollIntoView({ block: "nearest" });
   }
 
   chooseGrouping(grouping) {
     this.grouping = grouping;
+    remember("by", grouping);
     this.timeline.restack();
     this.alive.update();
   }
 
-  chooseMoment(moment, time = this.view.in_use?.times[moment] ?? this.view.start) {
-    if (!this.view.isDrawn) return;
-    Object.assign(this, { moment, time });
-    this.timeline.move(() => this.timeline.scale.reveal(time));
+  chooseMoment(moment) {
+    if (!moment || !this.view.isDrawn) return;
+    this.moment = moment;
+    remember("at", moment.key);
+    this.timeline.move(() => this.timeline.scale.reveal(moment.time));
     this.alive.update();
   }
 
-  chooseFinding(finding) {
+  chooseFinding(index) {
+    const finding = this.data.report.findings[index];
     const home = finding && this.entries.find((entry) => concerns(finding, entry));
-    if (home && !concerns(finding, this.entry)) this.open(home);
-    this.chooseSite(finding?.site?.label ?? null, { finding });
-    const { failures, in_use } = this.view ?? {};
-    const failure =
-      finding?.kind === "out_of_memory" && failures?.find((it) => it.site === finding.site?.label);
-    if (failure && in_use) this.chooseMoment(countUpTo(in_use.times, failure.t) - 1, failure.t);
+    if (home && !concerns(finding, this.entry)) this.chooseEntry(home);
+    this.chooseSite(null, { finding: index });
+    if (finding?.kind === "out_of_memory" && this.view)
+      this.chooseMoment(failureMoments(this.view).find((it) => it.site === finding.site?.label));
   }
 }
 

@@ -2,11 +2,12 @@
 
 import { el, facts, swatch } from "./dom.js";
 import { axisBytes, bytes, clock } from "./format.js";
-import { countUpTo, stepsAt, stepWords } from "./model.js";
+import { countUpTo, whenWords } from "./model.js";
 import { Scale } from "./scale.js";
 
 /** Above the plot, for the labels of the peak and of failures. */
 const HEADROOM = 24;
+export const TALL_WINDOW = 1000;
 const DASHES = { solid: [], dashed: [6, 3] };
 
 /** The lines of a view. One that would flatten the bands starts hidden. */
@@ -36,18 +37,15 @@ export function drawAxis(painter, scale, highest, y) {
   }
 }
 
-function drawBands(painter, scale, series, bands, y) {
+function drawBands(painter, scale, series, bands, highlight, y) {
+  const heightsOf = (columns, tops) => columns.map((moment) => y(moment < 0 ? 0 : tops[moment]));
   const columns = Array.from(scale.columns(series));
-  const draw = ({ colour, tops }) => {
-    const heights = columns.map((moment) => y(moment < 0 ? 0 : tops[moment]));
-    painter.area(colour, scale.left, heights, y(0));
-    return heights;
-  };
-  const outline = [...bands].reverse().map(draw)[0];
-  if (bands[0]?.isChosen) {
-    painter.area("surface", scale.left, outline, y(0), 0.75);
-    draw(bands[0]);
-  }
+  for (const { colour, tops } of bands.filter((band) => band.isShown).reverse())
+    painter.area(colour, scale.left, heightsOf(columns, tops), y(0));
+  if (!highlight) return;
+  painter.area("surface", scale.left, heightsOf(columns, bands.at(-1).tops), y(0), 0.75);
+  const own = heightsOf(Array.from(scale.columns(highlight.series)), highlight.series.totals);
+  painter.area("accent", scale.left, own, y(0));
 }
 
 function drawLine(painter, scale, { series, colour, shape }, y) {
@@ -91,16 +89,23 @@ function drawMarks(painter, scale, view, top, y) {
   }
 }
 
-export function memoryRow(view, bands, lines) {
-  const shown = lines.filter((line) => line.isShown);
-  const highest = Math.max(1, view.peak_bytes, ...shown.map((line) => line.series.highest));
-  const height = 320;
+export function memoryRow(view, bands, lines, highlight) {
+  // With bands hidden, the chart is of the others alone.
+  const isWhole = bands.every((band) => band.isShown);
+  const shown = lines.filter((line) => line.isShown && isWhole);
+  const most = (values) => values?.reduce((a, b) => Math.max(a, b), 0) ?? 0;
+  const own = isWhole
+    ? view.peak_bytes
+    : Math.max(most(bands.at(-1).tops), most(highlight?.series.totals));
+  const highest = Math.max(1, own, ...shown.map((line) => line.series.highest));
+  // What was alive belongs on the first screen too.
+  const height = innerHeight < TALL_WINDOW ? 190 : 320;
   return {
     height,
     draw(painter, scale, top) {
-      const y = (size) => top + height - 6 - (size / highest) * (height - HEADROOM - 10);
+      const y = (size) => top + height - 6 - Math.min(1, size / highest) * (height - HEADROOM - 10);
       drawAxis(painter, scale, highest, y);
-      if (view.in_use) drawBands(painter, scale, view.in_use, bands, y);
+      if (view.in_use) drawBands(painter, scale, view.in_use, bands, highlight, y);
       for (const line of shown) drawLine(painter, scale, line, y);
       if (view.folded_until > scale.from) {
         const room = scale.x(Math.min(view.folded_until, scale.until)) - scale.left - 16;
@@ -123,9 +128,11 @@ export function memoryRow(view, bands, lines) {
         const total = reach && series.times[latest] < t - reach ? undefined : series.totals[latest];
         return total !== undefined && [[swatch(colour, shape), label], bytes(total)];
       };
-      const when = [clock(t, until - from), stepWords(stepsAt(view, t))].filter(Boolean).join(", ");
+      const when = [clock(t, until - from), whenWords(view, t)].filter(Boolean).join(", ");
       const heading = el("strong", `${bytes(view.in_use.totals[moment])} in use at ${when}`);
-      return [heading, facts([...bands.map(band).reverse(), ...lines.map(line)])];
+      const lit =
+        highlight && line({ label: "highlighted", colour: "accent", series: highlight.series });
+      return [heading, facts([lit, ...bands.map(band).reverse(), ...lines.map(line)])];
     },
   };
 }

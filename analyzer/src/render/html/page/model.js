@@ -14,7 +14,7 @@ export function countUpTo(values, limit) {
 }
 
 /** A level that holds `totals[i]` from `times[i]` on. */
-function unpackSeries(packed) {
+export function unpackSeries(packed) {
   if (!packed) return null;
   let t = 0;
   const times = Float64Array.from(packed.waits, (wait) => {
@@ -42,8 +42,9 @@ function drawnView(drawn_process, view, flame) {
   );
   const activity = { ...drawn_process.activity, tracks };
   const host_busy = unpackSeries(drawn_process.host_busy);
-  const { steps, folded_until } = drawn_process;
-  return { ...view, ...series, host_busy, steps, folded_until, activity, flame, isDrawn: true };
+  const { steps, phases, findings, folded_until } = drawn_process;
+  const ofProcess = { host_busy, steps, phases, findings, folded_until, activity };
+  return { ...view, ...series, ...ofProcess, flame, isDrawn: true };
 }
 
 export function coarseView(row) {
@@ -54,9 +55,13 @@ export function coarseView(row) {
     peak_bytes: row.peak_in_use_bytes,
     in_use: coarseSeries(timeline, timeline.in_use_bytes),
     driver: coarseSeries(timeline, timeline.driver_bytes),
-    holders: [[null, null]],
+    holders: [{ line: null, site: null, category: null }],
     sites: [],
     steps: [],
+    phases: [],
+    findings: [],
+    pools: [],
+    layers: [],
     folded_until: null,
     failures: [],
     flame: [],
@@ -66,7 +71,7 @@ export function coarseView(row) {
 }
 
 /** Each is `{process, row, memory, device, label, open()}`, so that only one is unpacked. */
-export function listViews({ report, charts, flames }) {
+export function listViews({ report, charts, flames, own_kernels }) {
   const rowsOfProcesses = new Map();
   for (const row of report.devices) {
     const key = `${row.pid} ${row.host}`;
@@ -83,7 +88,7 @@ export function listViews({ report, charts, flames }) {
       const { memory, device, peak_bytes } = view;
       const row = rows.find((it) => it.device === device && it.peak_in_use_bytes === peak_bytes);
       const unpack = () => drawnView(charts[index], view, flames[index][number]);
-      return { process, row, memory, device, unpack };
+      return { process, row, memory, device, unpack, kernels: own_kernels[index] };
     });
   });
   for (const entry of entries) {
@@ -98,6 +103,21 @@ export function listViews({ report, charts, flames }) {
     };
   }
   return entries;
+}
+
+/** Whether a process has a finding, alone or with other ranks. */
+export function isIn(finding, process) {
+  return isOf(process)(finding) || finding.ranks.includes(process.rank);
+}
+
+/** A view's own side of the report's finding at `index`, if the page has that. */
+export function ownFinding(data, index, view) {
+  const finding = data.report.findings[index];
+  const twins = view.findings.filter((it) => it.key === data.finding_words[index].key);
+  const isShared = finding.ranks.length > 1;
+  const device = isShared ? view.device : finding.device;
+  const own = twins.find((it) => it.device === device) ?? twins.find(() => isShared);
+  return isIn(finding, view.process) ? own : undefined;
 }
 
 /** Whether a finding is about this view, or about every view of its process. */
@@ -119,16 +139,25 @@ export function stepWords(steps) {
   return steps[0] === steps[1] ? `step ${steps[0]}` : `steps ${steps[0]} to ${steps[1]}`;
 }
 
-/** Each holder's bytes and blocks at one moment. */
+export function phaseAt({ phases }, t) {
+  return phases.findLast(([start]) => start <= t)?.[1] ?? null;
+}
+
+/** Such as "step 7, training". */
+export function whenWords(view, t) {
+  return [stepWords(stepsAt(view, t)), phaseAt(view, t)].filter(Boolean).join(", ");
+}
+
+/** `[holder, bytes, blocks]` for each that holds something at one moment of the series. */
 export function heldAt({ in_use, holders }, moment) {
-  const held = holders.map(([site, category]) => ({ site, category, size: 0, blocks: 0 }));
-  for (const changes of in_use.changes.slice(0, moment + 1)) {
+  const held = holders.map((_, holder) => [holder, 0, 0]);
+  for (const changes of in_use?.changes.slice(0, moment + 1) ?? []) {
     for (let at = 0; at < changes.length; at += 3) {
-      held[changes[at]].size += changes[at + 1];
-      held[changes[at]].blocks += changes[at + 2];
+      held[changes[at]][1] += changes[at + 1];
+      held[changes[at]][2] += changes[at + 2];
     }
   }
-  return held.filter((holder) => holder.blocks > 0);
+  return held.filter(([, , blocks]) => blocks > 0);
 }
 
 /** The frames of a stack, innermost first. */

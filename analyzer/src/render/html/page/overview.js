@@ -1,7 +1,9 @@
 // The parts of the page that are about the whole run.
 
-import { card, el, prose } from "./dom.js";
+import { card, el, partsBar, prose } from "./dom.js";
 import { bytes, capital, count, counted, duration, percent, processName } from "./format.js";
+import { isIn, phaseAt } from "./model.js";
+import { peakMoment } from "./moments.js";
 import { meter, table } from "./table.js";
 
 /** `onTheme` is called when the colours have changed. */
@@ -30,7 +32,7 @@ export function tile(id, label, value, note, { exact = null, tone = "plain" } = 
   return el("div.tile", { id }, el("span.note", label), figure, el("span.note", note));
 }
 
-function verdictTile({ summary, findings, processes }) {
+function verdictTile({ summary, findings, processes }, view) {
   const tally = (severity, noun) => {
     const number = findings.filter((finding) => finding.severity === severity).length;
     return number > 0 && counted(number, noun);
@@ -39,18 +41,22 @@ function verdictTile({ summary, findings, processes }) {
     Boolean,
   );
   const tone = findings.find((finding) => finding.severity !== "info")?.severity;
+  const own = view && findings.some((it) => it.severity !== "info" && isIn(it, view.process));
+  if (trouble.length && view && !own) trouble.push(`none on ${processName(view.process)}`);
+  const label = processes.length > 1 ? "Grade of the whole run" : "Grade";
   if (summary.grade) {
     const words = trouble.join(", ") || (summary.score === 100 ? "no warnings" : "");
     const value = [summary.grade, el("small", `${summary.score} of 100`)];
-    return tile("verdict", "Grade", value, words, {
+    return tile("verdict", label, value, words, {
       tone: tone ?? (summary.score === 100 ? "good" : "warning"),
     });
   }
   const isSound =
     (summary.complete || summary.running) &&
     processes.every((process) => process.state !== "unfinished" && process.whole);
-  const state = summary.complete ? "No GPU events" : isSound ? "Running" : "Incomplete";
-  const why = trouble.join(", ") || (isSound ? "" : "see Not measured");
+  const unseen = processes.some((it) => it.mostly_opaque) ? "Opaque pool" : "Too little seen";
+  const state = summary.complete ? unseen : isSound ? "Running" : "Incomplete";
+  const why = trouble.join(", ") || (state === "Running" ? "" : "see Not measured");
   return tile("verdict", "No grade", state, why, { tone: isSound ? "warning" : "critical" });
 }
 
@@ -58,7 +64,9 @@ export function tiles(report, view) {
   if (!view) return [verdictTile(report)];
   const { row, process } = view;
   const sized = (id, label, size, note) => tile(id, label, bytes(size), note, { exact: size });
-  const when = row?.peak_step ? `in step ${count(row.peak_step)}` : `at ${duration(view.peakTime)}`;
+  const { time } = peakMoment(view);
+  const moment = row?.peak_step ? `in step ${count(row.peak_step)}` : `at ${duration(time)}`;
+  const when = [moment, phaseAt(view, time)].filter(Boolean).join(", ");
   const capacity = row?.capacity_bytes;
   const ofCard = capacity ? `${percent(row.peak_bytes, capacity)} of ${bytes(capacity)}` : "";
   const growth = row?.growth_bytes ?? null;
@@ -66,13 +74,26 @@ export function tiles(report, view) {
   const work =
     process.launches === null ? "" : `, ${counted(process.launches, "launch", "launches")}`;
   return [
-    verdictTile(report),
+    verdictTile(report, view),
     sized("peak", "Peak in use", view.peak_bytes, when),
     row && sized("driver", "Peak from the driver", row.peak_bytes, ofCard),
-    row && growth === null && tile("growth", "Growth", "–", "not measured"),
-    growth !== null && sized("growth", "Growth", growth, "kept from step to step"),
+    row && growth === null && tile("growth", "Kept across steps", "–", "not measured"),
+    growth !== null && sized("growth", "Kept across steps", growth, "in all, over the run"),
     tile("length", "Run", duration(process.until_ns - process.from_ns), steps + work),
   ];
+}
+
+/** The report's own split of the peak, in the chart's colours. */
+export function categoriesCard(view, words) {
+  const { colours } = view.groupings.category;
+  const all = view.row?.categories ?? [];
+  const part = ({ category, bytes: size }, index) => {
+    const spare = view.isDrawn ? "rest" : `c${index % 7}`;
+    return [words[category], size, colours.get(words[category]) ?? spare];
+  };
+  const tells = all.some(({ category }) => !["other", "outside", "rounding"].includes(category));
+  const parts = all.filter((it) => it.bytes >= view.peak_bytes / 100).map(part);
+  return tells && card("categories", "The peak by category", null, partsBar(parts, bytes));
 }
 
 export function runSubtitle({ processes, devices }) {
@@ -103,10 +124,15 @@ export function devicesCard(entries, onChoose) {
   const columns = [
     { title: "Device", kind: "name", value: (entry) => entry.label, show: link },
     { ...size("Peak in use", "peak_in_use_bytes"), show: (it) => meter(it, highest, bytes(it)) },
-    size("Peak from the driver", "peak_bytes"),
-    size("Live at the end", "live_bytes"),
-    size("Growth", "growth_bytes"),
-    { title: "Busy", value: ({ row }) => row.utilisation, show: (share) => percent(share, 1) },
+    { ...size("Peak from the driver", "peak_bytes"), isMinor: true },
+    { ...size("From the driver at the end", "live_bytes"), isMinor: true },
+    size("Kept across steps", "growth_bytes"),
+    {
+      title: "Busy",
+      isMinor: true,
+      value: ({ row }) => row.utilisation,
+      show: (share) => percent(share, 1),
+    },
     {
       title: "Process",
       kind: "text",
@@ -114,11 +140,24 @@ export function devicesCard(entries, onChoose) {
         `${process.state}, ${processName({ ...process, rank: null })} on ${process.host}`,
     },
   ];
-  return card("devices", "Devices", null, table("Devices", columns, rows, { sorted: 1 }));
+  return card(
+    "devices",
+    "Devices",
+    null,
+    table("Devices", columns, rows, { sorted: "Peak in use" }),
+  );
 }
 
-export function kernelsCard({ report, kernel_names, omitted_kernels }) {
-  const rows = report.kernels.map((kernel, index) => ({ ...kernel, label: kernel_names[index] }));
+/** Those of the entry's process, where the page has them. */
+export function kernelsCard({ report, kernel_names, omitted_kernels }, entry) {
+  const all = report.kernels.map((kernel, index) => ({ ...kernel, label: kernel_names[index] }));
+  const own = entry?.kernels?.map(([at, launches, gpu_time_ns]) => ({
+    ...all[at],
+    launches,
+    gpu_time_ns,
+  }));
+  const rows = own ?? all;
+  const whose = own ? processName(entry.process) : "all processes";
   if (!rows.length) return null;
   const isTimed = rows.some((row) => row.gpu_time_ns !== null);
   const columns = [
@@ -128,8 +167,13 @@ export function kernelsCard({ report, kernel_names, omitted_kernels }) {
     { title: "Full name", kind: "text", value: (row) => row.name, show: (it) => el("code", it) },
   ].filter(Boolean);
   const omitted = omitted_kernels > 0 && `${count(omitted_kernels)} more are in the JSON report`;
-  const kernels = table("Kernels", columns, rows, { sorted: isTimed ? 1 : 0 });
-  return card("kernels", "Kernels", el("span.note", omitted), kernels);
+  const kernels = table("Kernels", columns, rows, { sorted: isTimed ? "Device time" : "Launches" });
+  return card(
+    "kernels",
+    report.processes.length > 1 ? `Kernels of ${whose}` : "Kernels",
+    el("span.note", omitted),
+    kernels,
+  );
 }
 
 export function gapsCard(gaps) {

@@ -2,7 +2,7 @@
 
 import { siteColour } from "./bands.js";
 import { card, el, facts, fill, swatch, withTips } from "./dom.js";
-import { bytes, counted, percent } from "./format.js";
+import { bytes, capital, counted, percent, shortPlace } from "./format.js";
 
 /** Shown at first. */
 const [FEWEST_SEGMENTS, MOST_SEGMENTS] = [6, 16];
@@ -13,7 +13,7 @@ function reservedBar(pool) {
   const parts = [
     ["in tensors", pool.allocated_bytes, "used"],
     ["free, pinned by a tensor in its segment", pool.fragment_bytes, "pinned"],
-    ["free, and can go back to the driver", pool.cache_bytes, "cache"],
+    ["free, and pinned by no tensor", pool.cache_bytes, "cache"],
     ["held for CUDA graphs", pool.graph_pool_bytes, "held"],
   ].filter(([, size]) => size > 0);
   const part = ([, size, kind]) =>
@@ -27,9 +27,7 @@ function reservedBar(pool) {
   return [el("div.split", parts.map(part)), el("div.legend", parts.map(key))];
 }
 
-export function poolCard(view, page) {
-  const { pool } = view;
-  if (!pool?.segments.length) return null;
+export function poolCard([framework, pool], number, view, page) {
   const request = pool.failed_request_bytes;
   const widest = Math.max(request ?? 0, ...pool.segments.map((segment) => segment.bytes));
   const share = (size, whole) => `${(100 * size) / whole}%`;
@@ -78,13 +76,14 @@ export function poolCard(view, page) {
     if (!block) return null;
     const details = facts([
       [counted(block.tensors, "tensor"), bytes(block.bytes)],
+      ["shape", block.shape],
       ["free in its segment", pinned > 0 && bytes(pinned)],
     ]);
     return [el("strong", site ?? "several sites"), details];
   });
   const update = () => {
     for (const [node, { site }] of tips)
-      node.classList.toggle("faded", page.site !== null && site !== page.site);
+      node.classList.toggle("lit", Boolean(page.highlight?.sites.includes(site)));
   };
   const showUpTo = (end) => {
     tips.clear();
@@ -109,17 +108,28 @@ export function poolCard(view, page) {
   const pinners = pool.segments.slice(0, first).flatMap((it) => it.blocks.map(siteOf));
   const named = [...new Set(pinners)].filter((site) => siteColour(view, site) !== "rest");
   const keys = named.map((site) =>
-    el("span.key", swatch(siteColour(view, site)), el("span", site)),
+    el("span.key", swatch(siteColour(view, site)), el("span", { title: site }, shortPlace(site))),
   );
   const others = pinners.some((site) => !named.includes(site));
   const legend = el("div.legend", keys, others && el("span.key", swatch("rest"), "other sites"));
   const title = [
-    `The pool at ${request === null ? "its peak" : "the failure"}: ${bytes(pool.reserved_bytes)} reserved`,
+    `${capital(framework)}'s pool at ${request === null ? "its peak" : "the failure"}: ${bytes(pool.reserved_bytes)} reserved`,
     el(
       "small",
       `${percent(pool.fragment_bytes, pool.reserved_bytes)} pinned, largest free block ${bytes(pool.largest_free_block_bytes)}`,
     ),
   ];
   const heading = el("h4", "Segments, those with the most pinned bytes first");
-  return { node: card("pool", title, null, reservedBar(pool), heading, legend, map, more), update };
+  const node = card(
+    `pool${number || ""}`,
+    title,
+    null,
+    reservedBar(pool),
+    heading,
+    legend,
+    map,
+    more,
+  );
+  node.classList.add("pool");
+  return { node, update };
 }

@@ -1,21 +1,19 @@
-// The timeline's card: lays its rows out on one canvas, and takes the pointer and the keyboard.
+// The timeline's card: lays its rows out on one canvas, with their key and the tools.
 
-import { siteColour, stackBands } from "./bands.js";
-import { action, card, choice, el, fill, showTip, swatch } from "./dom.js";
-import { bytes, clock, duration } from "./format.js";
-import { memoryRow, totalLines } from "./memory-chart.js";
-import { countUpTo } from "./model.js";
+import { recalled, recalledOf, remember } from "./address.js";
+import { stackBands } from "./bands.js";
+import { action, card, choice, el, fill, swatch } from "./dom.js";
+import { bytes, clock, duration, shortPlace } from "./format.js";
+import { listenToTimeline } from "./gestures.js";
+import { memoryRow, TALL_WINDOW, totalLines } from "./memory-chart.js";
 import { Painter } from "./painter.js";
 import { Scale } from "./scale.js";
-import { activityRows, blockRow, stepRow, timeRow } from "./tracks.js";
+import { activityRows, blockRow, phaseRow, stepRow, timeRow } from "./tracks.js";
 
-/** For the rows' labels. */
-const GUTTER = 124;
-/** A shorter drag is a click. */
-const DRAG = 5;
-const HELP =
-  "Click to see what was alive. Drag, or Ctrl and scroll, to zoom. " +
-  "Keys: ← → move, + − zoom, Shift ← → pan, P peak, 0 all.";
+/** For the rows' labels, on a wide card and on a narrow one. */
+const [GUTTER, NARROW_GUTTER] = [124, 62];
+const HELP = "Click for what was alive. Drag the chart to zoom, and the axis to pan.";
+const KEYS = "Keys: ← → move, + − zoom, Shift ← → pan, P peak, F failure, 0 all.";
 
 /** Start-up or a pause takes so much of the run that the rest would be a sliver. */
 function isMostlyIdle({ in_use, start, end, isDrawn }) {
@@ -27,42 +25,69 @@ function isMostlyIdle({ in_use, start, end, isDrawn }) {
 }
 
 export class Timeline {
-  /** `page` has the chosen `site`, `moment` and `grouping`, and methods to choose them. */
+  /** `page` has the chosen `highlight`, `moment` and `grouping`, and methods to choose them. */
   constructor(view, page) {
-    Object.assign(this, { view, page, lines: totalLines(view) });
+    Object.assign(this, { view, page, lines: totalLines(view), activity: activityRows(view) });
+    this.activity = this.activity.filter(Boolean);
     this.scale = new Scale(view.start, view.end);
-    this.axis = isMostlyIdle(view) ? "event" : "time";
-    if (this.axis === "event") this.scale.space(view.in_use.times);
-    this.activity = activityRows(view);
+    this.recall();
     this.canvas = el("canvas", {
       tabindex: 0,
       role: "img",
-      "aria-label": `Memory over time, with a peak of ${bytes(view.peak_bytes)}. ${HELP}`,
+      "aria-label": `Memory over time, with a peak of ${bytes(view.peak_bytes)}. ${KEYS}`,
     });
     this.marker = el("div.marker");
     this.brush = el("div.brush", { hidden: "" });
     this.legend = el("div.legend");
     this.range = el("span.range");
     const plot = el("div.plot", this.canvas, this.marker, this.brush);
-    const foot = el("footer", el("span", HELP), this.range);
+    const foot = el("footer", el("span", { title: KEYS }, HELP), this.range);
     this.node = card("timeline", "Timeline", this.tools(), this.legend, plot, foot);
-    this.listen();
+    listenToTimeline(this);
     this.restack();
     new ResizeObserver(() => plot.clientWidth !== this.width && this.draw()).observe(plot);
   }
 
-  tools() {
+  recall() {
     const { view, scale } = this;
-    const stackBy = (grouping) => this.page.chooseGrouping(grouping);
-    const spaceBy = (axis) =>
+    const axes = isMostlyIdle(view) ? ["event", "time"] : ["time", "event"];
+    this.axis = view.isDrawn && view.in_use ? recalledOf("axis", axes) : "time";
+    if (this.axis === "event") scale.space(view.in_use.times);
+    const [from, until] = (recalled("zoom") ?? "").split("-").map(Number);
+    if (Math.max(from, view.start) < Math.min(until, view.end)) scale.show(from, until);
+    this.hasTracks = recalledOf(
+      "tracks",
+      innerHeight < TALL_WINDOW ? [false, true] : [true, false],
+    );
+    this.hidden = new Set(recalled("hide")?.split("\n"));
+    for (const line of this.lines)
+      line.isShown = recalledOf(line.label, [line.isShown, !line.isShown]);
+  }
+
+  tools() {
+    const { view, scale, page } = this;
+    const spaceBy = (axis) => {
+      remember("axis", axis);
       this.move(() => scale.space(axis === "event" ? view.in_use.times : null));
+    };
+    const onchange = ({ target }) => {
+      this.hasTracks = target.checked;
+      remember("tracks", target.checked);
+      this.restack();
+    };
+    const checked = this.hasTracks ? "" : null;
     const stackings = Object.entries({ site: "By site", category: "By category" });
     const axes = Object.entries({ time: "Time", event: "Skip idle" });
     return [
-      view.groupings.category.colours.size > 1 && choice("Stack", stackings, "site", stackBy),
+      view.groupings.category.colours.size > 1 &&
+        choice("Stack", stackings, page.grouping, (grouping) => page.chooseGrouping(grouping)),
       view.isDrawn && view.in_use && choice("Horizontal axis", axes, this.axis, spaceBy),
+      this.activity.length > 0 &&
+        el("label", el("input", { type: "checkbox", checked, onchange }), "Tracks"),
       el(
         "div.choice",
+        action("‹", "Pan left", () => this.pan(-0.25)),
+        action("›", "Pan right", () => this.pan(0.25)),
         action("−", "Zoom out", () => this.zoom(0.5)),
         action("+", "Zoom in", () => this.zoom(2)),
         action("All", "Show the whole run", () => this.showAll()),
@@ -71,62 +96,74 @@ export class Timeline {
   }
 
   restack() {
-    const { view, page, lines } = this;
-    const bands = stackBands(view, page.grouping, page.site);
-    const site = view.sites.find((it) => it.label === page.site);
-    const colour = bands[0]?.isChosen ? bands[0].colour : siteColour(view, page.site);
-    const rows = [
-      memoryRow(view, bands, lines),
-      timeRow(),
-      stepRow(view),
-      blockRow(view, site, colour),
-    ];
-    this.rows = [...rows, ...this.activity].filter(Boolean);
+    const { view, lines } = this;
+    const { grouping, highlight } = this.page;
+    const bands = stackBands(view, grouping, this.hidden);
+    const lanes = [timeRow(), stepRow(view), phaseRow(view), blockRow(view, highlight)];
+    const tracks = this.hasTracks ? this.activity : [];
+    this.rows = [memoryRow(view, bands, lines, highlight), ...lanes, ...tracks].filter(Boolean);
     this.drawLegend(bands);
     this.draw();
   }
 
   drawLegend(bands) {
-    const { page } = this;
-    const bandKey = ({ label, colour, site, isChosen }) => {
-      const content = [swatch(colour), el("span", { title: label }, label)];
-      if (site === null) return el("span.key", content);
-      const onclick = () => page.chooseSite(isChosen ? null : site);
-      return el(
-        "button.key",
-        { type: "button", "aria-pressed": Boolean(isChosen), onclick },
-        content,
-      );
-    };
-    const lineKey = (line) => {
+    const { page, hidden } = this;
+    const key = (label, { colour, shape, isShown }, toggle) => {
       const onclick = () => {
-        line.isShown = !line.isShown;
+        toggle();
         this.restack();
       };
-      const label =
-        line.label === "capacity" ? `capacity ${bytes(line.series.highest)}` : line.label;
-      const attributes = { type: "button", "aria-pressed": line.isShown, onclick };
-      return el("button.key.total", attributes, swatch(line.colour, line.shape), el("span", label));
+      const attributes = {
+        type: "button",
+        "aria-pressed": isShown,
+        title: `Show or hide ${label}`,
+        onclick,
+      };
+      return el("button.key", attributes, swatch(colour, shape), el("span", shortPlace(label)));
     };
+    const bandKey = (band) =>
+      key(band.label, band, () => {
+        if (!hidden.delete(band.label)) hidden.add(band.label);
+        remember("hide", [...hidden].join("\n") || null);
+      });
+    const lineKey = (line) =>
+      key(
+        line.label === "capacity" ? `capacity ${bytes(line.series.highest)}` : line.label,
+        line,
+        () => {
+          line.isShown = !line.isShown;
+          remember(line.label, line.isShown);
+        },
+      );
+    const clear = {
+      type: "button",
+      title: "Clear the highlight",
+      onclick: () => page.chooseSite(null),
+    };
+    const lit =
+      page.highlight &&
+      el("button.key.lit", clear, swatch("accent"), el("span", `${page.highlight.label} ×`));
     const focused =
       this.legend.contains(document.activeElement) && document.activeElement.textContent;
-    fill(this.legend, bands.map(bandKey), this.lines.map(lineKey));
-    [...this.legend.children].find((key) => key.textContent === focused)?.focus();
+    const isWhole = bands.every((band) => band.isShown);
+    fill(this.legend, lit, bands.map(bandKey), isWhole && this.lines.map(lineKey));
+    [...this.legend.children].find((it) => it.textContent === focused)?.focus();
   }
 
   draw() {
     const { canvas, scale, rows, view } = this;
     this.width = canvas.parentElement.clientWidth;
-    if (this.width <= GUTTER) return;
-    Object.assign(scale, { left: GUTTER, width: this.width - GUTTER });
+    const gutter = this.width < 600 ? NARROW_GUTTER : GUTTER;
+    if (this.width <= gutter) return;
+    Object.assign(scale, { left: gutter, width: this.width - gutter });
     const height = rows.reduce((sum, row) => sum + row.height, 0);
     const painter = new Painter(canvas, this.width, height);
     let top = 0;
     for (const row of rows) {
       row.top = top;
-      const style = { align: "right", room: GUTTER - 10 };
+      const style = { align: "right", room: gutter - 10 };
       if (row.label)
-        painter.text(row.label, GUTTER - 10, top + Math.min(row.height, 30) / 2 - 1, style);
+        painter.text(row.label, gutter - 10, top + Math.min(row.height, 30) / 2 - 1, style);
       row.draw(painter, scale, top);
       top += row.height;
     }
@@ -137,17 +174,15 @@ export class Timeline {
     const detail = isCoarse ? `, with the ${kept} of each ${duration(span)}` : "";
     const spacing = scale.isWarped ? ", spaced by allocation" : "";
     this.range.textContent = `${scale.isWhole ? "The whole run" : ends.join(" to ")}${spacing}${detail}`;
-    this.placeMarker();
-  }
-
-  placeMarker() {
-    const { scale, marker, page } = this;
-    marker.hidden = !this.view.isDrawn || page.time < scale.from || page.time > scale.until;
-    marker.style.left = `${Math.min(Math.floor(scale.x(page.time)), this.width - 1)}px`;
+    const { time } = this.page.moment;
+    this.marker.hidden = !view.isDrawn || time < scale.from || time > scale.until;
+    this.marker.style.left = `${Math.min(Math.floor(scale.x(time)), this.width - 1)}px`;
   }
 
   move(change) {
     change();
+    const { isWhole, from, until } = this.scale;
+    remember("zoom", isWhole ? null : `${Math.floor(from)}-${Math.ceil(until)}`);
     this.draw();
   }
 
@@ -155,105 +190,15 @@ export class Timeline {
     this.move(() => this.scale.show(this.view.start, this.view.end));
   }
 
+  pan(share) {
+    this.move(() => this.scale.pan(share));
+  }
+
   /** About the chosen moment, if that is in sight. */
   zoom(factor) {
-    const { scale, page } = this;
-    const isInSight = page.time >= scale.from && page.time <= scale.until;
-    const middle = scale.t(scale.left + scale.width / 2);
-    this.move(() => scale.zoom(factor, isInSight ? page.time : middle));
-  }
-
-  /** Chooses the moment that is drawn at a column of pixels. */
-  chooseAt(x) {
-    const { scale, view, page } = this;
-    if (!view.in_use || !view.isDrawn) return;
-    const [from, until] = [scale.t(Math.floor(x)), scale.t(Math.floor(x) + 1)];
-    const moment = Scale.highest(view.in_use, from, until);
-    const t = view.in_use.times[moment];
-    // Between the moments of a thinned timeline, other things happened.
-    page.chooseMoment(moment, view.in_use.thinned_to && moment >= 0 ? t : Math.max(from, t ?? 0));
-  }
-
-  /** To the next moment that is at least a few pixels away. */
-  nudge(direction) {
-    const { scale, view, page } = this;
-    if (!view.in_use || !view.isDrawn) return;
-    const near = countUpTo(view.in_use.times, scale.t(scale.x(page.time) + 4 * direction)) - 1;
-    const next = direction > 0 ? Math.max(near, page.moment + 1) : Math.min(near, page.moment - 1);
-    page.chooseMoment(Math.max(0, Math.min(view.in_use.times.length - 1, next)));
-  }
-
-  onKey(event) {
-    const { scale, view, page } = this;
-    const step = (direction) => () =>
-      event.shiftKey ? this.move(() => scale.pan(direction / 4)) : this.nudge(direction);
-    const act = {
-      ArrowLeft: step(-1),
-      ArrowRight: step(1),
-      "+": () => this.zoom(2),
-      "=": () => this.zoom(2),
-      "-": () => this.zoom(0.5),
-      0: () => this.showAll(),
-      p: () => page.chooseMoment(view.peakMoment),
-      P: () => page.chooseMoment(view.peakMoment),
-      Escape: () => page.chooseSite(null),
-    }[event.key];
-    if (!act || event.ctrlKey || event.metaKey || event.altKey) return;
-    event.preventDefault();
-    act();
-  }
-
-  onWheel(event) {
     const { scale } = this;
-    if (event.ctrlKey || event.metaKey) {
-      const factor = Math.exp(-Math.max(-60, Math.min(60, event.deltaY)) / 100);
-      this.move(() => scale.zoom(factor, scale.t(Math.max(GUTTER, event.offsetX))));
-    } else if (Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
-      this.move(() => scale.pan(event.deltaX / scale.width));
-    } else return;
-    event.preventDefault();
-  }
-
-  tipAt({ offsetX, offsetY }) {
-    const row = this.rows.find((it) => offsetY >= it.top && offsetY < it.top + it.height);
-    const [from, until] = [0, 1].map((edge) => this.scale.t(Math.floor(offsetX) + edge));
-    return offsetX >= GUTTER && row?.tip?.(from, until, offsetY - row.top);
-  }
-
-  listen() {
-    const { canvas, brush, scale } = this;
-    const xOf = (event) => Math.max(GUTTER, Math.min(this.width, event.offsetX));
-    let anchor = null;
-    const endDrag = () => {
-      anchor = null;
-      brush.hidden = true;
-    };
-    canvas.addEventListener("pointerdown", (event) => {
-      if (event.button !== 0) return;
-      anchor = xOf(event);
-      canvas.setPointerCapture(event.pointerId);
-    });
-    canvas.addEventListener("pointermove", (event) => {
-      showTip(anchor === null && this.tipAt(event), event.clientX, event.clientY);
-      if (anchor === null) return;
-      const width = Math.abs(xOf(event) - anchor);
-      brush.hidden = width < DRAG;
-      Object.assign(brush.style, {
-        left: `${Math.min(anchor, xOf(event))}px`,
-        width: `${width}px`,
-      });
-    });
-    canvas.addEventListener("pointerup", (event) => {
-      if (anchor === null) return;
-      const [left, right] = [anchor, xOf(event)].sort((a, b) => a - b);
-      endDrag();
-      if (right - left < DRAG) this.chooseAt(Math.min(right, this.width - 1));
-      else this.move(() => scale.show(scale.t(left), scale.t(right)));
-    });
-    canvas.addEventListener("pointercancel", endDrag);
-    canvas.addEventListener("pointerleave", () => showTip(null));
-    canvas.addEventListener("dblclick", () => this.showAll());
-    canvas.addEventListener("keydown", (event) => this.onKey(event));
-    canvas.addEventListener("wheel", (event) => this.onWheel(event), { passive: false });
+    const { time } = this.page.moment;
+    const isInSight = time >= scale.from && time <= scale.until;
+    this.move(() => scale.zoom(factor, isInSight ? time : scale.t(scale.left + scale.width / 2)));
   }
 }

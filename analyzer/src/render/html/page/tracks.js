@@ -1,5 +1,6 @@
 // The timeline's rows under the memory. A row is `{label, height, draw, tip}`: `draw` gets a
 // painter, the scale and the row's top, and `tip` the times under the pointer and its height there.
+// A row with `stretchAt(t)` is zoomed to by a click.
 
 import { el, facts } from "./dom.js";
 import { bytes, capital, clock, count, counted, duration } from "./format.js";
@@ -50,30 +51,59 @@ export function stepRow(view) {
         if (painter.measure(label) + 5 < place[1]) painter.text(label, place[0] + 3, top + 8.5);
       }
     },
+    stretchAt(t) {
+      const next = steps.findIndex(([, start]) => start > t);
+      return next > 0 ? [steps[next - 1][1], steps[next][1]] : null;
+    },
     tip(from) {
-      const found = stepsAt(view, from);
-      const index = steps.findIndex(([first]) => first === found?.[0]);
-      const length = found && duration(steps[index + 1][1] - steps[index][1]);
-      return found && [el("strong", capital(stepWords(found))), facts([["took", length]])];
+      return stretchTip(stepWords(stepsAt(view, from)), this.stretchAt(from));
     },
   };
 }
 
-/** The chosen site's blocks from birth to death, solid between their first and last use. */
-export function blockRow(view, site, colour) {
+function stretchTip(name, stretch) {
+  const details = stretch && facts([["took", duration(stretch[1] - stretch[0])]]);
+  return stretch && [el("strong", capital(name)), details, el("span.note", "Click to zoom to it")];
+}
+
+const PHASE_COLOURS = { "set-up": "track", training: "package", evaluation: "user" };
+
+export function phaseRow(view) {
+  const all = view.phases.map(([start, name], index) => {
+    return { name, stretch: [start, view.phases[index + 1]?.[0] ?? view.end] };
+  });
+  const at = (t) => all.findLast(({ stretch }) => stretch[0] <= t);
+  if (!all.length) return null;
+  return {
+    label: "Phases",
+    height: TRACK + 2,
+    draw(painter, scale, top) {
+      for (const { name, stretch } of all) {
+        const place = extent(scale, ...stretch);
+        if (!place) continue;
+        painter.box(PHASE_COLOURS[name] ?? "scope", place[0], top, place[1], TRACK - 2);
+        painter.text(name, place[0] + 4, top + 8.5, { colour: "on-track", room: place[1] - 6 });
+      }
+    },
+    stretchAt: (t) => at(t)?.stretch,
+    tip: (from) => stretchTip(at(from)?.name, at(from)?.stretch),
+  };
+}
+
+/** The highlighted blocks from birth to death, solid between their first and last use. */
+export function blockRow(view, highlight) {
   const ends = [];
-  const lives = (site?.lives ?? []).map(([size, born, first, last, died]) => {
+  const lives = (highlight?.lives ?? []).map(([[size, born, first, last, died], shape]) => {
     const free = ends.findIndex((end) => end <= born);
     const level = free < 0 ? ends.length : free;
     ends[level] = died ?? Number.POSITIVE_INFINITY;
-    return { size, born, first, last, died, level, end: died ?? view.end };
+    return { size, shape, born, first, last, died, level, end: died ?? view.end };
   });
   if (!lives.length) return null;
-  const pitch = Math.min(14, 84 / ends.length);
+  const pitch = Math.min(14, 48 / ends.length);
   const height = Math.max(TRACK, Math.ceil(pitch * ends.length) + 6);
   return {
-    label:
-      lives.length < site.allocated[1] ? `Its top ${count(lives.length)} blocks` : "Its blocks",
+    label: lives.length < highlight.blocks ? `Its top ${count(lives.length)} blocks` : "Its blocks",
     height,
     draw(painter, scale, top) {
       for (const { born, first, last, end, level } of lives) {
@@ -82,8 +112,8 @@ export function blockRow(view, site, colour) {
           extent(scale, born, end),
           first !== null && extent(scale, first, last),
         ];
-        if (life) painter.box(colour, life[0], y, life[1], thick, 0.3);
-        if (use) painter.box(colour, use[0], y, Math.max(2, use[1]), thick);
+        if (life) painter.box("accent", life[0], y, life[1], thick, 0.3);
+        if (use) painter.box("accent", use[0], y, Math.max(2, use[1]), thick);
       }
     },
     tip(from, until, y) {
@@ -93,6 +123,7 @@ export function blockRow(view, site, colour) {
       if (!life) return null;
       const when = (t, otherwise) => (t === null ? otherwise : clock(t, until - from));
       const details = facts([
+        ["shape", life.shape],
         ["allocated", when(life.born)],
         ["first used", when(life.first, "no use seen")],
         ["last used", when(life.last, null)],

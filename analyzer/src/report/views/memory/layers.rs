@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::contents::{self, Contents, Head};
-use crate::frameworks::Category;
+use crate::frameworks::{Category, Owners};
 use crate::measure::tensors::without_number;
-use crate::replay::{LayerIndex, Layers, Session};
+use crate::replay::{LayerIndex, Layers, Point, Session, Trace};
 
 #[derive(Serialize)]
 pub(crate) struct LayersView {
@@ -96,6 +96,10 @@ struct Tree<'a> {
 }
 
 impl DeviceLayers {
+    pub fn at(dev: u32, at: Point, owners: &Owners, trace: &Trace) -> Result<Self> {
+        Contents::at(dev, at, owners, trace).map(Self::of)
+    }
+
     fn of(Contents { head, blocks, trace, .. }: Contents) -> Self {
         let (layers, mut in_no_layer) = (&trace.layers, Held::default());
         let mut held = BTreeMap::<_, Held>::new();

@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail, ensure};
-use memtrace_format::PoolId;
+use anyhow::{Result, ensure};
 use serde::Serialize;
 
 use crate::base::units::{Count, counted};
 use crate::frameworks::forecast::{AtSize, DeviceFit, Question};
-use crate::frameworks::{self, Change, Reductions, SizedRun, Workload};
+use crate::frameworks::{Change, SizedRun};
 use crate::replay::Session;
 
 #[derive(Serialize)]
@@ -38,20 +37,8 @@ impl Runs {
     /// Returns whether the run died for want of memory.
     pub fn add(&mut self, size: u64, session: &Session, question: &Question) -> Result<bool> {
         let by_process = session.map(|log| {
-            let mut watch = frameworks::pool_watch();
-            let (mut workload, mut reductions) = (Workload::default(), Reductions::default());
-            let trace = session.replay(log, &mut [&mut watch, &mut workload, &mut reductions])?;
-            let modelled = watch.stats.pools().any(|pool| pool.id == PoolId::DEFAULT);
-            if let Some(why) = frameworks::without_a_model(&trace).filter(|_| !modelled) {
-                bail!("`fit` replays PyTorch's caching allocator, and {why}");
-            }
-            let pools = watch.stats.pools();
-            let own =
-                pools.filter(|it| it.id == PoolId::DEFAULT && session.selection.shows(it.dev));
-            let run = |pool| {
-                SizedRun::new(size, &trace, pool, (&watch, &workload, &reductions), question)
-            };
-            own.map(|pool| Ok((trace.header.rank, run(pool)?))).collect::<Result<Vec<_>>>()
+            let runs = SizedRun::of_process(size, session, log, question)?;
+            Ok(Vec::from_iter(runs.into_iter().map(|run| (log.header.rank, run))))
         })?;
         let mut devices: Vec<_> = by_process.into_iter().flatten().collect();
         devices.sort_by_key(|&(rank, _)| rank);
@@ -79,7 +66,7 @@ impl Runs {
         }
         let row = |runs: Vec<(Option<u32>, SizedRun)>| {
             let (ranks, runs): (Vec<_>, Vec<_>) = runs.into_iter().unzip();
-            Ok(Row { rank: ranks[0], fit: frameworks::fit(runs, question, size)? })
+            Ok(Row { rank: ranks[0], fit: SizedRun::fit(runs, question, size)? })
         };
         let mut devices = by_device.into_values().map(row).collect::<Result<Vec<_>>>()?;
         devices.sort_by_key(|row| row.fit.largest);
