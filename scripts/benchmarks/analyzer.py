@@ -66,8 +66,8 @@ def group_by(log: Path) -> list[object]:
     return [support.venv("duckdb==2.0.1"), "-c", GROUP_BY, log]
 
 
-def duckdb_row(work: str, ours: list[Cost], theirs: list[Cost]) -> Row:
-    row = cpu_row(work, ours, theirs, "× one `GROUP BY` in DuckDB", 1)
+def duckdb_row(work: str, ours: list[Cost], theirs: list[Cost], at_most: float) -> Row:
+    row = cpu_row(work, ours, theirs, "× one `GROUP BY` in DuckDB", at_most)
     row.measured += f"; {median(each.cpu / each.wall for each in ours):.1f} cores in use"
     return row
 
@@ -75,14 +75,15 @@ def duckdb_row(work: str, ours: list[Cost], theirs: list[Cost]) -> Row:
 def recorded(work: str, log: Path) -> Row:
     ours, theirs = costs([analyzer(), log], group_by(log))
     log.unlink()
-    return duckdb_row(work, ours, theirs)
+    return duckdb_row(work, ours, theirs, 0.7)
 
 
 def by_recorded_events(scale: float) -> Iterator[Row]:
     """A generated log is more regular than a real one, and has fewer blocks for its events."""
     whole = {"MEMTRACE_MAX_SIZE": "8G"}
     steps, calls = int(TRAINING_STEPS * scale), int(EVENTS * scale / 2)
-    training = trace_torch(PROGRAMS / "training_steps.py", steps, env=whole, timeout=3600)
+    program = PROGRAMS / "training_steps.py"
+    training = trace_torch(program, f"--steps={steps}", env=whole, timeout=3600)
     require_whole(training.stderr)
     yield recorded(f"The same on a recorded PyTorch run of {steps:,} steps", training.log)
     churning = trace(events_program(), "gpu", calls, 1, env=whole)
@@ -100,7 +101,7 @@ def by_events(events: int) -> Iterator[Row]:
     measured = f"{median(more):.0f} MiB; {median(less):.0f} MiB"
     yield Row("Ten times the events: memory", ratios(more, less), "×", 1.2, measured=measured)
     yield Row("The analyzer's memory for that", more, "MiB", 256)
-    yield duckdb_row(f"The full report on {events / 1e6:g} million events", full, duckdb)
+    yield duckdb_row(f"The full report on {events / 1e6:g} million events", full, duckdb, 1)
 
 
 def tenfold(work: str, *flags: str, **shape: float) -> Row:
@@ -111,6 +112,15 @@ def tenfold(work: str, *flags: str, **shape: float) -> Row:
     row = cpu_row(work, more, less, "×", 13)
     row.measured += f"; {median(each.mib for each in more):.0f} MiB"
     return row
+
+
+def memory_of_stacks(count: int) -> Row:
+    """Each stack has 39 frames and allocates. All but its outermost frame are its own."""
+    many, few = (synthetic(stacks=stacks, events=count * 6.5) for stacks in (count, 200))
+    more, less = cost(analyzer(), many).mib, cost(analyzer(), few).mib
+    work = f"The analyzer's memory for each of {count:,} stacks"
+    measured = f"{more:.0f} MiB; {less:.0f} MiB with 200"
+    return Row(work, [(more - less) * (1 << 20) / count / 1000], "KB", 1, measured=measured)
 
 
 def pytorch() -> Row:
@@ -141,4 +151,5 @@ def measure(scale: float) -> Iterator[Row]:
     work = "The same, allocated and freed in scattered order"
     yield tenfold(work, "--scattered", live=blocks, events=blocks * 1.5)
     yield tenfold(f"Ten times the stacks, to {stacks:,.0f}", stacks=stacks, events=stacks * 10)
+    yield memory_of_stacks(int(1_000_000 * scale))
     yield ranks(256 if scale == 1 else 32)

@@ -4,15 +4,20 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from statistics import median
+from typing import Optional
 
-from support import simulator, start, torch_python
+from support import simulator, start, torch_python, trace_torch
 
 from . import PROGRAMS, Row, differences, interleaved, ratios, require_whole
 
 ROUNDS = 5
 STEPS_A_TURN = 10
 WARM_UP_STEPS = 12
-UNIT = "× `_record_memory_history()`"
+# The recorder's ring is full by then, as it is for most of a real job.
+RECORDER_WARM_UP_STEPS = 150
+UNIT = "× PyTorch's recorder"
+MODELS = {"wide": "4 layers of width 256", "deep": "6 layers of width 128"}
+DEFAULT_BUDGET = 2 << 30
 
 
 def trainer(
@@ -42,18 +47,16 @@ def trainer(
     return train
 
 
-def measure(scale: float) -> Iterator[Row]:
-    turns = max(2, int(12 * scale))
+def added_by(model: str, turns: int, *settings: dict[str, str]) -> tuple[float, list[list[float]]]:
+    """A plain step's ms, and what is added in each round by the recorder, by the recorder with
+    Python's stacks alone, and by the shim with each of the settings."""
+    choice = f"--model={model}"
     with ExitStack() as cleanup:
-        trainers = [
-            trainer(cleanup),
-            trainer(cleanup, "history"),
-            trainer(cleanup, traced=True),
-            trainer(cleanup, traced=True, MEMTRACE_EVENTS="memory"),
-            trainer(cleanup, traced=True, MEMTRACE_GPU_TIME="1"),
-        ]
+        recorders = [trainer(cleanup, choice, f"--recorder={it}") for it in ("all", "python")]
+        traced = [trainer(cleanup, choice, traced=True, **env) for env in settings]
+        trainers = [trainer(cleanup, choice), *recorders, *traced]
         for train in trainers:
-            train(WARM_UP_STEPS)
+            train(RECORDER_WARM_UP_STEPS if train in recorders else WARM_UP_STEPS)
         # The differences are a tenth of a step, so turns are short enough to share the same noise.
         bare, *others = interleaved(ROUNDS * turns, *map(one_turn, trainers))
 
@@ -61,21 +64,45 @@ def measure(scale: float) -> Iterator[Row]:
         extra = differences(times, bare)
         return [median(extra[at : at + turns]) for at in range(0, len(extra), turns)]
 
-    history, everything, memory, timed = map(added, others)
-    for work, ours, target in [
-        ("CPU added to a PyTorch training step, every event and stack", everything, 0.5),
-        ("The same with `MEMTRACE_EVENTS=memory`", memory, 0.3),
-        ("The same with `MEMTRACE_GPU_TIME=1`", timed, None),
-    ]:
-        measured = (
-            f"{median(ours):.2f} ms; {median(history):.2f} ms; a step is {median(bare):.1f} ms"
-        )
-        yield Row(work, ratios(ours, history), UNIT, at_most=target, measured=measured)
+    return median(bare), [added(times) for times in others]
 
-    shapes, peer = [cost_of_shapes(turns) for _ in range(3 + int(12 * scale))], median(history)
-    measured = f"{median(shapes):.2f} ms; {peer:.2f} ms"
-    results = [cost / peer for cost in shapes]
-    yield Row("What shapes and layers add to the first", results, UNIT, 0.03, measured=measured)
+
+def row(
+    work: str, ours: list[float], theirs: list[float], step: float, target: Optional[float]
+) -> Row:
+    measured = f"{median(ours):.2f} ms; {median(theirs):.2f} ms; a step is {step:.1f} ms"
+    return Row(work, ratios(ours, theirs), UNIT, target, measured=measured)
+
+
+def log_growth(model: str, step_ms: float) -> Row:
+    """The simulated device takes no time, so a real one is never given work faster than this."""
+    steps, program = (100, 600), PROGRAMS / "training_steps.py"
+    logs = [trace_torch(program, f"--model={model}", f"--steps={count}").log for count in steps]
+    each = (logs[1].stat().st_size - logs[0].stat().st_size) / (steps[1] - steps[0])
+    per_second = 1000 * each / step_ms
+    # A log starts to fold when an eighth of its budget is left.
+    seconds = DEFAULT_BUDGET * 7 / 8 / per_second
+    measured = f"{each / 1000:.0f} KB a step; it starts to fold after {seconds:.0f} s"
+    return Row("What that job writes", [per_second / 1e6], "MB a second", measured=measured)
+
+
+def measure(scale: float) -> Iterator[Row]:
+    turns = max(2, int(12 * scale))
+    variants = [("MEMTRACE_EVENTS", "memory", 0.3), ("MEMTRACE_GPU_TIME", "1", None)]
+    for model, about in MODELS.items():
+        settings = [{name: value} for name, value, _ in variants if model == "wide"]
+        step, (recorder, python, ours, *others) = added_by(model, turns, {}, *settings)
+        yield row(f"CPU added to a PyTorch training step, {about}", ours, recorder, step, 0.35)
+        yield row('The same, over the recorder with `stacks="python"`', ours, python, step, 0.6)
+        yield log_growth(model, step + median(ours))
+        if model != "wide":
+            continue
+        for (name, value, target), added in zip(variants, others):
+            yield row(f"CPU added with `{name}={value}`", added, recorder, step, target)
+        shapes, peer = [cost_of_shapes(turns) for _ in range(3 + int(6 * scale))], median(recorder)
+        measured = f"{median(shapes):.2f} ms; {peer:.2f} ms"
+        results = [cost / peer for cost in shapes]
+        yield Row("The part that is for shapes and layers", results, UNIT, 0.03, measured=measured)
 
 
 def cost_of_shapes(turns: int) -> float:

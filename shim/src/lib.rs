@@ -12,6 +12,7 @@ mod lane;
 mod loader;
 mod log;
 mod origin;
+mod prefetch;
 mod process;
 mod resolve;
 mod signals;

@@ -5,6 +5,7 @@ import pytest
 from frameworks.cases import case, faults
 
 SMALL = {"RIG_CAPACITY_MB": 1024}
+MEDIUM = {"RIG_CAPACITY_MB": 2560}
 FAULTS = [
     # The framework, the case, its card and exit status, the cause, and the advice.
     ("cupy", "leak", {}, 0, "leak", "`.get()`"),
@@ -18,7 +19,7 @@ FAULTS = [
     ("jax", "beside_the_pool", SMALL, 2, "cache", "XLA_PYTHON_CLIENT_PREALLOCATE=false"),
     ("tensorflow", "leak", {}, 0, "leak", "`.numpy()`"),
     ("tensorflow", "too_large", {"RIG_CAPACITY_MB": 4096}, 1, "demand", "smaller batch"),
-    ("tensorflow", "beside_the_pool", {"RIG_CAPACITY_MB": 2560}, 2, "cache", "TF_FORCE_GPU_ALLOW_GROWTH=true"),
+    ("tensorflow", "beside_the_pool", MEDIUM, 2, "cache", "TF_FORCE_GPU_ALLOW_GROWTH=true"),
 ]  # fmt: skip
 
 

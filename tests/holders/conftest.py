@@ -11,8 +11,7 @@ def runners():
     """Gives the runner for a release of PyTorch, or for the stand-in on a version of Python."""
     from holders.harness import StandIn
     from pytorch.harness import Runner
-    from support import venv
-    from support.vendors import TORCH_DEPENDENCIES
+    from support import torch_python
 
     with contextlib.ExitStack() as cleanup:
 
@@ -21,7 +20,7 @@ def runners():
             package, version = name.split("-")
             if package == "python":
                 return StandIn(version)
-            python = venv(*TORCH_DEPENDENCIES, no_deps=[f"torch=={version}"])
+            python = torch_python(version)
             return cleanup.enter_context(contextlib.closing(Runner(python=python)))
 
         yield runner

@@ -16,6 +16,7 @@ from support import (
     pip_target,
     portable_libgcc,
     real_driver,
+    require,
     run,
     simulator,
     trace,
@@ -86,6 +87,14 @@ def test_a_plugin_opened_with_deepbind_is_traced(flags, static, when):
     assert "driver calls" not in {gap["what"] for gap in report["not_measured"]}
 
 
+@pytest.mark.parametrize("fetch", ["by_handle", "by_order", "by_the_driver"])
+def test_a_front_library_may_fetch_its_own_name_and_each_call_counts_once(fetch):
+    front = compile_c(BINDING / "front.c", "-shared", f"-DFETCH={fetch}")
+    traced = same_as_alone(compile_c(BINDING / "front.c", front))
+    assert (traced.stdout, sizes(traced)) == ("front\n" * 2, [1001, 2000])
+    assert_equals_ledger(traced)
+
+
 LOOKS_UP = """
 #define _GNU_SOURCE
 #include <cuda.h>
@@ -129,6 +138,7 @@ def test_each_of_two_copies_of_hip_is_asked_only_about_its_own_calls():
 
 @pytest.mark.parametrize("version", ["2.34", "2.39"])
 def test_the_loaders_tables_are_understood_in_other_versions_of_glibc(version):
+    require("versions")
     [libraries] = conda_prefix(f"sysroot_linux-64={version}", deps=False).glob("*/sysroot/lib64")
     path = f"{libraries}:{portable_libgcc().parent}:{simulator()}"
     loader = [libraries / "ld-linux-x86-64.so.2", "--library-path", path]

@@ -3,7 +3,7 @@
 import pytest
 
 from hooks.checks import MIB, SOURCES, assert_equals_ledger, fields, of_type, shown, traced
-from support import findings, warnings
+from support import compile_c, findings, trace, warnings
 
 
 def test_captured_work_counts_at_each_launch_and_its_memory_is_in_use():
@@ -46,6 +46,17 @@ def test_each_change_to_a_graph_is_logged_before_its_next_launch(cuda):
         (0, 100, at("c", 0, 512, 1024)),
         (1, 100, at("a", 0) | at("c", 0, 512, 1024)),
     ]
+
+
+@pytest.mark.parametrize("part", ["whole", "node"])
+def test_a_child_graph_that_is_updated_again_and_again_does_not_grow(part):
+    run = trace(compile_c(SOURCES / "child_graph_updates.c"), part)
+    assert assert_equals_ledger(run)["summary"]["launches"] == 200
+    a, b = shown(run, "a"), shown(run, "b")
+    # Which of a child's nodes had an address is not kept, so an old one stays.
+    expected = [[a], [b]] * 100 if part == "whole" else [[a]] + [sorted([a, b])] * 199
+    graphs = fields(run, "graph", kernels=[], ptrs=[])
+    assert [(len(kernels), ptrs) for kernels, ptrs in graphs] == [(1, it) for it in expected]
 
 
 def test_memory_that_a_graph_allocates_can_leak_at_the_line_that_added_its_node():

@@ -132,6 +132,15 @@ def test_argument_layouts_come_from_real_code_objects(tmp_path):
     assert kernel["registers"] > 0
 
 
+@pytest.mark.parametrize("packed_and_unpacked", [(64, 900 * MIB), (900 * MIB, 64)])
+def test_an_image_with_no_room_to_unpack_costs_only_its_layouts(packed_and_unpacked, tmp_path):
+    image = tmp_path / "image"
+    image.write_bytes(struct.pack("<4sHHQQQ", b"CCOB", 3, 1, *packed_and_unpacked, 0))
+    run = trace(compile_hip(SOURCES / "hip_short_of_memory.c"), image)
+    assert assert_equals_ledger(run)["summary"]["complete"]
+    assert fields(run, "launch", blind=False) == [(True,)]
+
+
 def test_registering_kernels_makes_no_log():
     run = trace(compile_hipcc(SOURCES / "hip_kernels.hip"))
     assert (run.logs, run.stderr) == ([], "")

@@ -31,7 +31,7 @@ HAZARDS = PROGRAMS / "hazards"
 
 @pytest.fixture(scope="module")
 def cc():
-    return debian_program("aarch64-linux-gnu-gcc", "gcc-aarch64-linux-gnu", "libc6-dev-arm64-cross")
+    return debian_program("aarch64-linux-gnu-gcc")
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +82,7 @@ def emulate(*command, status, io):
     (tally := new_folder() / "tally").write_bytes(bytes(32))
     # qemu keeps a table entry for each page. Without -R, the terabytes of addresses that the
     # simulator reserves would use up this machine's memory.
-    qemu = [debian_program("qemu-aarch64", "qemu-user"), "-R", "16G", "-L", SYSROOT]
+    qemu = [debian_program("qemu-aarch64"), "-R", "16G", "-L", SYSROOT]
     env = {"TALLY": tally, "MEMTRACE_IO": io}
     done = run(*qemu, *command, gpu=False, status=status, env=env, timeout=60)
     return done, struct.unpack("4q", tally.read_bytes())

@@ -8,8 +8,7 @@ import pytest
 
 from pytorch.harness import CASES, MIB, marked_line, transformers
 from see.exports import tables
-from support import analyze, findings, report_json, trace_torch, venv
-from support.vendors import TORCH_DEPENDENCIES
+from support import analyze, findings, report_json, torch_python, trace_torch
 
 ITEM_BYTES = {"float32": 4, "int64": 8, "bool": 1}
 TOP = "LlamaForCausalLM"
@@ -26,7 +25,7 @@ def layers(log, *options):
 
 @pytest.fixture(scope="module", params=["2.6.0", "2.11.0", "2.16.0"])
 def tracked(request):
-    python = venv(*TORCH_DEPENDENCIES, no_deps=[f"torch=={request.param}"])
+    python = torch_python(request.param)
     env = {"PYTHONPATH": transformers()}
     run = trace_torch(CASES / "other/llama.py", 3, "track", python=python, env=env)
     return run.log, json.loads((run.folder / "figures.json").read_text())

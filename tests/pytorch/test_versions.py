@@ -5,8 +5,7 @@ import json
 import pytest
 
 from pytorch.harness import CASES, assert_pool_matches, marked_line
-from support import trace_torch, venv
-from support.vendors import TORCH_DEPENDENCIES
+from support import torch_python, trace_torch
 
 SCRIPT = CASES / "other/hooks_exercise.py"
 # The first two have the old string ABI. The third is the one that all other tests use.
@@ -16,7 +15,7 @@ VERSIONS = ["2.1.2", "2.6.0", "2.11.0", "2.16.0"]
 class Traced:
     def __init__(self, version):
         self.version = version
-        python = venv(*TORCH_DEPENDENCIES, no_deps=[f"torch=={version}"])
+        python = torch_python(version)
         self.run = trace_torch(SCRIPT, python=python)
         self.printed = json.loads(self.run.stdout)
         self.records = self.run.records()

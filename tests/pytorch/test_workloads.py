@@ -49,3 +49,22 @@ def test_an_unused_and_an_idle_tensor_are_found(run_case):
         first = findings(case.report, kind)[0]
         assert line_with(case.script, text) in lines_of(first)
         assert first["severity"] == "warning"
+
+
+FAILS_IN_BACKWARD = """
+import torch
+weights = torch.zeros(5 << 28, device="cuda", requires_grad=True)
+for _ in range(2):
+    try:
+        weights[:8].sum().backward()
+    except torch.OutOfMemoryError:
+        print("caught")
+weights[:8].sum().backward()
+"""
+
+
+def test_an_out_of_memory_error_in_backward_reaches_the_program():
+    run = trace_torch("-c", FAILS_IN_BACKWARD, status=1)
+    assert run.stdout == "caught\n" * 2
+    assert "torch.OutOfMemoryError: CUDA out of memory" in run.stderr
+    assert warnings(run.report())[0].startswith("critical out_of_memory")

@@ -134,3 +134,54 @@ def test_live_blocks_that_outgrow_the_budget_stop_the_recording():
     count = report["summary"]["allocations"]
     assert (report["summary"]["complete"], count > 5000) == (False, True)
     assert report["devices"][0]["live_bytes"] == count * (count + 1) // 2
+
+
+@pytest.fixture(scope="module")
+def endless_stacks():
+    return compile_c(PROGRAMS / "endless_stacks.c")
+
+
+def undefined_stacks(done):
+    """The stacks that the log's events name and that it does not define."""
+    records = done.records()
+    generation = max(it["generation"] for it in records if it["e"] == "fold")
+    named, chunk = set(), {}
+    for record in records:
+        chunk = record if record["e"] == "chunk" else chunk
+        if chunk.get("role") == "state" and chunk.get("fold") == generation:
+            named.add(record.get("stack"))
+    return named - {None} - {it["id"] for it in records if it["e"] == "stack"}
+
+
+@pytest.mark.parametrize(("budget", "steps", "threads"), [(1, 30_000, 1), (4, 20_000, 4)])
+def test_stacks_that_are_no_longer_used_are_dropped(endless_stacks, budget, steps, threads):
+    done = trace(endless_stacks, steps, threads, env={"MEMTRACE_MAX_SIZE": f"{budget}M"})
+    assert "warning" not in done.stderr
+    assert done.log.stat().st_size <= budget << 20
+    assert undefined_stacks(done) == set()
+
+    report = done.report()
+    summary, [device] = report["summary"], report["devices"]
+    counts = (summary["allocations"], summary["frees"], device["live_bytes"], summary["complete"])
+    assert counts == (*(done.ledger[key] for key in ("allocations", "frees", "live_bytes")), True)
+    assert "early_peak" in done.text().partition("Fix first")[0]
+    assert "more different stacks than MEMTRACE_MAX_SIZE" in json.dumps(report)
+    kept = {
+        name: sum(it["bytes"] for it in findings(report, "leak") if name in functions(it))
+        for name in ("leak", "seldom")
+    }
+    each = threads * steps
+    assert kept == {"leak": each // 50 << 16, "seldom": each // 1000 << 20}
+
+
+def test_a_kill_while_stacks_are_dropped_loses_none_that_is_needed(endless_stacks):
+    delays = random.Random(2)
+    for _ in range(6):
+        job = start(endless_stacks, 1 << 30, 2, traced=True, env={"MEMTRACE_MAX_SIZE": "2M"})
+        until(lambda job=job: job.logs and b"more different stacks" in job.log.read_bytes())
+        time.sleep(delays.uniform(0, 0.1))
+        job.kill()
+        report = job.report()
+        assert report["summary"]["skipped_lines"] == 0
+        assert all({"leak", "seldom"} & set(functions(it)) for it in findings(report, "leak"))
+        assert "early_peak" in job.text().partition("Fix first")[0]

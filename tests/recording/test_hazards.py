@@ -2,6 +2,7 @@
 
 import errno
 import json
+import shutil
 import signal
 import struct
 from collections import Counter
@@ -99,6 +100,7 @@ def faulty_disk():
     ("command", "processes"),
     [
         ("fork_while_busy", 1),
+        ("fork_while_busy call", 41),
         ("fork_and_allocate", 3),
         ("exec", 2),
         ("spawn", 4),
@@ -209,6 +211,16 @@ def test_lookups_survive_libraries_that_come_and_go():
     sound = compile_c("int cuMemFreeHost(void) { return 0; }", "-shared")
     unbound = compile_c("int missing(void); int call(void) { return missing(); }", "-shared")
     whole("libraries_come_and_go", sound, unbound, io="auto")
+
+
+@pytest.mark.parametrize(
+    ("model", "opens_all"), [("global-dynamic", True), ("initial-exec", False)]
+)
+def test_as_many_libraries_with_thread_locals_can_be_opened(model, opens_all, tmp_path):
+    library = compile_c(HAZARDS / "thread_locals.c", "-shared", f'-DMODEL="{model}"')
+    copies = [shutil.copy(library, tmp_path / f"lib{number}.so") for number in range(200)]
+    opened = int(whole("thread_locals", *copies, io="auto").run.stdout)
+    assert opened == 200 if opens_all else 0 < opened < 200
 
 
 def interrupted(*arguments, signal_in):

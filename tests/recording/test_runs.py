@@ -185,7 +185,7 @@ def torchrun(count, *command, **options):
 
 
 def mpirun(count):
-    launcher = [debian_program("mpirun.openmpi", "openmpi-bin"), "--allow-run-as-root"]
+    launcher = [debian_program("mpirun.openmpi"), "--allow-run-as-root"]
     return [*launcher, "--oversubscribe", "--mca", "plm_rsh_agent", "false", "-n", count]
 
 

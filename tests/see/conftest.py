@@ -37,12 +37,13 @@ def oom():
 
 @pytest.fixture(scope="module")
 def browser():
+    chromium = debian_program("chromium")
     sys.path.append(str(pip_target("playwright==1.65.2", deps=True)))
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         flags = [f"--disable-{feature}" for feature in QUIET]
-        yield playwright.chromium.launch(executable_path=debian_program("chromium"), args=flags)
+        yield playwright.chromium.launch(executable_path=chromium, args=flags)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ from support import (
     findings,
     new_folder,
     report_json,
+    require,
     run,
     trace,
 )
@@ -220,6 +221,7 @@ def test_a_finished_run_that_lacks_a_rank_is_called_incomplete(show):
 
 
 def test_the_source_is_linted_and_never_makes_markup_from_text():
+    require("browser")
     source = ROOT / "analyzer/src/render/html/page"
     biome = conda_prefix("biome=2.4.10") / "bin/biome"
     done = subprocess.run([biome, "ci", "--error-on-warnings"], cwd=source, capture_output=True)

@@ -6,6 +6,7 @@ assert run.report()["summary"]["allocations"] == run.ledger["allocations"]
 
 from .cache import SetupError, cached
 from .compilers import compile_c, compile_cuda, compile_hip, compile_hipcc
+from .groups import require
 from .install import conda_prefix, debian_files, debian_program, pip_target, venv
 from .paths import PROGRAMS, ROOT, TESTS, WORKLOADS, analyzer, shim
 from .report import analyze, findings, report_json, report_text, warnings
@@ -49,6 +50,7 @@ __all__ = [
     "real_driver",
     "report_json",
     "report_text",
+    "require",
     "run",
     "run_torch",
     "shim",

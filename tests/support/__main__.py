@@ -7,9 +7,11 @@ from collections.abc import Callable
 
 from . import TESTS, SetupError, cuda_toolkit, hip_headers, simulator, torch_python, venv
 from .frameworks import FRAMEWORKS
+from .install import check_machine
 
 PARTS: dict[str, Callable[[], object]] = {
     "tools": lambda: venv(*(TESTS / "requirements.txt").read_text().split()).parent,
+    "missing": check_machine,
     "simulator": simulator,
     "torch-simulator": lambda: simulator(torch_python()),
     "torch-python": torch_python,

@@ -62,7 +62,7 @@ def compile_cuda(
 
 def compile_hipcc(source: Source, *flags: object, strip: bool = False) -> Path:
     """A HIP program with device code, built by Debian's hipcc for HIP 5.2."""
-    hipcc = debian_program("hipcc", "hipcc", "libamdhip64-dev", "rocm-device-libs")
+    hipcc = debian_program("hipcc")
     command = [hipcc, "--offload-arch=gfx90a", "-x", "hip"]
     return _compile(command, source, ".hip", [*flags], strip, None)
 

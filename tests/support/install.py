@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import platform
 import re
 import shutil
 import sys
@@ -9,8 +10,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .cache import SetupError, cache_root, cached, call
+from .groups import require
 
 _PIP_INSTALL = ("-m", "pip", "install", "--quiet", "--no-compile", "--disable-pip-version-check")
+
+# The programs that cannot run from the cache: each one's group of tests, and its packages.
+DEBIAN_PROGRAMS = {
+    "aarch64-linux-gnu-gcc": ("aarch64", "gcc-aarch64-linux-gnu libc6-dev-arm64-cross"),
+    "qemu-aarch64": ("aarch64", "qemu-user"),
+    "chromium": ("browser", "chromium"),
+    "hipcc": ("hip", "hipcc libamdhip64-dev rocm-device-libs"),
+    "mpirun.openmpi": ("mpi", "openmpi-bin"),
+    "jq": ("tools", "jq"),
+    "zstd": ("tools", "zstd"),
+}
 
 
 def pip_target(*pins: str, deps: bool = False, python: Path | str = sys.executable) -> Path:
@@ -41,6 +54,7 @@ def venv(*pins: str, no_deps: Sequence[str] = (), python: Path | str = sys.execu
 
 def conda_prefix(*specs: str, deps: bool = True) -> Path:
     """A prefix with these conda-forge packages, such as `python=3.9`. Needs micromamba."""
+    require("tools")
 
     def build(folder: Path) -> None:
         folder.rmdir()  # micromamba refuses a folder that it did not make
@@ -61,6 +75,7 @@ def conda_prefix(*specs: str, deps: bool = True) -> Path:
 
 def debian_files(*packages: str) -> Path:
     """A folder with these Debian packages unpacked in it, without their dependencies or root."""
+    require("tools")
 
     def build(folder: Path) -> None:
         work = folder / ".apt"
@@ -75,13 +90,14 @@ def debian_files(*packages: str) -> Path:
     return cached(f"debian-{_label(packages[0])}", packages, build)
 
 
-def debian_program(command: str, *packages: str) -> Path:
+def debian_program(command: str) -> Path:
     """A program on PATH that cannot run from the cache. If it is missing, root installs it."""
+    group, packages = DEBIAN_PROGRAMS.get(command, ("tools", command))
+    require(group)
     if found := shutil.which(command):
         return Path(found)
-    packages = packages or (command,)
     if os.geteuid():
-        raise SetupError(f"{command} is needed: apt-get install {' '.join(packages)}")
+        raise SetupError(f"{command} is needed: apt-get install {packages}")
     cache_root().mkdir(parents=True, exist_ok=True)
     with open(cache_root() / "apt.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -89,12 +105,24 @@ def debian_program(command: str, *packages: str) -> Path:
             call("apt-get", "update")
             call(
                 *("apt-get", "-o", "DPkg::Lock::Timeout=600", "install", "--yes"),
-                *("--no-install-recommends", *packages),
+                *("--no-install-recommends", *packages.split()),
                 env={"DEBIAN_FRONTEND": "noninteractive"},
             )
     if not (found := shutil.which(command)):
-        raise SetupError(f"{' '.join(packages)} installed no program called {command}")
+        raise SetupError(f"{packages} installed no program called {command}")
     return Path(found)
+
+
+def check_machine() -> str:
+    """Says what all the tests would still install as root, or fails with what they lack."""
+    needs = {"micromamba": "for conda-forge", "apt-get": "of Debian 12 or the like"}
+    lacking = [f"{name}, {why}" for name, why in needs.items() if not shutil.which(name)]
+    lacking += ["an x86-64 processor"] * (platform.machine() != "x86_64")
+    absent = " ".join(it for name, (_, it) in DEBIAN_PROGRAMS.items() if not shutil.which(name))
+    lacking += [f"root, or else: apt-get install {absent}"] * bool(absent and os.geteuid())
+    if lacking:
+        raise SetupError("\n  ".join(["to run every test, this machine lacks", *lacking]))
+    return f"Missing, and to be installed by apt-get: {absent}" if absent else "Nothing is missing."
 
 
 def _require_pinned(pins: Sequence[str]) -> None:

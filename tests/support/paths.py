@@ -20,6 +20,8 @@ def analyzer() -> Path:
 
 
 def _built(name: str) -> Path:
+    if folder := os.environ.get("MEMTRACE_TEST_BINARIES"):
+        return Path(folder).resolve() / name
     profile = os.environ.get("MEMTRACE_TEST_PROFILE", "release")
     path = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / profile / name
     if not path.exists():

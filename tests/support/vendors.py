@@ -1,11 +1,11 @@
 """The vendors' real software that the tests use, at pinned versions. None of it is committed."""
 
-import sys
 from pathlib import Path
 
+from .groups import require
 from .install import conda_prefix, debian_files, pip_target, venv
 
-TORCH = "torch==2.11.0"
+TORCH = "2.11.0"
 # The version that it requires.
 TRITON = "triton==3.6.0"
 # PyTorch's Python dependencies. Its NVIDIA libraries are left out: the simulator stands in.
@@ -31,9 +31,11 @@ OLDER_CUDA = {
 }
 
 
-def torch_python(python: Path | str = sys.executable) -> Path:
-    """An interpreter that has PyTorch's CUDA build. `python` must be 3.11 or later."""
-    return venv(*TORCH_DEPENDENCIES, no_deps=[TORCH], python=python)
+def torch_python(version: str = TORCH) -> Path:
+    """An interpreter that has PyTorch's CUDA build."""
+    if version != TORCH:
+        require("versions")
+    return venv(*TORCH_DEPENDENCIES, no_deps=[f"torch=={version}"])
 
 
 def triton_env(gpu: Path, cache: Path) -> dict[str, object]:
@@ -68,6 +70,7 @@ def real_driver() -> Path:
 
 def portable_libgcc() -> Path:
     """conda's libgcc, which is built for an old glibc: its unwinder calls `dl_iterate_phdr`."""
+    require("versions")
     return conda_prefix("libgcc=14", deps=False) / "lib/libgcc_s.so.1"
 
 
@@ -78,6 +81,7 @@ def nvtx_headers() -> list[Path]:
 
 def hip_headers(major: int = 6) -> list[Path]:
     """The include folder of HIP 5.2, or of HIP 6.2 with `<roctracer/roctx.h>`."""
+    require("hip")
     if major == 5:
         return [debian_files("libamdhip64-dev") / "usr/include"]
     # Triton's wheel is the only package within reach that has AMD's headers for HIP 6.

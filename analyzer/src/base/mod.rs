@@ -1,5 +1,6 @@
 //! What every layer uses, and that knows nothing of GPUs.
 
+pub(crate) mod bookmark;
 pub(crate) mod destination;
 mod process_id;
 pub(crate) mod shell;

@@ -7,12 +7,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::advice::Maker;
 use super::category::{Category, Purpose};
 use super::intent::means_to_train;
+use crate::base::bookmark::Bookmark;
 use crate::replay::{Block, Event, Flag, Observer, Replay, ScopeNode, Topics, Trace};
 use crate::symbols::Marks;
 
 /// The calls of one kind of scope, as record numbers, in order. Nested calls are one.
 #[derive(Default)]
-pub(super) struct Calls(Vec<(u64, u64)>);
+pub(super) struct Calls(Vec<(u64, u64)>, Bookmark);
 
 impl Calls {
     fn add(&mut self, mut start: u64, end: u64) {
@@ -23,7 +24,7 @@ impl Calls {
     }
 
     pub fn begun_by(&self, seq: u64) -> usize {
-        self.0.partition_point(|&(start, _)| start <= seq)
+        self.1.partition_point(&self.0, |&(start, _)| start <= seq)
     }
 
     pub fn cover(&self, seq: u64) -> bool {

@@ -9,6 +9,7 @@ use super::categories::Categories;
 use super::category::{Category, Purpose};
 use super::intent::means_to_train;
 use super::phase::Phase;
+use crate::base::bookmark::Bookmark;
 use crate::base::units::MIB;
 use crate::replay::{Block, Flag, LayerIndex, Pass, Trace};
 use crate::symbols::{Frame, Origin};
@@ -50,6 +51,7 @@ pub(crate) struct Phases {
     facts: Vec<PassFacts>,
     /// The program has trained, or was about to.
     pub trains: bool,
+    bookmark: Bookmark,
 }
 
 impl Phases {
@@ -66,7 +68,7 @@ impl Phases {
         let trains =
             cues.iter().any(|cue| cue.phase == Some(Phase::Training)) || means_to_train(trace);
         let facts = vec![PassFacts::default(); trace.passes.all().len()];
-        let mut phases = Self { starts: vec![(0, Phase::Setup)], facts, trains };
+        let mut phases = Self { starts: vec![(0, Phase::Setup)], facts, trains, ..Self::default() };
         trace.each_known_block(|block| {
             if block.account().is_some() {
                 phases.add(block, cues[trace.usages.row_of(block)], trace, categories);
@@ -108,7 +110,7 @@ impl Phases {
         // The passes are merged in later, so a phase may begin again after one of them.
         let is_news = |phase: &Phase| {
             self.starts.last().is_none_or(|&(since, last)| {
-                last != *phase || trace.passes.begun_by(since) < trace.passes.begun_by(seq)
+                last != *phase || trace.passes.at(seq).is_some_and(|pass| since < pass.first)
             })
         };
         self.starts.extend(phase.filter(is_news).map(|phase| (seq, phase)));
@@ -165,7 +167,7 @@ impl Phases {
     }
 
     fn begun_by(&self, seq: u64) -> usize {
-        self.starts.partition_point(|&(start, _)| start <= seq)
+        self.bookmark.partition_point(&self.starts, |&(start, _)| start <= seq)
     }
 
     /// Those that the records `from..to` are in, each once, in the order of `Phase`.

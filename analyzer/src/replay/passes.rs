@@ -4,6 +4,7 @@ use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
 
 use super::{Block, LayerIndex, Layers};
+use crate::base::bookmark::Bookmark;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pass {
@@ -48,6 +49,7 @@ pub(crate) struct Passes {
     open: FxHashMap<u32, Open>,
     /// By row of the usages.
     habits: Vec<Habit>,
+    bookmark: Bookmark,
 }
 
 impl Passes {
@@ -113,7 +115,7 @@ impl Passes {
 
     /// How many had begun by this record, of any module.
     pub fn begun_by(&self, seq: u64) -> usize {
-        self.all.partition_point(|pass| pass.first <= seq)
+        self.bookmark.partition_point(&self.all, |pass| pass.first <= seq)
     }
 
     /// The latest that had begun by this record.

@@ -18,6 +18,7 @@ mod symbolizer;
 mod tags;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod wrappers;
 
 pub use frame::{Frame, Language, Origin};

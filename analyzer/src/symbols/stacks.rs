@@ -1,13 +1,14 @@
 //! One process's stacks.
 //!
 //! Stacks share most of their frames, so each distinct place is kept and resolved once, and a stack
-//! is a list of their numbers.
+//! is a node in a tree of their numbers.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use memtrace_format::{CodeId, Fact, Header, Place, Record, StackId};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::binary::{Build, Problem};
@@ -20,6 +21,10 @@ use super::rules::{FrameRules, Marks};
 use super::stored::{self, Stored};
 use super::symbolizer::Symbolizer;
 use super::tags::{Call, StackTags};
+use super::tree::{Node, Tree};
+
+/// A stack's list of frames takes some 4 KB, so only this many are kept.
+const MOST_LISTS: usize = 4096;
 
 enum Code {
     Python {
@@ -45,10 +50,9 @@ struct Location {
 }
 
 struct Stack {
-    locations: Box<[u32]>,
+    node: Node,
     has_python: bool,
     in_module: bool,
-    frames: OnceLock<Arc<[Frame]>>,
 }
 
 pub struct Stacks {
@@ -58,7 +62,9 @@ pub struct Stacks {
     codes: FxHashMap<CodeId, Code>,
     locations: Vec<Location>,
     location_numbers: FxHashMap<(CodeId, Place, bool), u32>,
+    tree: Tree,
     stacks: FxHashMap<StackId, Stack>,
+    lists: Mutex<FxHashMap<Node, Arc<[Frame]>>>,
     /// By the `pair` of a worker's stack and its caller's.
     wholes: FxHashMap<u64, StackId>,
     joined: u32,
@@ -82,7 +88,9 @@ impl Stacks {
             codes: FxHashMap::default(),
             locations: Vec::new(),
             location_numbers: FxHashMap::default(),
+            tree: Tree::default(),
             stacks: FxHashMap::default(),
+            lists: Mutex::default(),
             wholes: FxHashMap::default(),
             joined: 0,
             stored: Stored::default(),
@@ -112,8 +120,8 @@ impl Stacks {
                 self.codes.insert(code.id, Code::Python { function, file, class });
             }
             Record::Stack(stack) if stack.id != StackId::NONE => {
-                let locations = self.locate(&stack.frames);
-                self.insert(stack.id, locations);
+                let node = self.locate(&stack.frames);
+                self.insert(stack.id, node);
             }
             Record::Pool(pool) => {
                 let owners = self.frameworks().iter().filter(|it| it.key() == pool.framework);
@@ -143,8 +151,8 @@ impl Stacks {
         Path::new(&self.cwd).join(path.trim_start_matches("./")).to_string_lossy().into()
     }
 
-    fn locate(&mut self, frames: &[(CodeId, Place)]) -> Box<[u32]> {
-        let (mut locations, mut python_caller) = (Vec::with_capacity(frames.len()), None);
+    fn locate(&mut self, frames: &[(CodeId, Place)]) -> Node {
+        let (mut node, mut python_caller) = (Node::EMPTY, None);
         for &(code, place) in frames.iter().rev() {
             let file = match self.codes.get(&code) {
                 Some(Code::Python { file, .. }) => Some(&**file),
@@ -160,10 +168,9 @@ impl Stacks {
                 self.locations.len() as u32 - 1
             });
             python_caller = is_python.then_some(number).or(python_caller);
-            locations.push(number);
+            node = self.tree.child(node, number);
         }
-        locations.reverse();
-        locations.into()
+        node
     }
 
     fn generates_code(&self, location: u32) -> bool {
@@ -174,22 +181,27 @@ impl Stacks {
             || self.calls_at(location).iter().any(generates)
     }
 
-    fn insert(&mut self, id: StackId, locations: Box<[u32]>) {
-        let mut classes = locations.iter().filter_map(|&number| match self.code_at(number) {
+    fn insert(&mut self, id: StackId, node: Node) {
+        let classes = self.tree.frames(node).filter_map(|number| match self.code_at(number) {
             Some(Code::Python { class, .. }) => Some(class),
             _ => None,
         });
         let (has_python, in_module) =
-            (classes.clone().next().is_some(), classes.any(Option::is_some));
-        self.stacks.insert(id, Stack { locations, has_python, in_module, frames: OnceLock::new() });
+            (classes.clone().next().is_some(), { classes }.any(Option::is_some));
+        self.stacks.insert(id, Stack { node, has_python, in_module });
     }
 
     fn code_at(&self, location: u32) -> Option<&Code> {
         self.codes.get(&self.locations[location as usize].code)
     }
 
-    fn locations_of(&self, id: StackId) -> &[u32] {
-        self.stacks.get(&id).map_or(&[], |stack| &stack.locations)
+    fn node(&self, id: StackId) -> Node {
+        self.stacks.get(&id).map_or(Node::EMPTY, |stack| stack.node)
+    }
+
+    /// Innermost first.
+    fn locations_of(&self, id: StackId) -> impl Iterator<Item = u32> + Clone {
+        self.tree.frames(self.node(id))
     }
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = StackId> {
@@ -218,57 +230,58 @@ impl Stacks {
     #[cold]
     fn add_whole(&mut self, inner: StackId, caller: StackId) -> StackId {
         let is_alone = [StackId::NONE, inner].contains(&caller) || inner == StackId::NONE;
-        let in_framework =
-            self.locations_of(inner).iter().rev().find_map(|&at| match self.code_at(at) {
-                Some(Code::Native { role: Role::System, .. }) => None,
-                code => Some(matches!(code, Some(Code::Native { role: Role::Framework(_), .. }))),
-            });
-        let is_worker = in_framework == Some(true) || !self.has_python(inner);
-        let id = if is_alone || !is_worker { inner } else { self.join(inner, caller) };
+        let mut work = Vec::from_iter(self.locations_of(inner));
+        let role = |location: u32| match self.code_at(location) {
+            Some(Code::Native { role, .. }) => Some(*role),
+            _ => None,
+        };
+        while work.pop_if(|outermost| role(*outermost) == Some(Role::System)).is_some() {}
+        let in_framework = matches!(work.last().and_then(|&it| role(it)), Some(Role::Framework(_)));
+        let is_worker = in_framework || !self.has_python(inner);
+        let id = if is_alone || !is_worker { inner } else { self.join(&work, caller) };
         self.wholes.insert(pair(inner, caller), id);
         id
     }
 
-    fn join(&mut self, inner: StackId, caller: StackId) -> StackId {
-        let is_work = |&number: &u32| {
-            !matches!(self.code_at(number), Some(Code::Native { role: Role::System, .. }))
-        };
-        let work = self.locations_of(inner);
-        let work = &work[..work.iter().rposition(is_work).map_or(0, |last| last + 1)];
-        let locations = [work, self.locations_of(caller)].concat();
+    fn join(&mut self, work: &[u32], caller: StackId) -> StackId {
+        let node = work.iter().rfold(self.node(caller), |node, &it| self.tree.child(node, it));
         // The shim counts its ids up from 1.
         let id = StackId(u32::MAX - self.joined);
         self.joined += 1;
-        self.insert(id, locations.into());
+        self.insert(id, node);
         id
     }
 
     /// Innermost first, with inlined calls, and without the shim's frames or the interpreter's.
     pub fn frames(&self, id: StackId) -> Arc<[Frame]> {
-        let Some(stack) = self.stacks.get(&id) else { return Arc::default() };
-        let resolve = || {
-            let mut frames: Vec<_> = self.calls(id).map(|call| call.frame.clone()).collect();
-            let is_start_up = |frame: &mut Frame| {
-                frame.function.as_deref() == Some("_start")
-                    || frame.module.as_deref().is_some_and(|path| Role::of(path) == Role::System)
-            };
-            while frames.pop_if(is_start_up).is_some() {}
-            frames.into()
+        let node = self.node(id);
+        if let Some(frames) = self.lists.lock().get(&node) {
+            return frames.clone();
+        }
+        let mut frames: Vec<_> = self.calls(id).map(|call| call.frame.clone()).collect();
+        let is_start_up = |frame: &mut Frame| {
+            frame.function.as_deref() == Some("_start")
+                || frame.module.as_deref().is_some_and(|path| Role::of(path) == Role::System)
         };
-        stack.frames.get_or_init(resolve).clone()
+        while frames.pop_if(is_start_up).is_some() {}
+        let mut lists = self.lists.lock();
+        if lists.len() == MOST_LISTS {
+            lists.clear();
+        }
+        lists.entry(node).or_insert(frames.into()).clone()
     }
 
     /// The frames, innermost first, each resolved only when it is reached.
     pub(super) fn calls(&self, id: StackId) -> impl Iterator<Item = &Call> + Clone {
-        self.locations_of(id).iter().flat_map(|&number| self.calls_at(number))
+        self.locations_of(id).flat_map(|number| self.calls_at(number))
     }
 
     /// The frames that may be a site, innermost first.
     pub(crate) fn outside_libraries(&self, id: StackId) -> impl Iterator<Item = &Frame> {
-        let may_be_outside = |&&number: &&u32| !matches!(self.code_at(number), Some(Code::Native { role, .. }) if *role != Role::Other);
+        let may_be_outside = |&number: &u32| !matches!(self.code_at(number), Some(Code::Native { role, .. }) if *role != Role::Other);
         let mut stub: Option<&str> = None;
-        let locations = self.locations_of(id).iter().filter(may_be_outside);
-        let calls = locations.flat_map(|&number| self.calls_at(number));
+        let locations = self.locations_of(id).filter(may_be_outside);
+        let calls = locations.flat_map(|number| self.calls_at(number));
         calls.map(|call| &call.frame).filter(move |frame| {
             let function = frame.function.as_deref();
             let is_kernel = stub.zip(function).is_some_and(|(stub, name)| is_stub_of(stub, name));
@@ -300,9 +313,9 @@ impl Stacks {
 
     /// Innermost first. No binary is opened for these.
     pub fn python_frames(&self, id: StackId) -> impl Iterator<Item = &Frame> + Clone {
-        let is_python = |&&number: &&u32| matches!(self.code_at(number), Some(Code::Python { .. }));
-        let locations = self.locations_of(id).iter().filter(is_python);
-        locations.flat_map(|&number| self.calls_at(number)).map(|call| &call.frame)
+        let is_python = |&number: &u32| matches!(self.code_at(number), Some(Code::Python { .. }));
+        let locations = self.locations_of(id).filter(is_python);
+        locations.flat_map(|number| self.calls_at(number)).map(|call| &call.frame)
     }
 
     pub fn tags(&self, id: StackId) -> StackTags {

@@ -1,23 +1,31 @@
 """Trains a small transformer, a few steps at a time, and answers with their CPU time.
 
-Standard input is a socket. With `history`, PyTorch's own recorder is on. With a number, it
-trains that many steps and ends.
+Standard input is a socket, unless `--steps` says how many to train.
 """
 
+import argparse
 import socket
-import sys
 import time
 
 import torch
 from torch import nn
 
-if "history" in sys.argv:
-    torch.cuda.memory._record_memory_history()
+# Layers, width and optimizer.
+MODELS = {"wide": (4, 256, torch.optim.Adam), "deep": (6, 128, torch.optim.AdamW)}
 
-layer = nn.TransformerEncoderLayer(256, 4, 1024, batch_first=True)
-parts = nn.Embedding(2000, 256), nn.TransformerEncoder(layer, 4), nn.Linear(256, 2000)
+parser = argparse.ArgumentParser()
+parser.add_argument("--model", choices=MODELS, default="wide")
+parser.add_argument("--recorder", choices=["all", "python"], help="turns on PyTorch's own")
+parser.add_argument("--steps", type=int)
+options = parser.parse_args()
+if options.recorder:
+    torch.cuda.memory._record_memory_history(stacks=options.recorder, max_entries=100_000)
+
+layers, width, optimizer_class = MODELS[options.model]
+layer = nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True)
+parts = nn.Embedding(2000, width), nn.TransformerEncoder(layer, layers), nn.Linear(width, 2000)
 model = nn.Sequential(*parts).cuda()
-optimizer = torch.optim.Adam(model.parameters())
+optimizer = optimizer_class(model.parameters())
 
 
 def train(steps: int) -> float:
@@ -32,8 +40,8 @@ def train(steps: int) -> float:
     return (time.process_time() - start) / steps
 
 
-if sys.argv[-1].isdigit():
-    train(int(sys.argv[-1]))
+if options.steps:
+    train(options.steps)
 else:
     with socket.socket(fileno=0).makefile("rw") as channel:
         while request := channel.readline():

@@ -96,6 +96,16 @@ impl Handles {
         self.progress
     }
 
+    /// Drops the rows of such stacks that have no handle live, and so show no leak.
+    pub(crate) fn forget_idle(&mut self, is_unused: impl Fn(StackId) -> bool) {
+        let before = self.rows.len();
+        self.rows.retain(|row| row.live > 0 || row.expired > 0 || !is_unused(row.stack));
+        if self.rows.len() < before {
+            let keys = self.rows.iter().map(|row| (row.stack, row.dev, row.kind));
+            self.by_key = keys.zip(0..).collect();
+        }
+    }
+
     pub(crate) fn row_count(&self) -> usize {
         self.rows.len()
     }

@@ -2,7 +2,7 @@
 
 mod thread;
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 
 use memtrace_format::{LayerId, Line, Nanos, StackId};
 
@@ -15,7 +15,8 @@ use crate::stack::Stacks;
 pub(crate) struct Lane {
     log: Writer,
     stacks: Stacks,
-    slots: Vec<Box<dyn Any + Send>>,
+    /// Each is empty while it is in use.
+    slots: Vec<(TypeId, Option<Box<dyn Any + Send>>)>,
 }
 
 impl Lane {
@@ -69,11 +70,13 @@ impl Lane {
         &mut self,
         work: impl FnOnce(&mut T, &mut Self) -> R,
     ) -> R {
-        let found = self.slots.iter().position(|slot| slot.is::<T>());
-        let slot = found.and_then(|index| self.slots.swap_remove(index).downcast().ok());
+        let found = self.slots.iter().position(|(kind, _)| *kind == TypeId::of::<T>());
+        let index = found.unwrap_or(self.slots.len());
+        self.slots.extend(found.is_none().then_some((TypeId::of::<T>(), None)));
+        let slot = self.slots[index].1.take().and_then(|slot| slot.downcast().ok());
         let mut slot: Box<T> = slot.unwrap_or_default();
         let result = work(&mut slot, self);
-        self.slots.push(slot);
+        self.slots[index].1 = Some(slot);
         result
     }
 }

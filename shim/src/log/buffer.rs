@@ -10,9 +10,12 @@ use super::failure::Failure;
 use super::file::LogFile;
 use super::mapping::Mapping;
 use super::space::Extent;
+use crate::prefetch::prefetch;
 use crate::sync::{lock, lock_soon};
 
 const CAPACITY: usize = SLOT - SLOT_HEADER;
+/// Few records are longer.
+const USUAL_LINE: usize = 256;
 
 /// As `memtrace_format::tail` lays it out.
 #[repr(C)]
@@ -135,6 +138,7 @@ impl Filler {
         }
         self.length += 1 + line.len();
         self.buffer.length().store(self.length as u64, Ordering::Release);
+        prefetch(self.buffer.lines().wrapping_add(self.length), USUAL_LINE);
         true
     }
 

@@ -70,6 +70,10 @@ pub(super) struct Log {
     pub space: Space,
     /// The header promises that a kill loses nothing.
     pub survives_kill: bool,
+    /// The bytes of the definitions that the folding has not reached.
+    pub unfolded_definitions: AtomicU64,
+    /// The bytes of every stack's first definition.
+    pub new_stacks: AtomicU64,
     tail: Option<Tail>,
     pid: u32,
     last_word_at: u64,
@@ -111,6 +115,8 @@ impl Log {
             file,
             space: Space::new(last_word_at + empty.bytes().len() as u64, config.max_size),
             survives_kill: maps,
+            unfolded_definitions: 0.into(),
+            new_stacks: 0.into(),
             tail,
             pid: me.pid,
             last_word_at,

@@ -1,8 +1,9 @@
 //! One lane's end of the log.
 
 use std::sync::Mutex;
+use std::sync::atomic::Ordering;
 
-use memtrace_format::{Chunk, Fact, Line, Nanos, Note};
+use memtrace_format::{Chunk, Fact, Line, Nanos, Note, Stack};
 use rustc_hash::FxHashSet;
 
 use super::appender::{Appender, CHUNK_LINE, OVERHEAD};
@@ -19,6 +20,9 @@ static FOLDING: PerProcess<Folding> = PerProcess::new();
 /// A lane writes at once while events are rare: this often on average, and in bursts.
 const FLUSH_EVERY: Nanos = 10_000_000;
 const FLUSH_BURST: u64 = 256;
+
+/// An *era* lasts while new stacks take this fraction of the budget.
+const ERAS_PER_BUDGET: u64 = 16;
 
 /// A hook leaves this much room, so that the next need not wait for an extent with a free in hand.
 const ROOM_FOR_A_FREE: usize = 192;
@@ -89,7 +93,17 @@ impl Writer {
                 self.last = time.unwrap_or(self.last);
             }
         }
+        if record.time().is_none() {
+            self.log.unfolded_definitions.fetch_add(self.line.len() as u64, Ordering::Relaxed);
+        }
         self.commit();
+    }
+
+    /// Writes a stack that has never been defined, and returns the number of the present era.
+    pub(crate) fn write_new_stack(&mut self, stack: &Stack) -> u64 {
+        self.write(stack);
+        let before = self.log.new_stacks.fetch_add(self.line.len() as u64, Ordering::Relaxed);
+        before / (self.log.space.budget / ERAS_PER_BUDGET)
     }
 
     /// A record's own time may be from before a call that blocked.

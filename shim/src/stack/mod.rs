@@ -1,19 +1,20 @@
 //! Turns the calling thread's stack into an id, and writes each distinct stack once.
 
 mod digest;
+mod known;
 mod merge;
 mod native;
 pub(crate) mod python;
 mod reentry;
 
-use memtrace_format::{LayerId, Stack, StackId};
-use rustc_hash::FxHashMap;
+use memtrace_format::{LayerId, StackId};
 
 use self::digest::Digest;
+use self::known::Known;
 use self::native::Identity;
 pub(crate) use self::reentry::{Reentry, reentry};
 use crate::config::{self, Config};
-use crate::log::{Writer, ids};
+use crate::log::Writer;
 
 /// One lane's unwinder and the stacks that it has defined.
 pub(crate) struct Stacks {
@@ -21,9 +22,7 @@ pub(crate) struct Stacks {
     native: native::Unwinder,
     python: python::Walker,
     python_key: Vec<u64>,
-    known: FxHashMap<Digest, StackId>,
-    /// The last answer for each native stack. A loop reads this in order, and `known` at random.
-    recent: Vec<Option<(Digest, StackId)>>,
+    known: Known,
 }
 
 impl Stacks {
@@ -34,8 +33,7 @@ impl Stacks {
             native: native::Unwinder::new(config.stack_depth, native::own_range()),
             python: python::Walker::default(),
             python_key: Vec::new(),
-            known: FxHashMap::default(),
-            recent: Vec::new(),
+            known: Known::default(),
         }
     }
 
@@ -47,48 +45,30 @@ impl Stacks {
     #[inline]
     pub(crate) fn current(&mut self, wanted: config::Stacks, log: &mut Writer) -> StackId {
         let native = wanted.native && self.config.stacks.native;
-        let Identity { mut digest, slot } =
+        let Identity { mut digest, slot, next_slot } =
             if native { self.native.identify() } else { Digest::EMPTY.into() };
         if self.native.take_stale() {
-            self.known.clear();
-            self.recent.clear();
+            self.known.forget_all();
         }
+        self.known.expect(next_slot);
         self.python_key.clear();
         if wanted.python && self.config.stacks.python {
             self.python.key(self.config.stack_depth, &mut self.python_key, log);
             digest = digest.of(&self.python_key, |word| *word);
         }
-        if let Some(&Some((seen, id))) = self.recent.get(slot)
-            && seen == digest
-        {
-            return id;
-        }
-        let id =
-            self.known.get(&digest).copied().unwrap_or_else(|| self.define(digest, native, log));
-        self.recent.resize(self.recent.len().max(slot + 1), None);
-        self.recent[slot] = Some((digest, id));
-        id
+        self.known.id(digest, slot, log, |log| {
+            let python = match self.python_key.is_empty() {
+                true => Vec::new(),
+                false => self.python.frames(self.config.stack_depth, log),
+            };
+            let native = if native { self.native.locate(log) } else { Vec::new() };
+            merge::merge(&native, &python, |pc| self.python.is_eval(pc))
+        })
     }
 
     /// For the stack that `current` has just given, with its Python frames.
     #[inline]
     pub(crate) fn layer(&mut self, log: &mut Writer) -> LayerId {
         self.python.layer(log)
-    }
-
-    #[cold]
-    fn define(&mut self, digest: Digest, native: bool, log: &mut Writer) -> StackId {
-        let python = match self.python_key.is_empty() {
-            true => Vec::new(),
-            false => self.python.frames(self.config.stack_depth, log),
-        };
-        let native = if native { self.native.locate(log) } else { Vec::new() };
-        let frames = merge::merge(&native, &python, |pc| self.python.is_eval(pc));
-        let id = if frames.is_empty() { StackId::NONE } else { ids::stack() };
-        if id != StackId::NONE {
-            log.write(&Stack { id, frames });
-        }
-        self.known.insert(digest, id);
-        id
     }
 }

@@ -1,4 +1,4 @@
-"""TensorFlow programs, chosen by name. Each ends by printing the time and the pool's own counters."""
+"""TensorFlow programs, chosen by name. At its end each prints the time and the pool's counters."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""A healthy CuPy loop for scripts/gpu-check. The pool has no peak or count, so a hook keeps them."""
+"""A healthy CuPy loop for scripts/gpu-check. A hook keeps the pool's peak and count."""
 
 import json
 import time

@@ -1,4 +1,5 @@
-// Forks while other threads are in hooks, and in the loader on a hook's behalf.
+// Forks while other threads are in hooks, and in the loader on a hook's behalf. With an
+// argument, each child makes calls of its own.
 #include "hazard.h"
 #include <dlfcn.h>
 #include <link.h>
@@ -22,7 +23,7 @@ static void *busy(void *unused) {
 
 static int ignore(struct dl_phdr_info *info, size_t size, void *data) { return 0; }
 
-int main(void) {
+int main(int count, char **arguments) {
     void *inherited = take(4001);
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
@@ -32,6 +33,7 @@ int main(void) {
         if (!child) {
             alarm(20);
             dl_iterate_phdr(ignore, 0);
+            churn(count > 1 ? 3 : 0);
             exit(0);
         }
         check_child(child);

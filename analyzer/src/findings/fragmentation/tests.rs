@@ -1,11 +1,12 @@
 //! The rules that the programs in `tests/pools` do not reach.
 
-use memtrace_format::{Address, Alloc, CallOom, DriverPool, Fact, Memory, OUT_OF_MEMORY};
+use memtrace_format::{Address, Alloc, CallOom, DriverPool, Fact, Memory, OUT_OF_MEMORY, PoolId};
 
 use crate::base::units::{GIB, MIB};
 use crate::findings::Severity;
 use crate::findings::testing::{brief, findings, findings_with};
 use crate::frameworks;
+use crate::measure::pools::DevicePool;
 use crate::replay::testing::Program;
 
 fn refuse(program: &mut Program, kind: Memory, size: u64) {
@@ -167,7 +168,7 @@ fn a_mostly_empty_pool_is_an_inefficiency_and_no_more() {
 fn the_map_joins_tensors_that_are_too_small_to_draw() {
     let (session, mut watch) = (mostly_empty().session(), frameworks::pool_watch());
     let trace = session.replay(&session.run.processes[0], &mut [&mut watch]).unwrap();
-    let map = watch.map(&trace, 0).unwrap().unwrap();
+    let map = watch.map(&trace, DevicePool { dev: 0, id: PoolId::default() }).unwrap().unwrap();
     let site = |index: usize| map.sites[index].as_str();
     let blocks = map.segments[0].blocks.iter().map(|it| (it.offset, it.bytes, it.site.map(site)));
     assert_eq!(

@@ -2,8 +2,8 @@
 
 use memtrace_format::Record;
 
-/// Enough records to be worth waking another thread for, and few enough to stay in its cache.
-const FULL: usize = 2048;
+/// Enough records to be worth waking another thread for, which is slow on a virtual machine.
+const FULL: usize = 8192;
 
 /// A record's place, with the id of the thread that wrote it.
 type Entry = (u32, Option<Record>);

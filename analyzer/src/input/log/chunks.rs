@@ -18,7 +18,7 @@ use super::merge::Merge;
 use super::window::Window;
 
 /// Batches in flight: enough for one thread to go on while the other is descheduled.
-const BATCHES: usize = 8;
+const BATCHES: usize = 4;
 
 pub(super) struct Chunks {
     file: LogFile,

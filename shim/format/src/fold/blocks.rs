@@ -60,8 +60,9 @@ impl Blocks {
         match record {
             Record::Free(free) if free.status == INVALID_VALUE && !self.is_exiting => {
                 let live = self.memory.user_block_at(free.ptr).map(|slot| &self.memory[slot]);
-                let live = live.and_then(|entry| Some((entry.block.ptr, known(entry)?)));
-                self.misuses.refused(free, live, &self.usages);
+                let live =
+                    live.and_then(|entry| Some((entry.block.ptr, known(entry, &self.usages)?)));
+                self.misuses.refused(free, live);
             }
             Record::Memcpy(copy) if !copy.captured && copy.size > 0 => {
                 let call = call(copy.stack, backward);
@@ -87,7 +88,7 @@ impl Blocks {
         let Some(fault) = fault.filter(|_| is_stray()) else { return };
         let beside_graphs = self.has_graphs && self.memory.driver_block_at(ptr).is_some();
         let case = FoldedMisuse { fault, call, dev, ptr, beside_graphs, ..Default::default() };
-        self.misuses.stray_access(case, &self.usages);
+        self.misuses.stray_access(case);
     }
 
     pub(super) fn account_records(&self, t: Nanos) -> impl Iterator<Item = FoldedAccount> {
@@ -112,9 +113,10 @@ fn call(stack: StackId, backward: Option<Backward>) -> Call {
     (stack, backward.map_or(StackId::NONE, |backward| backward.stack))
 }
 
-fn known(Entry { block, data }: &Entry<Tracked>) -> Option<Known> {
+fn known(Entry { block, data }: &Entry<Tracked>, usages: &Usages) -> Option<Known> {
     let (Block { size, role, born_in_capture, .. }, freed_by) = (*block, Call::default());
-    Some(Known { size, usage: data.usage?, role, born_in_capture, freed_by, is_abandoned: false })
+    let usage = usages.key(data.usage?);
+    Some(Known { size, usage, role, born_in_capture, freed_by, is_abandoned: false })
 }
 
 impl Listener for Applying<'_> {
@@ -210,9 +212,9 @@ impl Listener for Applying<'_> {
         self.note_driver_level(slot, true);
         let Blocks { memory, usages, misuses, .. } = self.blocks;
         let (entry @ Entry { block, data }, now) = (&memory[slot], memory.now);
-        if let Some(known) = known(entry) {
+        if let Some((known, usage)) = known(entry, usages).zip(data.usage) {
             let life = now.seq.saturating_sub(data.born.seq);
-            usages.remove(known.usage, block.size, end.dur(), life, now.t);
+            usages.remove(usage, block.size, end.dur(), life, now.t);
             if !block.has_handle {
                 let freed_by = call(end.stack(), self.backward);
                 let is_abandoned = matches!(end, End::WithContext(_));

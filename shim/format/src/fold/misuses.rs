@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::usages::{Call, UsageKey, Usages};
+use super::usages::{Call, UsageKey};
 use crate::memory::misuse::{FreedBlocks, Target};
 use crate::memory::{Account, Role};
 use crate::{Address, Fault, FoldedMisuse, Free, Nanos, StackId};
@@ -11,7 +11,7 @@ use crate::{Address, Fault, FoldedMisuse, Free, Nanos, StackId};
 #[derive(Clone, Copy)]
 pub(super) struct Known {
     pub size: u64,
-    pub usage: usize,
+    pub usage: UsageKey,
     pub role: Role,
     pub born_in_capture: bool,
     pub freed_by: Call,
@@ -22,7 +22,7 @@ pub(super) struct Known {
 pub(super) struct Misuses {
     pub freed: FreedBlocks<Known>,
     /// By the fault, the offending call, the block's usage, and `beside_graphs`.
-    rows: BTreeMap<(Fault, Call, Option<usize>, bool), FoldedMisuse>,
+    rows: BTreeMap<(Fault, Call, Option<UsageKey>, bool), FoldedMisuse>,
 }
 
 impl Misuses {
@@ -35,7 +35,7 @@ impl Misuses {
     }
 
     /// `live` is the block in which the address lies, with its start.
-    pub(super) fn refused(&mut self, free: &Free, live: Option<(Address, Known)>, usages: &Usages) {
+    pub(super) fn refused(&mut self, free: &Free, live: Option<(Address, Known)>) {
         let (target, block) = match (live, self.freed.at(free.ptr)) {
             (Some((start, block)), _) => (Target::Live(start), Some(block)),
             (None, Some(&block)) if block.is_abandoned => (Target::Abandoned, Some(block)),
@@ -44,26 +44,26 @@ impl Misuses {
         };
         let (fault, call) = (Fault::of_free(free.ptr, target), (free.stack, StackId::NONE));
         let case = FoldedMisuse { fault, call, dev: free.dev, ptr: free.ptr, ..Default::default() };
-        self.add(case, block, usages);
+        self.add(case, block);
     }
 
     /// An access at an address with no live block. `case.beside_graphs` says that there is a graph,
     /// and that the address still has a segment.
-    pub(super) fn stray_access(&mut self, case: FoldedMisuse, usages: &Usages) {
+    pub(super) fn stray_access(&mut self, case: FoldedMisuse) {
         let Some(&block) = self.freed.at(case.ptr) else { return };
         let beside_graphs = case.beside_graphs && block.role == Role::Tensor;
         // A graph's pool keeps what was allocated in its capture, and the graph goes on using it.
         let is_graphs = beside_graphs && block.born_in_capture;
-        if !is_graphs && usages.key(block.usage).account != Account::Pinned {
-            self.add(FoldedMisuse { beside_graphs, ..case }, Some(block), usages);
+        if !is_graphs && block.usage.account != Account::Pinned {
+            self.add(FoldedMisuse { beside_graphs, ..case }, Some(block));
         }
     }
 
-    fn add(&mut self, case: FoldedMisuse, block: Option<Known>, usages: &Usages) {
+    fn add(&mut self, case: FoldedMisuse, block: Option<Known>) {
         let key = (case.fault, case.call, block.map(|it| it.usage), case.beside_graphs);
         let row = self.rows.entry(key).or_insert_with(|| {
             let Some(Known { size, usage, freed_by, .. }) = block else { return case };
-            let UsageKey { account, call: made_by } = usages.key(usage);
+            let UsageKey { account, call: made_by } = usage;
             let (kind, block_dev) = account.fields();
             FoldedMisuse { size, kind, block_dev, made_by, freed_by, ..case }
         });

@@ -10,6 +10,7 @@ mod history;
 mod kept;
 mod misuses;
 mod repeats;
+mod retirees;
 mod scopes;
 mod series;
 mod standing;
@@ -18,17 +19,20 @@ mod tests;
 mod usages;
 mod work;
 
+use rustc_hash::FxHashSet;
+
 use self::blocks::Blocks;
 use self::clock::Clock;
 use self::kept::{KeptRecords, Moment, Serial};
 use self::repeats::Packer;
 pub use self::repeats::Repeats;
+use self::retirees::Retirees;
 use self::scopes::Scopes;
 use self::standing::{Key, Standing};
 use self::work::Work;
 use crate::handles::Handles;
 use crate::memory::{Home, Point, Teardown};
-use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, Thinned, Vacancy};
+use crate::{Folded, Nanos, OUT_OF_MEMORY, Ordering, Record, StackId, Thinned, Vacancy};
 
 /// More than the line of a `vacancy` takes.
 const VACANCY_BYTES: u64 = 128;
@@ -45,6 +49,7 @@ pub struct Compactor {
     work: Work,
     handles: Handles,
     standing: Standing,
+    retirees: Retirees,
     refusals: u64,
     /// Whether the last census was whole, and how many records it has had.
     census: (bool, usize),
@@ -69,6 +74,8 @@ enum Stage {
     Prune(usize),
     /// The kept records from this one on.
     Records(Serial),
+    /// The totals of the stacks from this one on may have to join those of no stack.
+    Retire(usize),
     /// The totals of the stacks from this one on.
     Stacks(usize),
     Done,
@@ -88,7 +95,24 @@ impl Compactor {
 
     /// Takes in a record that has no time. It is for the caller to keep.
     pub fn define(&mut self, record: &Record) {
+        self.retirees.define(record);
         self.blocks.apply(record, None, &mut self.kept);
+    }
+
+    /// Whether a stack's lane has retired it, and `take_unused_stacks` has not given it.
+    pub fn is_retired(&self, stack: StackId) -> bool {
+        self.retirees.has(stack)
+    }
+
+    /// Makes the next state do without all the retired stacks that it can. The totals of their
+    /// blocks stay, under no stack.
+    pub fn drop_unused_stacks(&mut self) {
+        self.retirees.begin_search();
+    }
+
+    /// Those stacks, once the state is complete.
+    pub fn take_unused_stacks(&mut self) -> FxHashSet<StackId> {
+        self.retirees.take_unnamed()
     }
 
     pub fn add(&mut self, tid: u32, record: Record) {
@@ -177,7 +201,7 @@ impl Compactor {
 
     /// What the `count`s of all the calls to `emit` for one state would now add up to.
     pub fn emission_size(&self) -> usize {
-        let rows = self.blocks.usages.count() * series::WINDOWS;
+        let rows = self.blocks.usages.places() * (series::WINDOWS + 1);
         self.kept.dead() + self.kept.record_count() + rows
     }
 
@@ -189,6 +213,29 @@ impl Compactor {
         count: usize,
         out: &mut dyn FnMut(u32, Record),
     ) -> bool {
+        let mut retirees = std::mem::take(&mut self.retirees);
+        match at.stage {
+            Stage::Retire(from) => at.stage = self.retire(from, count, &retirees),
+            _ => self.emit_stage(at, count, &mut |tid, record| {
+                retirees.saw(&record);
+                out(tid, record);
+            }),
+        }
+        self.retirees = retirees;
+        matches!(at.stage, Stage::Done)
+    }
+
+    fn retire(&mut self, from: usize, count: usize, retirees: &Retirees) -> Stage {
+        let is_unnamed = |stack| retirees.is_unnamed(stack);
+        if from >= self.blocks.usages.places() {
+            self.handles.forget_idle(is_unnamed);
+            return Stage::Stacks(0);
+        }
+        self.blocks.usages.strip_stacks(from..from + count, is_unnamed);
+        Stage::Retire(from + count)
+    }
+
+    fn emit_stage(&mut self, at: &mut Emission, count: usize, out: &mut dyn FnMut(u32, Record)) {
         let t = self.last;
         at.stage = match at.stage {
             Stage::Prune(seen) if seen < self.kept.dead() => {
@@ -204,20 +251,19 @@ impl Compactor {
                     at.packer.pack(tid, record, out);
                 }
                 at.packer.flush(out);
-                records.next().map_or(Stage::Stacks(0), |(next, ..)| Stage::Records(next))
+                records.next().map_or(Stage::Retire(0), |(next, ..)| Stage::Records(next))
             }
-            Stage::Stacks(from) if from < self.blocks.usages.count() => {
+            Stage::Stacks(from) if from < self.blocks.usages.places() => {
                 let rows = count.div_ceil(series::WINDOWS);
-                self.blocks.usages.records(from, t).take(rows).for_each(|row| out(0, row.into()));
+                self.blocks.usages.records(from..from + rows, t).for_each(|row| out(0, row.into()));
                 Stage::Stacks(from + rows)
             }
             Stage::Stacks(_) => {
                 self.emit_totals(out);
                 Stage::Done
             }
-            Stage::Done => Stage::Done,
+            Stage::Retire(_) | Stage::Done => return,
         };
-        matches!(at.stage, Stage::Done)
     }
 
     fn emit_totals(&mut self, out: &mut dyn FnMut(u32, Record)) {

@@ -1,5 +1,7 @@
 //! What each stack has allocated, and how much of it stayed live.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
 use super::series::Series;
@@ -12,7 +14,7 @@ const FEWEST_COUNTED: u64 = 5;
 /// A stack, and that of a backward pass that was open on another thread.
 pub(super) type Call = (StackId, StackId);
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct UsageKey {
     pub account: Account,
     pub call: Call,
@@ -36,18 +38,31 @@ fn lowest(a: (u64, u64), b: (u64, u64)) -> (u64, u64) {
 pub(super) struct Usages {
     rows: Vec<Usage>,
     by_key: FxHashMap<UsageKey, usize>,
+    /// The rows that `by_key` does not lead to.
+    vacant: Vec<usize>,
 }
 
 impl Usages {
-    /// Adds a block to its stack's totals, and returns the number of that usage.
-    pub(super) fn add(&mut self, key: UsageKey, bytes: u64, dur: Nanos, t: Nanos) -> usize {
-        let index = *self.by_key.entry(key).or_insert_with(|| {
+    /// The number of a key's usage, which begins at `t` if it is new.
+    #[inline]
+    fn number(&mut self, key: UsageKey, t: Nanos) -> usize {
+        *self.by_key.entry(key).or_insert_with(|| {
             let ((kind, dev), (stack, backward)) = (key.account.fields(), key.call);
             let row = FoldedStack { stack, backward, kind, dev, first: t, ..Default::default() };
             let (live, lows, counts, longest_life) = Default::default();
-            self.rows.push(Usage { key, row, live, lows, counts, longest_life });
-            self.rows.len() - 1
-        });
+            let usage = Usage { key, row, live, lows, counts, longest_life };
+            let index = self.vacant.pop().unwrap_or(self.rows.len());
+            match self.rows.get_mut(index) {
+                Some(vacant) => *vacant = usage,
+                None => self.rows.push(usage),
+            }
+            index
+        })
+    }
+
+    /// Adds a block to its stack's totals, and returns the number of that usage.
+    pub(super) fn add(&mut self, key: UsageKey, bytes: u64, dur: Nanos, t: Nanos) -> usize {
+        let index = self.number(key, t);
         let Usage { row, live, lows, counts, .. } = &mut self.rows[index];
         *counts.at(t, 0, u64::saturating_add) += 1;
         lows.at(t, *live, lowest);
@@ -80,12 +95,53 @@ impl Usages {
         self.remove(usage, bytes, 0, 0, t);
     }
 
+    /// Each of these usages that has no live block and a stack that `is_unused` joins the usage
+    /// without that stack.
+    pub(super) fn strip_stacks(
+        &mut self,
+        places: Range<usize>,
+        is_unused: impl Fn(StackId) -> bool,
+    ) {
+        for index in places.start..places.end.min(self.rows.len()) {
+            let Usage { key, live, ref row, longest_life, .. } = self.rows[index];
+            let strip = |stack| if is_unused(stack) { StackId::NONE } else { stack };
+            let call = (strip(key.call.0), strip(key.call.1));
+            if call == key.call || live.1 > 0 || self.is_vacant(index) {
+                continue;
+            }
+            let FoldedStack { blocks, bytes, dur, first, last, .. } = *row;
+            self.by_key.remove(&key);
+            self.vacant.push(index);
+            let heir = self.number(UsageKey { call, ..key }, first);
+            let heir = &mut self.rows[heir];
+            heir.longest_life = heir.longest_life.max(longest_life);
+            let row = &mut heir.row;
+            (row.blocks, row.bytes) = (row.blocks + blocks, row.bytes.saturating_add(bytes));
+            row.dur = row.dur.saturating_add(dur);
+            (row.first, row.last) = (row.first.min(first), row.last.max(last));
+        }
+    }
+
+    fn is_vacant(&self, index: usize) -> bool {
+        self.by_key.get(&self.rows[index].key) != Some(&index)
+    }
+
     pub(super) fn count(&self) -> usize {
+        self.by_key.len()
+    }
+
+    /// Every usage's number is below this.
+    pub(super) fn places(&self) -> usize {
         self.rows.len()
     }
 
-    pub(super) fn records(&self, from: usize, t: Nanos) -> impl Iterator<Item = FoldedStack> {
-        self.rows[from..].iter().map(
+    pub(super) fn records(
+        &self,
+        places: Range<usize>,
+        t: Nanos,
+    ) -> impl Iterator<Item = FoldedStack> {
+        let places = places.filter(|&index| index < self.rows.len() && !self.is_vacant(index));
+        places.map(|index| &self.rows[index]).map(
             move |Usage { row, live, lows, counts, longest_life, .. }| {
                 let mut lows = lows.until(t, *live, lowest);
                 if row.blocks == live.1 || lows.iter().all(|(_, blocks)| *blocks == 0) {

@@ -4,6 +4,7 @@ use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::cursor::{Cursor, needs_escape};
+use super::digits::decimal_digits;
 
 /// Where a line is written.
 pub trait Sink {
@@ -21,6 +22,13 @@ impl Sink for Vec<u8> {
     fn put(&mut self, bytes: &[u8]) {
         self.extend_from_slice(bytes);
     }
+
+    #[inline(always)]
+    fn put_prefix<const N: usize>(&mut self, bytes: &[u8; N], length: usize) {
+        let end = self.len() + length;
+        self.extend_from_slice(bytes);
+        self.truncate(end);
+    }
 }
 
 /// A value in a record. One that equals its default is left out of the line.
@@ -32,12 +40,30 @@ pub trait Field: Sized + Default + PartialEq {
 
     /// Reads any form that a JSON tool may have rewritten the value to.
     fn from_json(value: &Value) -> Option<Self>;
+
+    /// Visits the number of each stack that the value names.
+    #[inline(always)]
+    fn each_stack(&self, _visit: &mut impl FnMut(u32)) {}
+}
+
+#[inline(never)]
+fn write_decimal(value: u64, out: &mut impl Sink) {
+    const NINE_DIGITS: u64 = 100_000_000;
+    if value >= NINE_DIGITS {
+        (value / NINE_DIGITS).write(out);
+        return out.put(&decimal_digits(value % NINE_DIGITS).0.to_le_bytes());
+    }
+    let (digits, zeros) = decimal_digits(value);
+    out.put_prefix(&(digits >> (8 * zeros)).to_le_bytes(), 8 - zeros);
 }
 
 impl Field for u64 {
     #[inline(always)]
     fn write(&self, out: &mut impl Sink) {
-        out.put(itoa::Buffer::new().format(*self).as_bytes());
+        match *self {
+            ..10 => out.put(&[b'0' + *self as u8]),
+            value => write_decimal(value, out),
+        }
     }
 
     #[inline(always)]
@@ -110,7 +136,7 @@ impl Field for String {
 }
 
 #[inline(always)]
-pub(crate) fn hex_digit(nibble: u8) -> u8 {
+fn hex_digit(nibble: u8) -> u8 {
     b"0123456789abcdef"[usize::from(nibble & 15)]
 }
 
@@ -217,5 +243,10 @@ impl<A: Field, B: Field> Field for (A, B) {
     fn from_json(value: &Value) -> Option<Self> {
         let [first, second] = value.as_array()?.as_slice() else { return None };
         Some((A::from_json(first)?, B::from_json(second)?))
+    }
+
+    fn each_stack(&self, visit: &mut impl FnMut(u32)) {
+        self.0.each_stack(visit);
+        self.1.each_stack(visit);
     }
 }

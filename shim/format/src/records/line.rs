@@ -130,6 +130,14 @@ macro_rules! records {
                 }
             }
 
+            /// Visits each stack that a field of the record names, outside any list.
+            pub fn each_stack(&self, mut visit: impl FnMut(StackId)) {
+                let visit = &mut |number| visit(StackId(number));
+                match self {
+                    $(Self::$name(_record) => { $(_record.$field.each_stack(visit);)* })*
+                }
+            }
+
             /// The fast reader: a record as the shim writes it at the start of `bytes`, and its
             /// length. `None` says nothing about the line: ask `parse_json`.
             #[inline]

@@ -325,6 +325,11 @@ records! {
         frames: Vec<(CodeId, Place)>,
     }
 
+    /// The lane will define these stacks again before it next uses them.
+    Retired = "retired" [] {
+        stacks: Vec<StackId>,
+    }
+
     /// A loaded binary. Offsets into it are addresses as its ELF file gives them.
     Module = "module" [] {
         id: CodeId,

@@ -4,7 +4,8 @@ use serde_json::Value;
 use smallvec::SmallVec;
 
 use super::cursor::Cursor;
-use super::field::{Field, Sink, hex_digit};
+use super::digits::hexadecimal_digits;
+use super::field::{Field, Sink};
 
 /// Nanoseconds on the monotonic clock since the header's `start_us`.
 pub type Nanos = u64;
@@ -38,13 +39,13 @@ macro_rules! word {
     )*};
 }
 
-#[inline(always)]
+#[inline(never)]
 fn write_word(word: u64, out: &mut impl Sink) {
     let count = (word | 1).ilog2() as usize / 4 + 1;
     let leading = word << (64 - 4 * count);
-    let digits: [u8; 16] = std::array::from_fn(|i| hex_digit((leading >> (60 - 4 * i)) as u8));
+    let [high, low] = [leading >> 32, leading].map(|half| hexadecimal_digits(half as u32));
     out.put(b"\"0x");
-    out.put_prefix(&digits, count);
+    out.put_prefix(&(u128::from(high) | u128::from(low) << 64).to_le_bytes(), count);
     out.put(b"\"");
 }
 
@@ -68,7 +69,7 @@ impl Stream {
 
 /// The number that a definition gives to a thing, unique in its process. Zero means "none".
 macro_rules! id {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $({ $($more:item)* })?;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub struct $name(pub u32);
@@ -91,12 +92,18 @@ macro_rules! id {
             fn from_json(value: &Value) -> Option<Self> {
                 u32::from_json(value).map(Self)
             }
+
+            $($($more)*)?
         }
     )*};
 }
 
 id! {
-    StackId;
+    StackId {
+        fn each_stack(&self, visit: &mut impl FnMut(u32)) {
+            visit(self.0);
+        }
+    };
     KernelId;
     /// A `module` or a `code` record: the two share one series of numbers.
     CodeId;

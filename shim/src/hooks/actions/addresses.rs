@@ -4,6 +4,7 @@
 //! live blocks. So this is coarse and never forgets, and the analyzer matches what passes to
 //! blocks.
 
+use std::ops::Range;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -57,6 +58,13 @@ impl Filter {
             && address < self.end.load(Relaxed)
             && self.granules[granule as usize / 64 % WORDS].load(Relaxed) >> (granule % 64) & 1 == 1
     }
+}
+
+/// No word outside this is a `pointer`.
+#[inline]
+pub(super) fn bounds() -> Range<u64> {
+    let lowest = !ON_DEVICE.not_lowest.load(Relaxed).max(PINNED.not_lowest.load(Relaxed));
+    lowest..ON_DEVICE.end.load(Relaxed).max(PINNED.end.load(Relaxed))
 }
 
 /// The word as an address, if a kernel could use it as one.

@@ -35,6 +35,8 @@ pub(in crate::hooks) enum Kernel {
 
 pub(super) struct Known {
     pub id: KernelId,
+    /// Counts the ids of this lane, from 0.
+    pub number: usize,
     pub layout: Option<Layout>,
 }
 
@@ -44,7 +46,7 @@ pub(super) struct Kernels {
     unloads: u64,
     known: FxHashMap<Handle, Known>,
     /// Outlasts an unload, so that a job that unloads every step does not define all again.
-    ids: FxHashMap<Identity, KernelId>,
+    ids: FxHashMap<Identity, (KernelId, usize)>,
 }
 
 /// All that a `kernel` record says.
@@ -77,7 +79,7 @@ fn define(
     kernel: Kernel,
     dev: u32,
     stream: Stream,
-    defined: &mut FxHashMap<Identity, KernelId>,
+    defined: &mut FxHashMap<Identity, (KernelId, usize)>,
     lane: &mut Lane,
 ) -> Known {
     let (mut record, layout) = match (api, kernel) {
@@ -94,12 +96,13 @@ fn define(
     }
     let attributes =
         [record.registers, record.static_shared, record.local_bytes, record.constant_bytes];
-    let id = *defined.entry((record.name.clone(), attributes)).or_insert_with(|| {
+    let next = defined.len();
+    let (id, number) = *defined.entry((record.name.clone(), attributes)).or_insert_with(|| {
         record.id = ids::kernel();
         lane.write(&record);
-        record.id
+        (record.id, next)
     });
-    Known { id, layout }
+    Known { id, number, layout }
 }
 
 /// For a launch whose arguments could not be read.

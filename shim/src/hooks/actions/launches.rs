@@ -1,7 +1,6 @@
 //! Kernel launches, and the addresses among their arguments.
 
-use memtrace_format::{Handle, KernelId, Launch, Pointers};
-use rustc_hash::FxHashMap;
+use memtrace_format::{Handle, Launch, Pointers};
 
 use super::addresses;
 use super::kernel_attributes::LARGEST_ARGUMENTS;
@@ -193,8 +192,8 @@ impl Arguments {
 #[derive(Default)]
 pub(super) struct Launches {
     pub kernels: Kernels,
-    /// What each kernel's arguments have been.
-    histories: FxHashMap<KernelId, History>,
+    /// What each kernel's arguments have been, by its `number`.
+    histories: Vec<History>,
     /// Kept for its capacity.
     found: Found,
     said_unreadable: bool,
@@ -229,15 +228,17 @@ impl Call {
             let stack = lane.stack();
             lane.with_slot(|state: &mut Launches, lane| {
                 let kernel = state.kernels.get(call.api, launch.kernel, dev, call.stream, lane);
-                let (history, found) =
-                    (state.histories.entry(kernel.id).or_default(), &mut state.found);
+                if state.histories.len() <= kernel.number {
+                    state.histories.resize_with(kernel.number + 1, History::default);
+                }
+                let (history, found) = (&mut state.histories[kernel.number], &mut state.found);
                 found.clear();
                 let mut read = |words: Words, is_structure| {
                     history.read(words.each(), words.count, is_structure, found);
                 };
                 let scan = |a: Arguments| a.each_run(call.api, kernel.layout.as_deref(), &mut read);
                 let blind = !launch.arguments.is_some_and(scan);
-                let unchanged = found.finish();
+                let unchanged = if blind { 0 } else { history.finish(found) };
                 if blind && !std::mem::replace(&mut state.said_unreadable, true) {
                     kernels::note_unreadable(call.api, lane);
                 }

@@ -2,10 +2,12 @@
 //! and only then reuse what it replaces. A kill at any point leaves one whole state in force.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
 use memtrace_format::fold::{Compactor, Emission};
 use memtrace_format::{Fold, Nanos, Role};
 
+use super::kept::Kept;
 use super::output::Output;
 use super::source::Source;
 use crate::clock;
@@ -28,12 +30,18 @@ pub(super) fn least_reserve(log: &Log) -> u64 {
     8 * log.space.largest_extent() as u64
 }
 
+/// A round copies its definitions before it frees anything.
+pub(super) fn room_for_copies(log: &Log) -> u64 {
+    log.unfolded_definitions.load(Ordering::Relaxed).min(log.space.budget / ROUNDS_PER_BUDGET)
+}
+
 #[derive(Default)]
 enum Phase {
     #[default]
     Idle,
     Folding,
     Writing(Box<(Emission, Output)>),
+    Sweeping,
 }
 
 /// The time up to which every record is in the file.
@@ -58,7 +66,7 @@ pub(super) struct Cycle {
     pub source: Source,
     compactor: Compactor,
     phase: Phase,
-    kept: Option<Output>,
+    kept: Option<Kept>,
     generation: u32,
     /// The state in force, with its commit.
     state: Vec<Arc<Extent>>,
@@ -83,9 +91,10 @@ impl Cycle {
     }
 
     pub(super) fn is_due(&self, log: &Log) -> bool {
-        !matches!(self.phase, Phase::Idle)
-            || log.space.free()
-                < self.reserve(log) + log.margin() + log.space.budget / ROUNDS_PER_BUDGET
+        let needed = self.reserve(log) + room_for_copies(log) + log.margin();
+        let lead =
+            log.space.budget / ROUNDS_PER_BUDGET + Kept::yet_to_keep(self.kept.as_ref(), log);
+        !matches!(self.phase, Phase::Idle) || log.space.free() < needed + lead
     }
 
     /// `is_urgent` says that a writer is waiting for room.
@@ -95,6 +104,13 @@ impl Cycle {
         horizon: Horizon,
         is_urgent: bool,
     ) -> Result<Progress, Failure> {
+        if let (Phase::Sweeping, Some(kept)) = (&self.phase, &mut self.kept) {
+            if kept.sweep(log)? {
+                return Ok(Progress::Some);
+            }
+            self.phase = Phase::Idle;
+            return Ok(Progress::Committed);
+        }
         let Phase::Writing(at) = &mut self.phase else { return self.fold(log, horizon, is_urgent) };
         let (emission, output) = &mut **at;
         let mut result = Ok(());
@@ -104,8 +120,10 @@ impl Cycle {
             }
         });
         result?;
-        if is_complete && let Phase::Writing(at) = std::mem::take(&mut self.phase) {
-            return self.commit(log, at.1).map(|()| Progress::Committed);
+        if is_complete
+            && let Phase::Writing(at) = std::mem::replace(&mut self.phase, Phase::Sweeping)
+        {
+            self.commit(log, at.1)?;
         }
         Ok(Progress::Some)
     }
@@ -113,16 +131,17 @@ impl Cycle {
     fn fold(&mut self, log: &Log, horizon: Horizon, is_urgent: bool) -> Result<Progress, Failure> {
         self.phase = Phase::Folding;
         self.compactor.set_budget(log.space.budget);
-        let kept = self.kept.get_or_insert_with(|| Output::new(log, Role::Kept, 0));
+        let kept = self.kept.get_or_insert_with(|| Kept::new(log));
         let slice = slice_bytes(log);
-        let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record| {
+        let has_more = self.source.read(&log.file, slice, horizon.t, |tid, record, length| {
             if record.time().is_none() {
-                self.compactor.define(&record);
-                return kept.write(log, 0, &record);
+                log.unfolded_definitions.fetch_sub(length as u64, Ordering::Relaxed);
+                kept.add(log, &record, &self.compactor)?;
             }
             self.compactor.add(tid, record);
             Ok(())
         })?;
+        let is_crowded = kept.is_crowded(log);
         let (spent, target) = (self.source.spent.bytes, log.space.budget / ROUNDS_PER_BUDGET);
         // Blocks that survive enlarge the state, and a round frees nothing until that is written.
         let is_tight = log.space.free() + slice as u64 <= self.reserve(log);
@@ -131,6 +150,9 @@ impl Cycle {
                 && (is_tight
                     || (is_urgent && !has_more && (!horizon.is_awaited || spent >= target / 4))))
         {
+            if is_crowded {
+                self.compactor.drop_unused_stacks();
+            }
             let output = Output::new(log, Role::State, self.generation + 1);
             self.phase = Phase::Writing(Box::new((Emission::default(), output)));
         } else if !has_more {
@@ -140,7 +162,8 @@ impl Cycle {
     }
 
     fn commit(&mut self, log: &Log, mut state: Output) -> Result<(), Failure> {
-        self.kept.iter_mut().chain([&mut state]).try_for_each(|output| output.flush(log))?;
+        self.kept.iter_mut().try_for_each(|kept| kept.flush(log))?;
+        state.flush(log)?;
         self.generation += 1;
         let (generation, resume) = (self.generation, self.source.positions());
         let mut commit = Output::new(log, Role::Commit, generation);
@@ -157,6 +180,7 @@ impl Cycle {
         self.state_bytes = state.extents.iter().map(used).sum::<usize>() as u64;
         log.space.recycle(std::mem::replace(&mut self.state, state.extents));
         log.space.recycle(std::mem::take(&mut self.source.spent).extents);
-        Ok(())
+        let unused = self.compactor.take_unused_stacks();
+        self.kept.as_mut().map_or(Ok(()), |kept| kept.give_up(log, unused))
     }
 }

@@ -2,6 +2,7 @@
 //! each of its next few hooks, so that none stalls for long: it may hold PyTorch's allocator, with other ranks waiting.
 
 mod cycle;
+mod kept;
 mod output;
 mod source;
 
@@ -10,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use memtrace_format::Nanos;
 
-use self::cycle::{Cycle, Horizon, Progress, least_reserve};
+use self::cycle::{Cycle, Horizon, Progress, least_reserve, room_for_copies};
 use super::failure::Failure;
 use super::shared::{Log, Stamp};
 use super::space::{Extent, Request};
@@ -73,7 +74,7 @@ impl Folding {
 
     /// Threads may start in numbers before the first slice has given a figure.
     fn reserve(&self, log: &Log) -> u64 {
-        self.reserve.load(Ordering::Relaxed).max(least_reserve(log))
+        self.reserve.load(Ordering::Relaxed).max(least_reserve(log)) + room_for_copies(log)
     }
 
     fn advance(&self, cycle: &mut Cycle, log: &Log, is_urgent: bool) -> Result<Progress, Failure> {

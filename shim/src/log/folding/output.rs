@@ -13,6 +13,8 @@ pub(super) struct Output {
     out: Appender,
     line: Vec<u8>,
     t: Nanos,
+    /// Each extent is a lane of its own, so that any of them can be taken away.
+    is_loose: bool,
     pub extents: Vec<Arc<Extent>>,
     pub bytes: usize,
 }
@@ -21,7 +23,11 @@ impl Output {
     pub(super) fn new(log: &Log, role: Role, fold: u32) -> Self {
         let out =
             Appender::new(Chunk { lane: log.new_lane(), role, fold, ..Default::default() }, None);
-        Self { out, line: Vec::new(), t: 0, extents: Vec::new(), bytes: 0 }
+        Self { out, line: Vec::new(), t: 0, is_loose: false, extents: Vec::new(), bytes: 0 }
+    }
+
+    pub(super) fn loose(log: &Log) -> Self {
+        Self { is_loose: true, ..Self::new(log, Role::Kept, 0) }
     }
 
     pub(super) fn chunks(&self) -> u32 {
@@ -38,6 +44,9 @@ impl Output {
         let thread_changed = std::mem::replace(&mut self.out.chunk.tid, tid) != tid;
         if !self.out.fits(self.line.len() + if thread_changed { CHUNK_LINE } else { 0 }) {
             self.out.close(&log.file)?;
+            if self.is_loose {
+                (self.out.chunk.lane, self.out.chunk.index) = (log.new_lane(), 0);
+            }
             let (lane, least) = (self.out.chunk.lane, self.line.len() + OVERHEAD);
             let request = Request { lane, least, taken: self.bytes, leave: 0 };
             let extent = log.space.take(&request).ok_or(Failure::OverBudget)?;

@@ -100,14 +100,14 @@ impl Source {
         self.lanes.entry(extent.lane).or_default().extents.push_back(extent);
     }
 
-    /// Gives about `bytes` of records older than `horizon`, each with its thread. Returns whether
-    /// there are more.
+    /// Gives about `bytes` of records older than `horizon`, each with its thread and its length.
+    /// Returns whether there are more.
     pub(super) fn read(
         &mut self,
         file: &LogFile,
         mut bytes: usize,
         horizon: Nanos,
-        mut take: impl FnMut(u32, Record) -> Result<(), Failure>,
+        mut take: impl FnMut(u32, Record, usize) -> Result<(), Failure>,
     ) -> Result<bool, Failure> {
         let mut cursors: Vec<_> = self.lanes.values_mut().collect();
         let mut heap = BinaryHeap::new();
@@ -127,7 +127,7 @@ impl Source {
                 };
                 cursor.position.1 += 1;
                 bytes = bytes.saturating_sub(length);
-                take(cursor.tid, record)?;
+                take(cursor.tid, record, length)?;
             }
         }
         Ok(false)

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::Identity;
 use super::thread_stack::ThreadStack;
+use crate::prefetch::prefetch;
 use crate::stack::digest::Digest;
 
 /// `alloca` can give one call path any number of shapes, so the memo starts again at 2 MiB.
@@ -48,8 +49,8 @@ struct Walk {
     /// Of the stack, in bytes.
     depth: usize,
     words: Range<u32>,
-    /// The walk that followed this one last time.
-    next: u32,
+    /// The walk that followed this one last time, and a copy of its `words` to prefetch them by.
+    next: (u32, Range<u32>),
 }
 
 /// Where a new walk leaves the known ones.
@@ -67,7 +68,7 @@ impl Memo {
     /// `stack` starts at the stack pointer, which must always be that of the same function.
     #[inline(always)]
     pub(super) fn find(&mut self, stack: &ThreadStack) -> Result<Identity, Unknown> {
-        if let Some(&Walk { next, .. }) = self.walks.get(self.last as usize) {
+        if let Some(&Walk { next: (next, _), .. }) = self.walks.get(self.last as usize) {
             let walk = &self.walks[next as usize];
             if walk.depth == stack.length() && self.difference(walk.words.clone(), stack).is_none()
             {
@@ -101,9 +102,13 @@ impl Memo {
 
     #[inline(always)]
     fn arrive(&mut self, number: u32) -> Identity {
-        self.walks[self.last as usize].next = number;
+        let Walk { digest, ref words, .. } = self.walks[number as usize];
+        self.walks[self.last as usize].next = (number, words.clone());
         self.last = number;
-        Identity { digest: self.walks[number as usize].digest, slot: number as usize }
+        let (next, ref words) = self.walks[number as usize].next;
+        prefetch(&self.walks[next as usize], size_of::<Walk>());
+        prefetch(self.words.as_ptr().wrapping_add(words.start as usize), words.len() * WORD);
+        Identity { digest, slot: number as usize, next_slot: next as usize }
     }
 
     /// `addresses` are those of the words that decided the walk, in its order.
@@ -125,7 +130,8 @@ impl Memo {
             return self.words.truncate(start);
         }
         let words = start as u32..self.words.len() as u32;
-        self.walks.push(Walk { digest, depth: stack.length(), words, next: number });
+        let next = (number, words.clone());
+        self.walks.push(Walk { digest, depth: stack.length(), words, next });
         self.forks.insert(at.0, number);
         self.arrive(number);
     }

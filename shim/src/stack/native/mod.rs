@@ -40,11 +40,13 @@ pub(super) struct Identity {
     pub digest: Digest,
     /// A small number that the stack usually has to itself, to index a cache with.
     pub slot: usize,
+    /// That of the stack which is likely to come next.
+    pub next_slot: usize,
 }
 
 impl From<Digest> for Identity {
     fn from(digest: Digest) -> Self {
-        Self { digest, slot: 0 }
+        Self { digest, slot: 0, next_slot: 0 }
     }
 }
 
