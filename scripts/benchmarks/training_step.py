@@ -47,9 +47,12 @@ def trainer(
     return train
 
 
-def added_by(model: str, turns: int, *settings: dict[str, str]) -> tuple[float, list[list[float]]]:
-    """A plain step's ms, and what is added in each round by the recorder, by the recorder with
-    Python's stacks alone, and by the shim with each of the settings."""
+def one_round(model: str, turns: int, *settings: dict[str, str]) -> list[float]:
+    """A plain step's ms, and what is added by the recorder, by the recorder with Python's stacks
+    alone, and by the shim with each of the settings.
+
+    Two like processes can differ by a tenth of the recorder's cost, so each round has new ones.
+    """
     choice = f"--model={model}"
     with ExitStack() as cleanup:
         recorders = [trainer(cleanup, choice, f"--recorder={it}") for it in ("all", "python")]
@@ -58,13 +61,8 @@ def added_by(model: str, turns: int, *settings: dict[str, str]) -> tuple[float, 
         for train in trainers:
             train(RECORDER_WARM_UP_STEPS if train in recorders else WARM_UP_STEPS)
         # The differences are a tenth of a step, so turns are short enough to share the same noise.
-        bare, *others = interleaved(ROUNDS * turns, *map(one_turn, trainers))
-
-    def added(times: list[float]) -> list[float]:
-        extra = differences(times, bare)
-        return [median(extra[at : at + turns]) for at in range(0, len(extra), turns)]
-
-    return median(bare), [added(times) for times in others]
+        bare, *others = interleaved(turns, *map(one_turn, trainers))
+    return [median(bare), *(median(differences(times, bare)) for times in others)]
 
 
 def row(
@@ -91,7 +89,9 @@ def measure(scale: float) -> Iterator[Row]:
     variants = [("MEMTRACE_EVENTS", "memory", 0.3), ("MEMTRACE_GPU_TIME", "1", None)]
     for model, about in MODELS.items():
         settings = [{name: value} for name, value, _ in variants if model == "wide"]
-        step, (recorder, python, ours, *others) = added_by(model, turns, {}, *settings)
+        rounds = [one_round(model, turns, {}, *settings) for _ in range(ROUNDS)]
+        steps, recorder, python, ours, *others = map(list, zip(*rounds))
+        step = median(steps)
         yield row(f"CPU added to a PyTorch training step, {about}", ours, recorder, step, 0.35)
         yield row('The same, over the recorder with `stacks="python"`', ours, python, step, 0.6)
         yield log_growth(model, step + median(ours))
@@ -106,12 +106,12 @@ def measure(scale: float) -> Iterator[Row]:
 
 
 def cost_of_shapes(turns: int) -> float:
-    """Two like processes can differ by more than this, so each round has new ones."""
+    """This is less than two like processes can differ by, so it needs many short rounds."""
     with ExitStack() as cleanup:
         trainers = [trainer(cleanup, traced=True, MEMTRACE_SHAPES=value) for value in "10"]
         for train in trainers:
             train(WARM_UP_STEPS)
-        return median(differences(*interleaved(2 * turns, *map(one_turn, trainers))))
+        return median(differences(*interleaved(turns, *map(one_turn, trainers))))
 
 
 def one_turn(train: Callable[[int], float]) -> Callable[[], float]:

@@ -267,32 +267,31 @@ impl Categories {
         let Some(&(last_pass, _)) = self.backward.0.last() else {
             return Ok(FxHashSet::default());
         };
+        let size = |block: &Block| (block.dev, block.requested);
+        let category = |block: &Block| block.account().map(|_| self.of(block, trace));
+        let (mut known, mut candidates) = (FxHashMap::<_, u64>::default(), Vec::new());
+        trace.each_live_at(last_pass, |block| match category(block) {
+            Some(Category::Parameters) => *known.entry(size(block)).or_default() += 1,
+            Some(Category::Other) if !self.source(block, trace).recurs => {
+                candidates.push((size(block), block.born.seq));
+            }
+            _ => {}
+        })?;
+        if candidates.is_empty() {
+            return Ok(FxHashSet::default());
+        }
         let mut gradients = FxHashMap::<_, u64>::default();
         let (mut pass, mut in_pass) = (0, FxHashMap::<_, u64>::default());
-        let mut known = FxHashMap::<_, u64>::default();
-        let mut candidates = Vec::new();
         trace.each_known_block(|block| {
-            if block.account().is_none() {
-                return;
-            }
-            let shape = (block.dev, block.requested);
-            match self.of(block, trace) {
-                Category::Gradients => {
-                    let this_pass = self.backward_passes_before(block);
-                    if std::mem::replace(&mut pass, this_pass) != this_pass {
-                        in_pass.clear();
-                    }
-                    let count = in_pass.entry(shape).or_default();
-                    *count += 1;
-                    let most = gradients.entry(shape).or_default();
-                    *most = (*most).max(*count);
+            if category(block) == Some(Category::Gradients) {
+                let this_pass = self.backward_passes_before(block);
+                if std::mem::replace(&mut pass, this_pass) != this_pass {
+                    in_pass.clear();
                 }
-                _ if !block.is_live_at(last_pass) => {}
-                Category::Parameters => *known.entry(shape).or_default() += 1,
-                Category::Other if !self.source(block, trace).recurs => {
-                    candidates.push((shape, block.born.seq));
-                }
-                _ => {}
+                let count = in_pass.entry(size(block)).or_default();
+                *count += 1;
+                let most = gradients.entry(size(block)).or_default();
+                *most = (*most).max(*count);
             }
         })?;
         candidates.retain(|(shape, _)| {

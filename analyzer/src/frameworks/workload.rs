@@ -75,8 +75,8 @@ impl Workload {
     pub fn shares_at_peak(&self, dev: u32, trace: &Trace) -> Result<Shares> {
         let (account, mut shares) = (Account::Device(dev), Shares::default());
         let peak = trace.accounts.in_use(account).peak_at.seq;
-        trace.each_known_block(|block| {
-            if block.account() == Some(account) && block.is_live_at(peak) {
+        trace.each_live_at(peak, |block| {
+            if block.account() == Some(account) {
                 shares.add(block, self.categories.of(block, trace));
             }
         })?;

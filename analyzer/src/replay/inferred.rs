@@ -1,5 +1,6 @@
 //! Infers the main loop of a program that states none, from the allocations that recur.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 
 use memtrace_format::StackId;
@@ -182,6 +183,8 @@ impl Allocations<'_> {
                 if let Some(site) = site.filter(|it| alike == Alike::Sites && it.line.is_none()) {
                     frames = vec![site.clone()];
                 }
+                // A run may have a million stacks, so a hash stands for the frames.
+                let frames = BuildHasherDefault::<DefaultHasher>::default().hash_one(frames);
                 index = *known.entry((frames, usage.account)).or_insert(index);
             }
             if index == recurrences.len() {

@@ -248,15 +248,29 @@ impl Trace {
     /// Every block that lived during the stretch, segments too, in allocation order. A tensor that
     /// slept comes once for each stretch in which it had memory.
     pub fn each_block(&self, visit: impl FnMut(&Block)) -> Result<()> {
-        self.each_block_after(self.start, visit)
+        self.each_block_after(self.start, None, visit)
     }
 
     /// The same with those that a fold has kept: all that were live at a peak.
     pub fn each_known_block(&self, visit: impl FnMut(&Block)) -> Result<()> {
-        self.each_block_after(self.origin(), visit)
+        self.each_block_after(self.origin(), None, visit)
     }
 
-    fn each_block_after(&self, start: Point, mut visit: impl FnMut(&Block)) -> Result<()> {
+    /// Those of them that are live at one record. It costs far less than a whole pass.
+    pub fn each_live_at(&self, seq: u64, mut visit: impl FnMut(&Block)) -> Result<()> {
+        self.each_block_after(self.origin(), Some(seq), |block| {
+            if block.is_live_at(seq) {
+                visit(block);
+            }
+        })
+    }
+
+    fn each_block_after(
+        &self,
+        start: Point,
+        moment: Option<u64>,
+        mut visit: impl FnMut(&Block),
+    ) -> Result<()> {
         let in_stretch = |block: &Block| {
             let first_stretch;
             let block = if block.is_tensor_that_slept() {
@@ -270,7 +284,7 @@ impl Trace {
                 visit(block);
             }
         };
-        self.blocks.each(in_stretch).context(SPILL_TROUBLE)
+        self.blocks.each_for(moment, in_stretch).context(SPILL_TROUBLE)
     }
 
     /// The same as the program holds them: a tensor that slept comes once, with its whole life.

@@ -47,6 +47,19 @@ pub(super) fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// What follows the last folder in a path that has one of these names.
+pub(crate) fn below_folder<'a>(path: &'a str, names: &[&str]) -> Option<&'a str> {
+    let (bytes, mut end) = (path.as_bytes(), None);
+    for slash in memchr::memrchr2_iter(b'/', b'\\', bytes).map(Some).chain([None]) {
+        let start = slash.map_or(0, |slash| slash + 1);
+        if let Some(end) = end.filter(|&end| names.contains(&&path[start..end])) {
+            return Some(&path[end + 1..]);
+        }
+        end = slash;
+    }
+    None
+}
+
 impl Frame {
     /// `app+0x11c9`, or the bare address of code that is in no binary.
     pub(super) fn address(&self) -> Option<String> {
@@ -59,9 +72,9 @@ impl Frame {
     /// The path of its binary or Python file from its package on, if that is an installed one.
     pub(super) fn within_packages(&self) -> Option<&str> {
         let path = self.module.as_ref().or(self.file.as_ref())?;
-        let after = |folder| path.rsplit_once(folder).map(|(_, rest): (_, &str)| rest);
-        let by_folder = || after("site-packages").or_else(|| after("dist-packages"));
-        self.installed_as.as_deref().or_else(|| by_folder()?.strip_prefix(['/', '\\']))
+        self.installed_as
+            .as_deref()
+            .or_else(|| below_folder(path, &["site-packages", "dist-packages"]))
     }
 
     /// Like `to_string`, with the file's name as `shorten` gives it, or else with its package.

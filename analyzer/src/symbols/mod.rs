@@ -21,6 +21,7 @@ mod tests;
 mod tree;
 mod wrappers;
 
+pub(crate) use frame::below_folder;
 pub use frame::{Frame, Language, Origin};
 pub use names::{demangle, short_name};
 pub(crate) use opaque_pools::opaque_pool;

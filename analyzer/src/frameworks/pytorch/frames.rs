@@ -1,6 +1,7 @@
 //! PyTorch's frames: which they are, and what each says about an allocation.
 
 use super::PyTorch;
+use crate::symbols::below_folder;
 use crate::symbols::{Frame, FrameRules, Language, Marks, Origin, package};
 
 /// Its own folders and files, which identify a PyTorch that is built in place and not installed.
@@ -136,8 +137,9 @@ impl FrameRules for PyTorch {
 /// Whether a Python frame's path below `torch/` starts like this.
 pub(super) fn is_in(frame: &Frame, part: &str) -> bool {
     let file = frame.file.as_deref().filter(|_| frame.language == Language::Python);
-    let file = file.unwrap_or_default().replace('\\', "/");
-    file.rsplit_once("/torch/").is_some_and(|(_, below)| below.starts_with(part))
+    let below = file.and_then(|file| below_folder(file, &["torch"])).unwrap_or_default();
+    let plain = below.bytes().map(|byte| if byte == b'\\' { b'/' } else { byte });
+    !below.is_empty() && plain.take(part.len()).eq(part.bytes())
 }
 
 pub(super) fn is_compiled_backward(frame: &Frame) -> bool {

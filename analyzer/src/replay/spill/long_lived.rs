@@ -94,6 +94,10 @@ pub(super) struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    pub fn position(&self) -> u64 {
+        self.next
+    }
+
     pub fn next(&mut self) -> io::Result<&Block> {
         let (number, LongLivedBlocks { file, written, window, .. }) = (self.next, self.blocks);
         self.next += 1;

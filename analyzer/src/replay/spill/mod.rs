@@ -60,6 +60,15 @@ enum Place {
     LongLived(u64),
 }
 
+/// A run of packed groups in the file.
+struct Piece {
+    end: u64,
+    /// No block that is packed in it died later.
+    last_death: u64,
+    /// How many long-lived blocks there are up to its end.
+    long_lived: u64,
+}
+
 #[derive(Default)]
 pub(super) struct Spill {
     /// A ring, and the id of each block in it that is still live.
@@ -69,8 +78,9 @@ pub(super) struct Spill {
     places: Places,
     packed: Vec<u8>,
     file: Scratch,
-    /// Where each piece of the file ends.
-    piece_ends: Vec<u64>,
+    pieces: Vec<Piece>,
+    /// The latest death among the blocks in `packed`.
+    last_death: u64,
     long_lived: LongLivedBlocks,
     /// Kept for `finish`, so that the replay itself cannot fail.
     error: Option<io::Error>,
@@ -108,32 +118,46 @@ impl Spill {
         self.error.take().map_or_else(|| self.long_lived.finish(), Err)
     }
 
-    pub fn each(&self, mut visit: impl FnMut(&Block)) -> io::Result<()> {
-        self.each_group(&mut |group| {
+    pub fn each(&self, visit: impl FnMut(&Block)) -> io::Result<()> {
+        self.each_for(None, visit)
+    }
+
+    /// Given a moment, it may pass over blocks that are not live then, which saves most of the work.
+    pub fn each_for(&self, moment: Option<u64>, mut visit: impl FnMut(&Block)) -> io::Result<()> {
+        self.each_group(moment, &mut |group| {
             for block in group {
                 visit(block);
             }
         })
     }
 
-    fn each_group(&self, visit: &mut dyn FnMut(&[Block])) -> io::Result<()> {
+    fn each_group(&self, moment: Option<u64>, visit: &mut dyn FnMut(&[Block])) -> io::Result<()> {
         let (mut group, mut long_lived) = ([Block::zeroed(); GROUP], self.long_lived.reader());
-        let mut unpack = |mut bytes: &[u8]| -> io::Result<()> {
+        let (mut buffer, mut start) = (Vec::new(), 0);
+        for piece in self.pieces.iter().map(Some).chain([None]) {
+            let mut bytes = &self.packed[..];
+            if let Some(piece) = piece {
+                let start = std::mem::replace(&mut start, piece.end);
+                if moment.is_some_and(|moment| piece.last_death <= moment) {
+                    while long_lived.position() < piece.long_lived {
+                        visit(std::slice::from_ref(long_lived.next()?));
+                    }
+                    continue;
+                }
+                buffer.resize((piece.end - start) as usize, 0);
+                self.file.read(&mut buffer, start)?;
+                bytes = &buffer;
+            }
             while !bytes.is_empty() {
                 for index in packing::unpack(&mut bytes, &mut group)?.indices() {
                     group[index] = *long_lived.next()?;
                 }
+                if moment.is_some_and(|moment| moment < group[0].born.seq) {
+                    return Ok(());
+                }
                 visit(&group);
             }
-            Ok(())
-        };
-        let (mut piece, mut start) = (Vec::new(), 0);
-        for &end in &self.piece_ends {
-            piece.resize((end - start) as usize, 0);
-            self.file.read(&mut piece, std::mem::replace(&mut start, end))?;
-            unpack(&piece)?;
         }
-        unpack(&self.packed)?;
         visit(&self.recent[self.next.next_multiple_of(GROUP).min(self.recent.len())..]);
         visit(&self.recent[..self.next]);
         Ok(())
@@ -153,13 +177,17 @@ impl Spill {
                 holes.add(index);
                 *self.places.of(life) = Place::LongLived(self.long_lived.len());
                 result = result.and(self.long_lived.reserve());
+            } else {
+                self.last_death = self.last_death.max(self.recent[first + index].died.seq);
             }
         }
         packing::pack(&mut self.recent[first..first + GROUP], holes, &mut self.packed);
         if self.packed.len() >= PIECE {
-            let start = self.piece_ends.last().copied().unwrap_or(0);
+            let start = self.pieces.last().map_or(0, |piece| piece.end);
             result = result.and(self.file.write(&self.packed, start));
-            self.piece_ends.push(start + self.packed.len() as u64);
+            let (end, long_lived) = (start + self.packed.len() as u64, self.long_lived.len());
+            let last_death = std::mem::take(&mut self.last_death);
+            self.pieces.push(Piece { end, last_death, long_lived });
             self.packed.clear();
         }
         result
@@ -194,13 +222,17 @@ mod tests {
 
     /// Lives of every length, so that blocks pass through each of the places where they are kept.
     fn check_round_trip(count: u64) {
-        let block = |number: u64| {
-            let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            let born = Point { seq: number, t: 1000 * number };
-            Block::new(Memory::Device, 0, Address(noise), noise >> (number / 500 % 64), born)
-        };
         let life =
             |number: u64| [1, 3000, 5000, 40_000, count][(number * number % 23 % 5) as usize];
+        let block = |number: u64| {
+            let noise = number.wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            let [born, died] =
+                [number, number + life(number)].map(|seq| Point { seq, t: 1000 * seq });
+            let mut block =
+                Block::new(Memory::Device, 0, Address(noise), noise >> (number / 500 % 64), born);
+            block.died = died;
+            block
+        };
         let (mut spill, mut slab) = (Spill::default(), Slab::default());
         let mut deaths = std::collections::BTreeSet::new();
         for now in 0..2 * count + 40_000 {
@@ -220,6 +252,14 @@ mod tests {
         let mut numbers = 0..count;
         spill.each(|found| assert_eq!(Some(*found), numbers.next().map(block))).unwrap();
         assert_eq!(numbers.next(), None, "of {count}");
+
+        for moment in [0, count / 3, count.saturating_sub(1)] {
+            let mut live = (0..count).map(block).filter(|block| block.is_live_at(moment));
+            let check =
+                |found: &Block| assert!(!found.is_live_at(moment) || live.next() == Some(*found));
+            spill.each_for(Some(moment), check).unwrap();
+            assert_eq!(live.next(), None, "at {moment} of {count}");
+        }
     }
 
     #[test]

@@ -222,6 +222,7 @@ macro_rules! list_field {
 
 list_field!(Vec<T>);
 list_field!(SmallVec<[T; 6]>);
+list_field!(SmallVec<[T; 2]>);
 
 impl<A: Field, B: Field> Field for (A, B) {
     fn write(&self, out: &mut impl Sink) {

@@ -26,7 +26,7 @@ records! {
         /// This many of them, at the end, are where they were in the kernel's last launch.
         unchanged: u32,
         /// Those of them that may be two halves of other values, in a structure's padding.
-        doubtful: Vec<Address>,
+        doubtful: FewPointers,
         /// The arguments could not be read, so it may have touched anything.
         blind: bool,
         /// Added to a graph, and not run.

@@ -12,6 +12,7 @@ pub type Nanos = u64;
 
 /// Addresses found among a kernel's arguments or in a small copy.
 pub type Pointers = SmallVec<[Address; 6]>;
+pub type FewPointers = SmallVec<[Address; 2]>;
 
 /// A 64-bit value, written as a hexadecimal string because JSON tools round large numbers.
 macro_rules! word {

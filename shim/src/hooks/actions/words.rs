@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memtrace_format::{Address, Pointers};
+use memtrace_format::{Address, FewPointers, Pointers};
 use smallvec::SmallVec;
 
 use super::addresses;
@@ -36,7 +36,7 @@ struct Pointer {
 #[derive(Default)]
 pub(super) struct Found {
     pub ptrs: Pointers,
-    pub doubtful: Vec<Address>,
+    pub doubtful: FewPointers,
     pointers: Vec<Pointer>,
     bounds: Range<u64>,
     words_read: usize,
