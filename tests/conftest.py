@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "pytorch.harness")
 
 from support import TESTS, groups  # noqa: E402 - its asserts must be registered first
 

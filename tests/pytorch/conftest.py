@@ -2,8 +2,6 @@ import contextlib
 
 import pytest
 
-pytest.register_assert_rewrite("pytorch.harness")
-
 
 @pytest.fixture(scope="session")
 def run_case():

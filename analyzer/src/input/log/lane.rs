@@ -142,6 +142,7 @@ impl<'a> Lane<'a> {
                 let parsed = Record::parse(line);
                 // The writer stores a line's opening brace last.
                 let is_torn = line[0] == b'"' || line[0] == b'{' && ending.starts_with(&[0]);
+                let mended = (line[0] == b'"').then(|| Record::parse(&[b"{", line].concat()));
                 let text = line.trim_ascii_end().len().max(1);
                 // Taking the line break too lets the fast reader go on from here.
                 let has_break = self.window.bytes().get(text) == Some(&b'\n');
@@ -154,6 +155,10 @@ impl<'a> Lane<'a> {
                     // The call had not returned when its thread was stopped, so no event is lost.
                     Err(_) if is_torn && !self.window.skip_while(is_blank)? => {}
                     Err(cause) => {
+                        // A kill came before the brace of several lines that were written together.
+                        if let Some(Ok(Some(record))) = mended {
+                            return Ok(Some(record));
+                        }
                         faults.skip_line(offset, cause);
                         continue;
                     }

@@ -232,13 +232,14 @@ impl Call {
                     state.histories.resize_with(kernel.number + 1, History::default);
                 }
                 let (history, found) = (&mut state.histories[kernel.number], &mut state.found);
+                history.prefetch();
                 found.clear();
                 let mut read = |words: Words, is_structure| {
                     history.read(words.each(), words.count, is_structure, found);
                 };
                 let scan = |a: Arguments| a.each_run(call.api, kernel.layout.as_deref(), &mut read);
                 let blind = !launch.arguments.is_some_and(scan);
-                let unchanged = if blind { 0 } else { history.finish(found) };
+                let unchanged = found.finish();
                 if blind && !std::mem::replace(&mut state.said_unreadable, true) {
                     kernels::note_unreadable(call.api, lane);
                 }

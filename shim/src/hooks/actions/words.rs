@@ -9,24 +9,25 @@ use memtrace_format::{Address, FewPointers, Pointers};
 use smallvec::SmallVec;
 
 use super::addresses;
+use crate::prefetch::prefetch;
 
 /// Every allocator aligns its blocks at least this well.
 const BLOCK_ALIGNMENT: u64 = 256;
 /// The lower half of a word is taken for a count or an index below this.
 const SMALL_NUMBER: u32 = 1 << 16;
+/// The processor itself foresees the rest of a longer read.
+const MOST_PREFETCHED: usize = 1024;
 
-/// One kernel's. A *place* is the number of an 8-byte word among its arguments. There can be
-/// thousands, and few hold addresses, so the others take one bit each.
+/// One kernel's. A *place* is the number of an 8-byte word among its arguments.
 #[derive(Default)]
 pub(super) struct History {
-    /// The places that have held something that was neither null nor a GPU address.
+    /// A bit for each place that has held something that was neither null nor a GPU address.
     held_other: SmallVec<[u64; 2]>,
-    /// The addresses of the last launch, in order of their places.
-    last: SmallVec<[(usize, Address); 5]>,
+    /// What each held at the last launch. A word may become an address only later.
+    last: Vec<u64>,
 }
 
 struct Pointer {
-    place: usize,
     ptr: Address,
     is_doubtful: bool,
     is_unchanged: bool,
@@ -54,7 +55,8 @@ impl History {
     ) {
         let (mut start, end) = (found.words_read, found.words_read + count);
         found.words_read = end;
-        if self.held_other.len() < end.div_ceil(64) {
+        if self.last.len() < end {
+            self.last.resize(end, 0);
             self.held_other.resize(end.div_ceil(64), 0);
         }
         let (lowest, span) =
@@ -62,13 +64,15 @@ impl History {
         while start < end {
             let stop = end.min((start / 64 + 1) * 64);
             let mut held_other = self.held_other[start / 64];
-            for (place, word) in (start..stop).zip(&mut words) {
+            for ((place, last), word) in (start..).zip(&mut self.last[start..stop]).zip(&mut words)
+            {
+                let is_unchanged = std::mem::replace(last, word) == word;
                 if word.wrapping_sub(lowest) < span
                     && let Some(ptr) = addresses::pointer(word)
                 {
                     let is_torn = may_be_torn(word, held_other >> (place % 64) & 1 == 1);
                     let is_doubtful = is_structure && is_torn;
-                    found.pointers.push(Pointer { place, ptr, is_doubtful, is_unchanged: false });
+                    found.pointers.push(Pointer { ptr, is_doubtful, is_unchanged });
                 } else {
                     held_other |= u64::from(word != 0) << (place % 64);
                 }
@@ -78,32 +82,9 @@ impl History {
         }
     }
 
-    /// Ends a launch whose words were read. Leaves each address in `found.ptrs` once, and returns
-    /// how many at its end are unchanged.
     #[inline]
-    pub(super) fn finish(&mut self, found: &mut Found) -> u32 {
-        let Found { ptrs, doubtful, pointers, .. } = found;
-        let mut last = self.last.iter().peekable();
-        for Pointer { place, ptr, is_unchanged, .. } in pointers.iter_mut() {
-            while last.next_if(|earlier| earlier.0 < *place).is_some() {}
-            *is_unchanged = last.peek() == Some(&&(*place, *ptr));
-        }
-        self.last.clear();
-        self.last.extend(pointers.iter().map(|it| (it.place, it.ptr)));
-
-        // One place that has changed, or that is beyond doubt, speaks for an address.
-        pointers.sort_unstable_by_key(|it| it.ptr);
-        pointers.dedup_by(|later, first| {
-            let is_same = later.ptr == first.ptr;
-            first.is_doubtful &= later.is_doubtful || !is_same;
-            first.is_unchanged &= later.is_unchanged || !is_same;
-            is_same
-        });
-        doubtful.extend(pointers.iter().filter(|it| it.is_doubtful).map(|it| it.ptr));
-        ptrs.extend(pointers.iter().filter(|it| !it.is_unchanged).map(|it| it.ptr));
-        let changed = ptrs.len();
-        ptrs.extend(pointers.iter().filter(|it| it.is_unchanged).map(|it| it.ptr));
-        (ptrs.len() - changed) as u32
+    pub(super) fn prefetch(&self) {
+        prefetch(self.last.as_ptr(), size_of_val(self.last.as_slice()).min(MOST_PREFETCHED));
     }
 }
 
@@ -121,5 +102,24 @@ impl Found {
         self.doubtful.clear();
         self.pointers.clear();
         (self.bounds, self.words_read) = (addresses::bounds(), 0);
+    }
+
+    /// Leaves each address in `ptrs` once, and returns how many at its end are unchanged.
+    #[inline]
+    pub(super) fn finish(&mut self) -> u32 {
+        let Self { ptrs, doubtful, pointers, .. } = self;
+        // One place that has changed, or that is beyond doubt, speaks for an address.
+        pointers.sort_unstable_by_key(|it| it.ptr);
+        pointers.dedup_by(|later, first| {
+            let is_same = later.ptr == first.ptr;
+            first.is_doubtful &= later.is_doubtful || !is_same;
+            first.is_unchanged &= later.is_unchanged || !is_same;
+            is_same
+        });
+        doubtful.extend(pointers.iter().filter(|it| it.is_doubtful).map(|it| it.ptr));
+        ptrs.extend(pointers.iter().filter(|it| !it.is_unchanged).map(|it| it.ptr));
+        let changed = ptrs.len();
+        ptrs.extend(pointers.iter().filter(|it| it.is_unchanged).map(|it| it.ptr));
+        (ptrs.len() - changed) as u32
     }
 }

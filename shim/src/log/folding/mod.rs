@@ -20,6 +20,8 @@ use crate::{clock, host};
 
 /// A stamp older than this is of a call that blocks, and is no longer waited for.
 const LONGEST_CALL: Nanos = 5_000_000_000;
+/// How long a thread with a record in hand waits for room before it lets the folding pass it.
+const LONGEST_WAIT: Nanos = 500_000_000;
 /// Rounds that may leave too little room before the budget counts as too small.
 const MOST_ROUNDS: u32 = 16;
 
@@ -44,7 +46,8 @@ impl Folding {
         // The margin is for a thread with a record in hand: if it waits, the folding passes it.
         let margin = if own.get().is_some() { 0 } else { log.margin() };
         let take = || log.space.take(&Request { leave: self.reserve(log) + margin, ..request });
-        let extent = take().map(Ok).unwrap_or_else(|| {
+        let patience = if own.get().is_some() { LONGEST_WAIT } else { 0 };
+        let extent = self.fold_for(log, patience, take)?.map(Ok).unwrap_or_else(|| {
             own.clear();
             self.fold_until(log, take)
         })?;
@@ -90,6 +93,27 @@ impl Folding {
         self.reserve.store(cycle.reserve(log), Ordering::Relaxed);
         self.slices_per_extent.store(cycle.slices_per_extent(log), Ordering::Relaxed);
         progress
+    }
+
+    /// Never blocks on the cycle, whose holder may be waiting for this thread's record.
+    fn fold_for<T>(
+        &self,
+        log: &Log,
+        time: Nanos,
+        done: impl Fn() -> Option<T>,
+    ) -> Result<Option<T>, Failure> {
+        let deadline = clock::elapsed() + time;
+        loop {
+            let result = done();
+            if result.is_some() || clock::elapsed() >= deadline || log.is_stopped() {
+                return Ok(result);
+            }
+            let progress =
+                self.cycle.try_lock().map(|mut cycle| self.advance(&mut cycle, log, true));
+            if !matches!(progress.ok().transpose()?, Some(Progress::Some | Progress::Committed)) {
+                host::pause();
+            }
+        }
     }
 
     #[cold]

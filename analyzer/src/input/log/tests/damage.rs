@@ -25,6 +25,13 @@ fn what_a_kill_leaves_is_not_damage() {
 }
 
 #[test]
+fn lines_that_were_written_together_count_without_their_first_brace() {
+    let text =
+        extent(0, 0, &[1, 2, 3]).replace("{\"e\":\"launch\",\"t\":2", " \"e\":\"launch\",\"t\":2");
+    assert_eq!(times(log(&[text])), (vec![1, 2, 3], Damage::default()));
+}
+
+#[test]
 fn bad_lines_are_counted_and_the_first_in_the_file_is_named() {
     let text = log(&[extent(0, 0, &[50, 51, 52]), extent(1, 0, &[1, 2, 3])]);
     let (found, damage) =
