@@ -26,6 +26,22 @@ def test_a_key_hides_its_band(show, leak, grouping):
     assert "c0" in colours(page, BANDS)
 
 
+DRAWN_WORDS = """async () => {
+  const words = [];
+  CanvasRenderingContext2D.prototype.fillText = (text) => words.push(text);
+  [...document.querySelectorAll("#timeline button")].find((it) => it.innerText === "Time").click();
+  await new Promise((drawn) => setTimeout(drawn, 300));
+  return words;
+}"""
+
+
+def test_the_chart_labels_the_peak_and_the_failure(show, oom):
+    labels = {
+        words.split(":")[0].split()[0] for words in show(oom.log).evaluate(DRAWN_WORDS) if words
+    }
+    assert {"Peak", "Out"} <= labels
+
+
 def test_a_click_zooms_to_a_step_a_drag_pans_and_a_double_click_keeps_the_moment(show):
     page = show(logs.write_log(new_folder() / "run.ndjson", logs.steps(10), pid=7))
     page.mouse.click(*point(page, 0.35, STEPS))

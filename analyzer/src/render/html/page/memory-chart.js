@@ -3,6 +3,7 @@
 import { el, facts, swatch } from "./dom.js";
 import { axisBytes, bytes, clock } from "./format.js";
 import { countUpTo, whenWords } from "./model.js";
+import { peakMoment } from "./moments.js";
 import { Scale } from "./scale.js";
 
 /** Above the plot, for the labels of the peak and of failures. */
@@ -69,7 +70,8 @@ function drawMarks(painter, scale, view, top, y) {
     return { t, words, colour: survived ? "warning" : "critical", foot: y(0) };
   });
   const words = `Peak ${bytes(view.peak_bytes)}`;
-  const peak = { t: view.peakTime, words, colour: "ink", foot: y(view.peak_bytes), hasDot: true };
+  const { time } = peakMoment(view);
+  const peak = { t: time, words, colour: "ink", foot: y(view.peak_bytes), hasDot: true };
   const taken = [];
   const right = scale.left + scale.width;
   for (const mark of [...failures.slice(0, 1), peak, ...failures.slice(1)]) {
