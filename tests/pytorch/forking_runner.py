@@ -5,6 +5,8 @@ child's exit status. The child leaves PyTorch's own figures in `stats.json`. The
 more modules to import.
 """
 
+import atexit
+import gc
 import importlib
 import json
 import os
@@ -32,6 +34,8 @@ def save_stats():
             json.dump([torch.cuda.memory_stats(i) for i in range(torch.cuda.device_count())], file)
 
 
+# The last collection would otherwise take longer than most cases. This runs after any other hook.
+atexit.register(gc.freeze)
 for module in sys.argv[1:]:
     importlib.import_module(module)
 

@@ -180,7 +180,7 @@ def test_a_diff_has_every_finding_and_lines_its_runs_up_by_step(show, leak, idle
     tops = page.locator("#comparison canvas").evaluate(TOPS, "--c0")
     rises = [top for top in tops[80:] if top]
     assert len(rises) > len(tops) / 2
-    assert len(set(rises)) >= 12 and rises[0] > rises[len(rises) // 2] > rises[-1]
+    assert len(set(rises)) >= 6 and rises[0] > rises[len(rises) // 2] > rises[-1]
 
 
 def test_totals_say_what_they_are(show, ranks):

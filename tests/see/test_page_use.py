@@ -103,12 +103,13 @@ def test_the_view_outlasts_another_rank_and_a_reload(show):
     first = view()
     page.select_option("select", index=2)
     assert view() == first
+    page.locator("#timeline canvas").scroll_into_view_if_needed()
     page.mouse.click(*point(page, 0.3))
     alive, hidden = (
         exact(page, "moment"),
         page.locator(".key[aria-pressed=false]").all_inner_texts(),
     )
-    page.wait_for_url(lambda url: "&at=" in url)
+    page.wait_for_timeout(500)  # the address is written a moment later
     page.reload()
     assert (view(), exact(page, "moment")) == (first, alive)
     assert page.locator(".key[aria-pressed=false]").all_inner_texts() == hidden

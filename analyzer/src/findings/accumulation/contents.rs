@@ -30,7 +30,9 @@ pub(super) struct Contents {
     saved_bytes: u64,
     /// Made with gradients on, and not in a pass whose graph backward has freed.
     graph_bytes: u64,
-    /// Those of them that a forward pass made, by the first record of that.
+    /// Those that a backward pass read after their module's next call, as only a kept graph makes it.
+    reread_bytes: u64,
+    /// The `graph_bytes` that a forward pass made, by the first record of that.
     passes: BTreeMap<u64, OfPass>,
 }
 
@@ -70,8 +72,8 @@ impl Contents {
 
         let is_released = workload.phases.is_released(block, trace);
         let pass = trace.passes.at(seq).filter(|_| is_released.is_some());
-        let is_trained = pass.is_some_and(|pass| {
-            let next = trace.passes.start_of(pass.round + 1).unwrap_or(u64::MAX);
+        let next = pass.map(|pass| trace.passes.start_of(pass.round + 1).unwrap_or(u64::MAX));
+        let is_trained = next.is_some_and(|next| {
             workload.phases.at(seq) == Some(Phase::Training) && workload.has_run_backward(seq, next)
         });
         let may_be_saved = match category {
@@ -90,6 +92,9 @@ impl Contents {
             return;
         }
         add(&mut self.graph_bytes);
+        if is_trained && block.last_use().map(|used| used.seq) > next {
+            add(&mut self.reread_bytes);
+        }
         if let Some(pass) = pass {
             let known = self.passes.entry(pass.first).or_default();
             (known.blocks, known.tensors) = (known.blocks + 1, pass.tensors.into());
@@ -112,7 +117,9 @@ impl Contents {
     }
 
     pub fn may_be_in_a_graph(&self) -> bool {
-        self.is_in_blocks && self.graph_bytes > self.amount.bytes / 2
+        // An operator may save much that its backward never reads, as a GRU's does.
+        let is_reread = self.reread_bytes > self.amount.bytes / 4;
+        self.is_in_blocks && (is_reread || self.graph_bytes > self.amount.bytes / 2)
     }
 
     pub fn is_retained(&self) -> bool {
