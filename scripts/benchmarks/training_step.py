@@ -15,7 +15,11 @@ STEPS_A_TURN = 10
 WARM_UP_STEPS = 12
 # The recorder's ring is full by then, as it is for most of a real job.
 RECORDER_WARM_UP_STEPS = 150
-UNIT = "× PyTorch's recorder"
+RECORDERS = {
+    "all": "× the recorder with `max_entries=100000`",
+    "python": '× the same with `stacks="python"`',
+    "unlimited": "× the recorder with no limit",
+}
 MODELS = {"wide": "4 layers of width 256", "deep": "6 layers of width 128"}
 DEFAULT_BUDGET = 2 << 30
 
@@ -47,15 +51,14 @@ def trainer(
     return train
 
 
-def one_round(model: str, turns: int, *settings: dict[str, str]) -> list[float]:
-    """A plain step's ms, and what is added by the recorder, by the recorder with Python's stacks
-    alone, and by the shim with each of the settings.
+def one_round(model: str, turns: int, peers: list[str], *settings: dict[str, str]) -> list[float]:
+    """A plain step's ms, and what each of the recorders and of the shim's settings adds.
 
     Two like processes can differ by a tenth of the recorder's cost, so each round has new ones.
     """
     choice = f"--model={model}"
     with ExitStack() as cleanup:
-        recorders = [trainer(cleanup, choice, f"--recorder={it}") for it in ("all", "python")]
+        recorders = [trainer(cleanup, choice, f"--recorder={it}") for it in peers]
         traced = [trainer(cleanup, choice, traced=True, **env) for env in settings]
         trainers = [trainer(cleanup, choice), *recorders, *traced]
         for train in trainers:
@@ -63,13 +66,6 @@ def one_round(model: str, turns: int, *settings: dict[str, str]) -> list[float]:
         # The differences are a tenth of a step, so turns are short enough to share the same noise.
         bare, *others = interleaved(turns, *map(one_turn, trainers))
     return [median(bare), *(median(differences(times, bare)) for times in others)]
-
-
-def row(
-    work: str, ours: list[float], theirs: list[float], step: float, target: Optional[float]
-) -> Row:
-    measured = f"{median(ours):.2f} ms; {median(theirs):.2f} ms; a step is {step:.1f} ms"
-    return Row(work, ratios(ours, theirs), UNIT, target, measured=measured)
 
 
 def log_growth(model: str, step_ms: float) -> Row:
@@ -84,25 +80,37 @@ def log_growth(model: str, step_ms: float) -> Row:
     return Row("What that job writes", [per_second / 1e6], "MB a second", measured=measured)
 
 
+def measure_model(model: str, scale: float, has_variants: bool) -> Iterator[Row]:
+    turns, peers = max(2, int(12 * scale)), list(RECORDERS)[: 3 if has_variants else 2]
+    variants = [("MEMTRACE_EVENTS", "memory", 0.3), ("MEMTRACE_GPU_TIME", "1", None)] * has_variants
+    settings = [{}, *({name: value} for name, value, _ in variants)]
+    rounds = [one_round(model, turns, peers, *settings) for _ in range(ROUNDS)]
+    steps, *added = map(list, zip(*rounds))
+    theirs, (ours, *others) = dict(zip(peers, added)), added[len(peers) :]
+
+    def row(work: str, cost: list[float], peer: str, target: Optional[float]) -> Row:
+        measured = f"{median(cost):.2f} ms; {median(theirs[peer]):.2f} ms"
+        return Row(work, ratios(cost, theirs[peer]), RECORDERS[peer], target, measured=measured)
+
+    first = row(f"CPU added to a PyTorch training step, {MODELS[model]}", ours, "all", 0.35)
+    first.measured += f"; a step is {median(steps):.1f} ms"
+    yield first
+    yield row("The same", ours, "python", 0.6)
+    if has_variants:
+        yield row("The same", ours, "unlimited", 0.5)
+        for (name, value, target), cost in zip(variants, others):
+            yield row(f"The same with `{name}={value}`", cost, "unlimited", target)
+        shapes = [cost_of_shapes(turns) for _ in range(3 + int(6 * scale))]
+        peer = median(theirs["unlimited"])
+        measured, results = f"{median(shapes):.2f} ms; {peer:.2f} ms", [it / peer for it in shapes]
+        work = "The part that is for shapes and layers"
+        yield Row(work, results, RECORDERS["unlimited"], 0.03, measured=measured)
+    yield log_growth(model, median(steps) + median(ours))
+
+
 def measure(scale: float) -> Iterator[Row]:
-    turns = max(2, int(12 * scale))
-    variants = [("MEMTRACE_EVENTS", "memory", 0.3), ("MEMTRACE_GPU_TIME", "1", None)]
-    for model, about in MODELS.items():
-        settings = [{name: value} for name, value, _ in variants if model == "wide"]
-        rounds = [one_round(model, turns, {}, *settings) for _ in range(ROUNDS)]
-        steps, recorder, python, ours, *others = map(list, zip(*rounds))
-        step = median(steps)
-        yield row(f"CPU added to a PyTorch training step, {about}", ours, recorder, step, 0.35)
-        yield row('The same, over the recorder with `stacks="python"`', ours, python, step, 0.6)
-        yield log_growth(model, step + median(ours))
-        if model != "wide":
-            continue
-        for (name, value, target), added in zip(variants, others):
-            yield row(f"CPU added with `{name}={value}`", added, recorder, step, target)
-        shapes, peer = [cost_of_shapes(turns) for _ in range(3 + int(6 * scale))], median(recorder)
-        measured = f"{median(shapes):.2f} ms; {peer:.2f} ms"
-        results = [cost / peer for cost in shapes]
-        yield Row("The part that is for shapes and layers", results, UNIT, 0.03, measured=measured)
+    yield from measure_model("wide", scale, has_variants=True)
+    yield from measure_model("deep", scale, has_variants=False)
 
 
 def cost_of_shapes(turns: int) -> float:

@@ -12,14 +12,19 @@ from torch import nn
 
 # Layers, width and optimizer.
 MODELS = {"wide": (4, 256, torch.optim.Adam), "deep": (6, 128, torch.optim.AdamW)}
+RECORDERS: dict[str, dict[str, object]] = {
+    "all": {"max_entries": 100_000},
+    "python": {"max_entries": 100_000, "stacks": "python"},
+    "unlimited": {},
+}
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--model", choices=MODELS, default="wide")
-parser.add_argument("--recorder", choices=["all", "python"], help="turns on PyTorch's own")
+parser.add_argument("--recorder", choices=RECORDERS, help="turns on PyTorch's own")
 parser.add_argument("--steps", type=int)
 options = parser.parse_args()
 if options.recorder:
-    torch.cuda.memory._record_memory_history(stacks=options.recorder, max_entries=100_000)
+    torch.cuda.memory._record_memory_history(**RECORDERS[options.recorder])
 
 layers, width, optimizer_class = MODELS[options.model]
 layer = nn.TransformerEncoderLayer(width, 4, 4 * width, batch_first=True)
