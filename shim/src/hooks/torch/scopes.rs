@@ -7,7 +7,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::mem::ManuallyDrop;
 use std::sync::Mutex;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use memtrace_format::{Scope, ScopeOp, ScopeSource, StackId};
 
@@ -16,6 +16,7 @@ use super::survey;
 use crate::host::guarded;
 use crate::lane::{self, Lane};
 use crate::log;
+use crate::signals::without_signals;
 use crate::sync::{PerProcess, lock};
 
 // Only x86-64 passes the place for a C++ result as the first argument.
@@ -31,7 +32,8 @@ interpose! {
         let returned = real();
         // SAFETY: the real function has just put an `intrusive_ptr` there, which is one pointer.
         let object = unsafe { *result };
-        guarded(|| enter(object, name.read()));
+        // Held once, for all the allocations that would each hold them.
+        guarded(|| without_signals(|| enter(object, name.read())));
         returned
     }
 }
@@ -42,8 +44,8 @@ interpose! {
     END = ["_ZN2at14RecordFunction3endEv"];
     fn real(record: usize) -> () {
         real();
-        if UNENDED_COUNT.load(Ordering::Relaxed) != 0 {
-            guarded(|| end(record));
+        if UNENDED_BITS.load(Ordering::Relaxed) & bit_of(record) != 0 {
+            guarded(|| without_signals(|| end(record)));
         }
     }
 }
@@ -54,8 +56,9 @@ const MAX_HEADER: usize = 32;
 
 /// The scopes that have not ended, on any thread: a serial number and PyTorch's object.
 static UNENDED: PerProcess<Mutex<Vec<(u64, usize)>>> = PerProcess::new();
-/// Spares the lock, since every autograd node ends a `RecordFunction` too.
-static UNENDED_COUNT: AtomicUsize = AtomicUsize::new(0);
+/// Has the bit of each place where one of them may have its `RecordFunction`. Every autograd node
+/// ends one too, and this spares it the lock and that lock's system calls.
+static UNENDED_BITS: AtomicU64 = AtomicU64::new(0);
 static SERIAL: AtomicU64 = AtomicU64::new(0);
 
 struct Entered {
@@ -91,8 +94,15 @@ fn end(record: usize) {
 fn change_unended<R>(change: impl FnOnce(&mut Vec<(u64, usize)>) -> R) -> R {
     let mut unended = lock(&UNENDED);
     let result = change(&mut unended);
-    UNENDED_COUNT.store(unended.len(), Ordering::Relaxed);
+    let places = unended.iter().flat_map(|&(_, object)| [object, object + MAX_HEADER]);
+    UNENDED_BITS.store(places.fold(0, |bits, place| bits | bit_of(place)), Ordering::Relaxed);
     result
+}
+
+/// A header's two ends have all the bits that the addresses between them have.
+#[inline]
+fn bit_of(address: usize) -> u64 {
+    1 << (address / MAX_HEADER % u64::BITS as usize)
 }
 
 /// Logs the scopes that this thread entered before the process had a log.
