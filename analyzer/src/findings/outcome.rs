@@ -49,8 +49,8 @@ pub(crate) fn analyze(
 ) -> Result<Outcome> {
     let start = |entry: &Entry| Some(entry.start?(settings.overrides(entry), session, log));
     let mut analyses: Vec<_> = Entry::all().filter_map(start).collect();
-    let mut workload = Workload::default();
-    let mut observers: Vec<&mut dyn Observer> = vec![&mut workload];
+    let (mut workload, mut tensors) = (Workload::default(), SiteTensors::default());
+    let mut observers: Vec<&mut dyn Observer> = vec![&mut workload, &mut tensors];
     observers.extend(analyses.iter_mut().map(|analysis| &mut **analysis as &mut dyn Observer));
     observers.extend(extra_observers.iter_mut().map(|it| &mut **it as &mut dyn Observer));
     let trace = session.replay(log, &mut observers)?;
@@ -71,7 +71,6 @@ pub(crate) fn analyze(
             unmeasured_kinds.entry(kind).or_insert(reason);
         }
     }
-    let tensors = SiteTensors::of(&trace)?;
     let shown =
         drafts.iter().filter(|draft| draft.device.is_none_or(|dev| session.selection.shows(dev)));
     let (suppressed, mut kept): (Vec<_>, Vec<_>) = shown

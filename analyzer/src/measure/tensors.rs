@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use anyhow::Result;
 use memtrace_format::StackId;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::replay::{Account, Block, LayerIndex, ShapeIndex, Trace};
+use crate::replay::{Account, Block, LayerIndex, Observer, ShapeIndex, Topics, Trace};
 use crate::symbols::SiteId;
 
 /// What is known of one tensor.
@@ -154,7 +153,7 @@ fn common_path(a: &str, b: &str) -> Option<String> {
     Some(Vec::from_iter(parts).join(".")).filter(|path| !path.is_empty())
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Among {
     All,
     AtPeak,
@@ -164,26 +163,42 @@ pub(crate) enum Among {
 
 /// The kinds of tensor that each site makes on each device.
 #[derive(Default)]
-pub(crate) struct SiteTensors(FxHashMap<(u32, SiteId, Among), Kinds>);
+pub(crate) struct SiteTensors {
+    /// The place in `kinds` of each site, and of each row of the trace's `usages`.
+    sites: FxHashMap<(Account, SiteId), usize>,
+    rows: Vec<usize>,
+    /// By `Among`.
+    kinds: Vec<[Kinds; 3]>,
+}
 
-impl SiteTensors {
-    pub fn of(trace: &Trace) -> Result<Self> {
-        let mut sites = Self::default();
-        if trace.shapes.is_empty() && trace.layers.is_empty() {
-            return Ok(sites);
-        }
-        trace.each_block(|block| {
-            let Some(account @ Account::Device(dev)) = block.account() else { return };
-            let is_at_peak = block.is_live_at(trace.accounts.in_use(account).peak_at.seq);
-            let groups =
-                [(Among::All, true), (Among::AtPeak, is_at_peak), (Among::Kept, !block.is_freed())];
-            for (among, _) in groups.into_iter().filter(|&(_, is_in)| is_in) {
-                sites.0.entry((dev, trace.site_of(block), among)).or_default().add(block);
-            }
-        })?;
-        Ok(sites)
+impl Observer for SiteTensors {
+    fn topics(&self) -> Topics {
+        if self.rows.is_empty() { Topics::empty() } else { Topics::ALLOCS }
     }
 
+    fn prepare(&mut self, trace: &Trace) {
+        if !trace.shapes.is_empty() || !trace.layers.is_empty() {
+            let (sites, rows) = trace.site_index();
+            let kinds = sites.iter().map(|_| Default::default()).collect();
+            *self = Self { sites: sites.into_iter().zip(0..).collect(), rows, kinds };
+        }
+    }
+
+    #[inline]
+    fn on_alloc(&mut self, block: &Block, trace: &Trace) {
+        let Some(account @ Account::Device(_)) = block.account() else { return };
+        let kinds = &mut self.kinds[self.rows[trace.usages.row_of(block)]];
+        kinds[Among::All as usize].add(block);
+        if block.is_live_at(trace.accounts.in_use(account).peak_at.seq) {
+            kinds[Among::AtPeak as usize].add(block);
+        }
+        if !block.is_freed() {
+            kinds[Among::Kept as usize].add(block);
+        }
+    }
+}
+
+impl SiteTensors {
     /// With no tensor `among` those, all of the site's.
     pub fn describe(
         &self,
@@ -192,9 +207,9 @@ impl SiteTensors {
         among: Among,
         trace: &Trace,
     ) -> Option<Description> {
-        let facts =
-            self.0.get(&(dev, site, among)).or_else(|| self.0.get(&(dev, site, Among::All)));
-        Description::of_most(facts?, trace)
+        let kinds = &self.kinds[*self.sites.get(&(Account::Device(dev), site))?];
+        let mut choices = [among, Among::All].into_iter().map(|among| &kinds[among as usize]);
+        Description::of_most(choices.find(|kinds| !kinds.0.is_empty())?, trace)
     }
 }
 

@@ -40,24 +40,20 @@ impl LifeId {
     }
 }
 
+/// Each is an index in the ring or, counted from `RECENT`, the number of a long-lived block. An enum
+/// would take twice the room, and with millions of live blocks miss the cache more.
 #[derive(Default)]
-struct Places([Vec<Place>; 2]);
+struct Places([Vec<u64>; 2]);
 
 impl Places {
     #[inline]
-    fn of(&mut self, LifeId { slot, is_stretch }: LifeId) -> &mut Place {
+    fn of(&mut self, LifeId { slot, is_stretch }: LifeId) -> &mut u64 {
         let places = &mut self.0[usize::from(is_stretch)];
         if places.len() <= slot.index() {
-            places.resize(slot.index() + 1, Place::Recent(0));
+            places.resize(slot.index() + 1, 0);
         }
         &mut places[slot.index()]
     }
-}
-
-#[derive(Clone, Copy)]
-enum Place {
-    Recent(usize),
-    LongLived(u64),
 }
 
 /// A run of packed groups in the file.
@@ -98,15 +94,16 @@ impl Spill {
             self.remember(result);
         }
         self.awaited[index] = Some(life);
-        *self.places.of(life) = Place::Recent(index);
+        *self.places.of(life) = index as u64;
         self.next = (index + 1) % RECENT;
     }
 
     #[inline]
     pub fn fill(&mut self, life: LifeId, block: &Block) {
-        match *self.places.of(life) {
-            Place::Recent(index) => (self.recent[index], self.awaited[index]) = (*block, None),
-            Place::LongLived(number) => {
+        let place = *self.places.of(life);
+        match place.checked_sub(RECENT as u64) {
+            None => (self.recent[place as usize], self.awaited[place as usize]) = (*block, None),
+            Some(number) => {
                 let result = self.long_lived.fill(number, block);
                 self.remember(result);
             }
@@ -175,7 +172,7 @@ impl Spill {
         for (index, life) in self.awaited[first..first + GROUP].iter().enumerate() {
             if let Some(life) = *life {
                 holes.add(index);
-                *self.places.of(life) = Place::LongLived(self.long_lived.len());
+                *self.places.of(life) = RECENT as u64 + self.long_lived.len();
                 result = result.and(self.long_lived.reserve());
             } else {
                 self.last_death = self.last_death.max(self.recent[first + index].died.seq);

@@ -1,12 +1,15 @@
 //! Live blocks' address ranges, in order.
 //!
-//! Every allocation, free and stale kernel argument comes here. Sorted pages under one sorted index
-//! take a third of the time that a `BTreeMap` does.
+//! Every allocation, free and stale kernel argument comes here. Short sorted pages, on sorted
+//! shelves, take a third of the time that a `BTreeMap` does.
 
 use super::Slot;
 use crate::Address;
 
-const SMALLEST_PAGE: usize = 32;
+/// A page or a shelf is halved at this length, so that no change moves many bytes.
+const FULL: usize = 32;
+/// With more shelves, the one that is wanted and its page are seldom in the processor's cache.
+const CACHED_SHELVES: usize = 32;
 
 #[derive(Clone, Copy)]
 struct Range {
@@ -15,55 +18,68 @@ struct Range {
     slot: Slot,
 }
 
+/// The items for a stretch of addresses.
+struct Part<T> {
+    /// The lowest start that it may hold.
+    floor: Address,
+    items: Vec<T>,
+}
+
+type Page = Part<Range>;
+type Shelf = Part<Page>;
+
 /// The ranges are disjoint, unless the log has lost a free.
 pub(crate) struct Ranges {
-    /// Only a lone page may be empty.
-    pages: Vec<Vec<Range>>,
-    /// The lowest start that each page but the first may have.
-    floors: Vec<Address>,
+    /// Each has a page, whose floor is its own. Only a lone shelf's lone page may be empty.
+    shelves: Vec<Shelf>,
 }
 
 impl Default for Ranges {
     fn default() -> Self {
-        Self { pages: vec![Vec::new()], floors: Vec::new() }
+        let page = Page { floor: Address(0), items: Vec::new() };
+        Self { shelves: vec![Shelf { floor: page.floor, items: vec![page] }] }
     }
 }
+
+/// The shelf and the page for an address, and how many of that page's ranges start there or below.
+type Place = (usize, usize, usize);
 
 impl Ranges {
     /// Returns the slot that began at the same address, if any.
     pub fn insert(&mut self, start: Address, size: u64, slot: Slot) -> Option<Slot> {
         let range = Range { start, end: Address(start.0.saturating_add(size)), slot };
-        let ((number, index), limit) = (self.after(start), self.page_limit());
-        let page = &mut self.pages[number];
-        if let Some(same) = page[..index].last_mut().filter(|last| last.start == start) {
+        let (shelf, page, index) = self.after(start);
+        let pages = &mut self.shelves[shelf].items;
+        let ranges = &mut pages[page].items;
+        if let Some(same) = ranges[..index].last_mut().filter(|last| last.start == start) {
             return Some(std::mem::replace(same, range).slot);
         }
-        page.insert(index, range);
-        if page.len() >= limit {
-            let upper = page.split_off(page.len() / 2);
-            page.shrink_to_fit();
-            self.floors.insert(number, upper[0].start);
-            self.pages.insert(number + 1, upper);
+        ranges.insert(index, range);
+        if ranges.len() >= FULL {
+            halve(pages, page, |range| range.start);
+            if pages.len() >= FULL {
+                halve(&mut self.shelves, shelf, |page| page.floor);
+            }
         }
         None
     }
 
     pub fn remove(&mut self, start: Address) -> Option<Slot> {
-        let (number, index) = self.after(start);
-        let page = &mut self.pages[number];
-        page[..index].last().filter(|last| last.start == start)?;
-        let slot = page.remove(index - 1).slot;
-        if page.len() < SMALLEST_PAGE / 4 && !self.floors.is_empty() {
-            self.join_if_sparse(number);
+        let (shelf, page, index) = self.after(start);
+        let ranges = &mut self.shelves[shelf].items[page].items;
+        ranges[..index].last().filter(|last| last.start == start)?;
+        let slot = ranges.remove(index - 1).slot;
+        if ranges.len() < FULL / 4 {
+            self.tidy(shelf, page);
         }
         Some(slot)
     }
 
     #[inline]
     pub fn containing(&self, address: Address) -> Option<Slot> {
-        let (number, index) = self.after(address);
-        let before = || self.pages[..number].last()?.last();
-        let range = self.pages[number][..index].last().or_else(before)?;
+        let place @ (shelf, page, index) = self.after(address);
+        let in_page = self.shelves[shelf].items[page].items[..index].last();
+        let range = in_page.or_else(|| self.below(place).next())?;
         (address < range.end).then_some(range.slot)
     }
 
@@ -71,44 +87,69 @@ impl Ranges {
     #[inline]
     pub fn overlapping(&self, start: Address, end: Address) -> impl Iterator<Item = Slot> {
         let last = end.0.checked_sub(1).map(Address);
-        let (number, index) = last.map_or((0, 0), |last| self.after(last));
-        let below = self.pages[..number].iter().flatten().chain(&self.pages[number][..index]);
-        below.rev().take_while(move |range| range.end > start).map(|range| range.slot)
+        let below = self.below(last.map_or((0, 0, 0), |last| self.after(last)));
+        below.take_while(move |range| range.end > start).map(|range| range.slot)
     }
 
-    /// The page for an address, and how many of its ranges start there or below.
+    /// Highest first.
+    fn below(&self, (shelf, page, index): Place) -> impl Iterator<Item = &Range> {
+        let (lower, pages) = (&self.shelves[..shelf], &self.shelves[shelf].items);
+        let whole = lower.iter().flat_map(|shelf| &shelf.items).chain(&pages[..page]);
+        whole.flat_map(|page| &page.items).chain(&pages[page].items[..index]).rev()
+    }
+
     #[inline(always)]
-    fn after(&self, address: Address) -> (usize, usize) {
-        let number = self.floors.partition_point(|floor| *floor <= address);
-        match self.pages[number].as_slice() {
-            page if page.len() > SMALLEST_PAGE => (number, search_long_page(page, address)),
-            page => (number, page.partition_point(|range| range.start <= address)),
+    fn after(&self, address: Address) -> Place {
+        let shelf = self.shelves[1..].partition_point(|shelf| shelf.floor <= address);
+        let (pages, is_cached) = (&self.shelves[shelf].items, self.shelves.len() <= CACHED_SHELVES);
+        let page = count_leading(&pages[1..], is_cached, |page| page.floor <= address);
+        (shelf, page, count_leading(&pages[page].items, is_cached, |range| range.start <= address))
+    }
+
+    /// Joins a sparse page to its neighbour, which may be on another shelf.
+    #[inline]
+    fn tidy(&mut self, shelf: usize, page: usize) {
+        let pages = &mut self.shelves[shelf].items;
+        join_if_sparse(pages, page, pages[page].items.is_empty());
+        if pages.len() >= FULL / 4 {
+            return;
         }
-    }
-
-    /// Pages grow with their number, so that neither an insert nor a split moves many bytes.
-    fn page_limit(&self) -> usize {
-        SMALLEST_PAGE.max(self.pages.len() / 64)
-    }
-
-    fn join_if_sparse(&mut self, number: usize) {
-        let lower = number.saturating_sub(1);
-        let together = self.pages[lower].len() + self.pages[lower + 1].len();
-        if self.pages[number].is_empty() || together <= self.page_limit() / 2 {
-            let upper = self.pages.remove(lower + 1);
-            self.floors.remove(lower);
-            self.pages[lower].extend(upper);
+        let (is_empty, floor) = (pages.len() == 1 && pages[0].items.is_empty(), pages[0].floor);
+        if is_empty && self.shelves.len() > 1 {
+            self.shelves.remove(shelf);
+            if shelf == 0 {
+                (self.shelves[0].floor, self.shelves[0].items[0].floor) = (floor, floor);
+            }
+        } else {
+            join_if_sparse(&mut self.shelves, shelf, false);
         }
     }
 }
 
-/// A long page is seldom in the processor's cache. Unlike a bisection's, these reads overlap.
-#[inline(never)]
-fn search_long_page(page: &[Range], address: Address) -> usize {
-    const STRIDE: usize = 16;
-    let is_below = |range: &&Range| range.start <= address;
-    let passed = STRIDE * page.iter().step_by(STRIDE).skip(1).filter(is_below).count();
-    passed + page[passed..].iter().take(STRIDE).filter(is_below).count()
+/// The reads of a scan overlap, where each of a bisection's waits for the one before.
+#[inline(always)]
+fn count_leading<T>(items: &[T], is_cached: bool, is_leading: impl Fn(&T) -> bool) -> usize {
+    match is_cached {
+        true => items.partition_point(is_leading),
+        false => items.iter().filter(|item| is_leading(item)).count(),
+    }
+}
+
+fn halve<T>(parts: &mut Vec<Part<T>>, number: usize, floor_of: impl Fn(&T) -> Address) {
+    let lower = &mut parts[number].items;
+    let items = lower.split_off(lower.len() / 2);
+    lower.shrink_to_fit();
+    parts.insert(number + 1, Part { floor: floor_of(&items[0]), items });
+}
+
+#[inline]
+fn join_if_sparse<T>(parts: &mut Vec<Part<T>>, number: usize, must_go: bool) {
+    let lower = number.saturating_sub(1);
+    let Some([a, b]) = parts.get(lower..lower + 2) else { return };
+    if must_go || a.items.len() + b.items.len() <= FULL / 2 {
+        let upper = parts.remove(lower + 1);
+        parts[lower].items.extend(upper.items);
+    }
 }
 
 #[cfg(test)]
@@ -150,6 +191,28 @@ mod tests {
                 let below = map.range(..to).rev().take_while(|(_, (end, _))| *end > probe);
                 prop_assert!(ranges.overlapping(from, to).eq(below.map(|(_, (_, slot))| *slot)));
             }
+        }
+    }
+
+    #[test]
+    fn shelves_split_and_join() {
+        const COUNT: u64 = 40_000;
+        let (mut ranges, mut map, mut slots) =
+            (Ranges::default(), BTreeMap::new(), Slab::default());
+        let scattered = |number: u64| number * 7919 % COUNT;
+        for order in [scattered, |number| number, |number| COUNT - 1 - number] {
+            for start in (0..COUNT).map(|number| Address(10 * scattered(number))) {
+                let slot = slots.insert(());
+                assert_eq!(ranges.insert(start, 5, slot), map.insert(start, slot));
+            }
+            assert!(ranges.shelves.len() > CACHED_SHELVES);
+            for (turn, start) in (0..COUNT).map(|number| Address(10 * order(number))).enumerate() {
+                assert_eq!(ranges.containing(Address(start.0 + 4)), map.get(&start).copied());
+                assert_eq!(ranges.remove(start), map.remove(&start));
+                let next_below = map.range(..start).next_back().map(|(_, slot)| *slot);
+                assert_eq!(ranges.overlapping(Address(0), start).next(), next_below, "{turn}");
+            }
+            assert_eq!((ranges.shelves.len(), ranges.shelves[0].items.len()), (1, 1));
         }
     }
 }
