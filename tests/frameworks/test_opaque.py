@@ -5,7 +5,7 @@ import shutil
 
 from frameworks.cases import PROGRAMS, counters, faults, program
 from support import analyze, compile_c, findings, new_folder, run, trace, warnings
-from support.frameworks import FRAMEWORKS, Framework
+from support.frameworks import DEVICE_FILE, FRAMEWORKS, Framework
 
 RMM = Framework(
     ("rmm-cu12==26.10.0", "librmm-cu12==26.10.0", "rapids-logger==0.3.0", "cuda-bindings==12.9.11")
@@ -61,7 +61,7 @@ def test_a_jax_whose_symbols_are_not_known_is_left_alone():
     run("strip", "-o", copy / "jax_plugins" / plugin, plugins / plugin)
     (copy / "nvidia").symlink_to(plugins.parent / "nvidia")
 
-    traced = jax.run(program("jax"), "leak", env={"PYTHONPATH": copy})
+    traced = jax.run(program("jax"), "leak", env={"PYTHONPATH": f"{copy}:{DEVICE_FILE}"})
     assert counters(traced)["count"] == 153
     report = traced.report()
     assert_opaque(report, "JAX's pool")

@@ -37,6 +37,7 @@ class Framework:
 
 # XLA's autotuner reads its results back, which on the simulator are 0.
 XLA = {"XLA_FLAGS": "--xla_gpu_autotune_level=0"}
+DEVICE_FILE = Path(__file__).parents[1] / "fake-gpu/python"
 PTXAS = "nvidia-cuda-nvcc-cu12==12.9.86"
 FRAMEWORKS = {
     # Later releases link the runtime statically, and a later NVRTC crashes on the simulator.
@@ -59,7 +60,7 @@ FRAMEWORKS = {
             ),
             *("ml_dtypes==0.7.0", "numpy==2.4.6", "scipy==1.17.1", "opt_einsum==3.4.0", PTXAS),
         ),
-        {**XLA, "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": 1},
+        {**XLA, "JAX_SKIP_CUDA_CONSTRAINTS_CHECK": 1, "PYTHONPATH": DEVICE_FILE},
     ),
     "tensorflow": Framework(
         ("tensorflow==2.22.1", "keras==3.16.0", "numpy==2.4.6", "protobuf==7.37.1"),
