@@ -153,6 +153,18 @@ def test_a_cache_that_is_written_by_hand(run_case):
     }
 
 
+def test_a_module_may_give_self_another_name(run_case):
+    found = layers(modules(run_case, "terse").log)
+
+    assert set(found) == {"Terse", "Terse.inner"}
+
+
+def test_skip_connections_are_no_cache(run_case):
+    rows = view(modules(run_case, "skips").log, "tensors")["tensors"]
+
+    assert {row["category"] for row in rows if row["operator"] == "aten::cat"} == {"activations"}
+
+
 def test_a_reused_address_credits_no_other_module(run_case):
     case = modules(run_case, "reuse")
     assert case.load("reused.json") > 0, "no module took a freed one's address"

@@ -218,9 +218,13 @@ impl Categories {
             let is_next_pass = trace.passes.begun_by(last.born.seq)
                 < trace.passes.begun_by(block.born.seq)
                 && self.backward_passes_before(&last) == self.backward_passes_before(block);
-            let items = |block: &Block| trace.shapes.get(block.shape()).map(|shape| shape.items());
+            let [before, now] = [&last, block].map(|it| trace.shapes.get(it.shape()));
+            let is_longer = before.zip(now).is_some_and(|(before, now)| {
+                let changed = before.dims.iter().zip(&now.dims).filter(|(a, b)| a != b);
+                changed.count() == 1 && before.items() < now.items()
+            });
             let replaces = last.is_freed() && last.is_live_at(block.born.seq);
-            *count += u32::from(is_next_pass && replaces && items(&last) < items(block));
+            *count += u32::from(is_next_pass && replaces && is_longer);
         })?;
         Ok(counts
             .into_iter()

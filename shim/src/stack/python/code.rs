@@ -16,8 +16,9 @@ pub(super) struct Summary {
     pub identity: u64,
     /// The offset of its first real instruction.
     pub start: i32,
-    /// For a method called `forward`, the slot among a frame's locals that holds `self`.
+    /// For a function called `forward`, the slot among a frame's locals of its first argument.
     receiver: Option<u32>,
+    is_named_self: bool,
 }
 
 impl Summary {
@@ -30,10 +31,12 @@ impl Summary {
         let (function, file) = names(code, layout);
         let first_line: i32 = code.read(layout.code.first_line);
         let lines = code.follow(layout.code.lines)?;
+        let first = (function == "forward").then(|| first_argument(code, layout)).flatten();
         Some(Self {
             identity: FxBuildHasher.hash_one((&function, file, first_line, lines.bytes())),
             start: layout.code.first_traceable.map_or(i32::MIN, |at| 2 * code.read::<i32>(at)),
-            receiver: if function == "forward" { slot_of_self(code, layout) } else { None },
+            receiver: first.as_ref().map(|_| cell_of_self(code, layout).unwrap_or(0)),
+            is_named_self: first.is_some_and(|name| name == "self"),
         })
     }
 
@@ -43,11 +46,11 @@ impl Summary {
         // SAFETY: the slot is that of an argument or a cell of the frame's own code.
         let slot = unsafe { internals.layout.frame.locals.item(self.receiver? as usize) };
         let local = frame.follow(slot)?;
-        if local.is_a(internals.cell_type) {
-            local.follow(common::CELL_CONTENT)
-        } else {
-            Some(local)
-        }
+        let is_cell = local.is_a(internals.cell_type);
+        let object = if is_cell { local.follow(common::CELL_CONTENT)? } else { local };
+        // By another name it may as well be a tensor, or an autograd function's context.
+        let is_module = || object.class().lineage().any(|class| class.name() == b"Module");
+        (self.is_named_self || is_module()).then_some(object)
     }
 }
 
@@ -69,12 +72,11 @@ pub(super) fn line(code: Object, offset: i32, layout: &Layout) -> u32 {
     line_at(layout.code.line_format, table.bytes(), first_line, offset.max(0) as usize)
 }
 
-fn slot_of_self(code: Object, layout: &Layout) -> Option<u32> {
+fn first_argument(code: Object, layout: &Layout) -> Option<String> {
     if code.read::<i32>(layout.code.argument_count) < 1 {
         return None;
     }
-    let first = code.follow(layout.code.local_names)?.follow(layout.tuple_items)?;
-    (first.text(layout) == "self").then(|| cell_of_self(code, layout).unwrap_or(0))
+    Some(code.follow(layout.code.local_names)?.follow(layout.tuple_items)?.text(layout))
 }
 
 /// Before 3.11, an argument that a closure captures moves to a cell after the plain locals.

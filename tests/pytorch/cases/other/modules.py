@@ -49,6 +49,38 @@ class Pair(nn.Module):
         return self.left(size), self.right(size + 1)
 
 
+class Double(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x * 2
+
+
+class Terse(nn.Module):
+    def __init__(s):
+        super().__init__()
+        s.inner = nn.Linear(1024, 1024)
+
+    def forward(s, x):
+        return Double.apply(s.inner(x))
+
+
+def terse():
+    Terse().cuda()(torch.ones(256, 1024, device="cuda"))
+
+
+def skips():
+    """As in a U-Net whose stages are each called alone: every join is larger than the last."""
+
+    def forward(stages, x):
+        for stage in stages:
+            joined = torch.cat([x, x], 1)
+            x = stage(joined).repeat(2, 1)
+        return x
+
+    stages = [nn.ReLU() for _ in range(5)]
+    forward(stages, torch.ones(256, 1024, device="cuda"))
+
+
 def reuse():
     """Members of one class take each other's addresses, and then a class takes another's."""
     pair, kept, expected, places = Pair(), [], [], {}
