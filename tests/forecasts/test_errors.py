@@ -74,6 +74,13 @@ def test_the_peak_after_a_change(train, model):
     assert {key: error for key, error in errors.items() if abs(error) > allowed[key]} == {}
 
 
+def test_a_checkpointed_block_that_ends_in_a_relu(train):
+    answer = report_json("what-if", train("segmenter", 16).log, "--checkpointing")
+    real = peak(train("segmenter", 16, "checkpointing"))
+
+    assert answer["peak_in_use_bytes"] == pytest.approx(real, rel=0.02)
+
+
 @pytest.mark.parametrize(
     ("model", "change", "slack"),
     [("llama", "checkpointing", 0.25), ("resnet", "bf16", 0.15), ("gpt2", "sgd", 0.05)],

@@ -108,6 +108,18 @@ def resnet():
     return classifier(Stack(stem, map(Residual, widths, widths[1:]), head), shape)
 
 
+def segmenter():
+    """Each block ends in an operator that keeps its result, and the peak comes inside one."""
+
+    def block():
+        layers = [[nn.Conv2d(32, 32, 3, 1, 1), nn.BatchNorm2d(32), nn.ReLU(True)] for _ in range(2)]
+        return nn.Sequential(*layers[0], *layers[1])
+
+    head = nn.Sequential(nn.Conv2d(32, 5, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten())
+    model = Stack(nn.Conv2d(3, 32, 1), [block() for _ in range(3)], head)
+    return classifier(model, lambda: (size, 3, 256, 256))
+
+
 def perceptron():
     def block():
         return nn.Sequential(nn.Linear(1024, 4096), nn.GELU(), nn.Linear(4096, 1024))

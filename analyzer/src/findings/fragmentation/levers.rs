@@ -159,7 +159,8 @@ pub(super) fn words(levers: &[Lever], trace: &Trace) -> Vec<String> {
     let is_partial = levers.iter().any(|lever| lever.outlook.is_some_and(|it| !it.is_whole));
     let command = levers.iter().any(|lever| lever.outlook.is_some()).then(|| {
         format!(
-            "{}To find the largest batch that fits, put `{{}}` where the script takes its batch size: \
+            "{}To find the largest batch that fits, put `{{}}` where the script takes its batch size, \
+             among any other arguments: \
              `memtrace-analyze fit --try 2,4 -- {} {{}}`",
             if is_partial { "The run died partway through a step, so the rest of it is unknown. " } else { "" },
             python_command(trace).unwrap_or_else(|| "COMMAND".into()),

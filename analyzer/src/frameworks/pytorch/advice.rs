@@ -89,7 +89,7 @@ const ROWS: &[(Topic, Within, &str)] = &[
         `gradient_accumulation_steps` by the same factor."),
     (TrainingBatch, Within::LIGHTNING, "Lower the DataLoader's `batch_size`, and raise the Trainer's \
         `accumulate_grad_batches` by the same factor."),
-    (TrainingBatch, ANY, "Use a smaller batch. To train alike, call `backward()` on several before \
+    (TrainingBatch, ANY, "Use a smaller batch. To train on as many samples, call `backward()` on several before \
         each `optimizer.step()`."),
     (Checkpointing, Within::TRAINER.union(Within::NO_CHECKPOINTS), "Set \
         `gradient_checkpointing=True`, so that backward computes most of them again."),

@@ -19,6 +19,8 @@ const LEAST_OUTPUT: u64 = 64;
 const FURTHEST_INPUT: usize = 64;
 /// A node of the backward pass takes fewer records than this.
 const RECORDS_OF_A_NODE: u64 = 24;
+/// The nodes of these operators keep the result, where most keep an argument.
+const KEEP_THEIR_RESULT: [&str; 5] = ["Relu", "Sigmoid", "Tanh", "Softmax", "LogSoftmax"];
 
 pub(super) fn enable(script: &mut Script, trace: &Trace) -> Result<String> {
     let blocks = blocks(&trace.layers);
@@ -54,6 +56,9 @@ pub(super) fn enable(script: &mut Script, trace: &Trace) -> Result<String> {
     for call in &calls {
         let dropped = call.saved.iter().filter(|&&at| Some(at) != call.output);
         dropped.for_each(|&at| needs[at].dies = call.end);
+        if let (Some(output), Some(again), true) = (call.output, call.again, call.keeps_output) {
+            needs[output].dies = (again, 1);
+        }
     }
     for call in &calls {
         call.input.into_iter().for_each(|at| needs[at].dies = needs[at].dies.max(call.done));
@@ -102,6 +107,8 @@ struct Call {
     saved: Vec<usize>,
     input: Option<usize>,
     output: Option<usize>,
+    /// Its own last operator needs the output in backward.
+    keeps_output: bool,
     end: Tick,
     /// The record after which backward first needs it, and when it is done with it.
     again: Option<u64>,
@@ -133,9 +140,13 @@ impl Call {
         };
         let before = made.start.saturating_sub(FURTHEST_INPUT)..made.start;
         let output = made.clone().rev().find(|&at| crosses(at, end) || made.end == needs.len());
+        let keeps_output = output.filter(|at| saved.contains(at)).is_some_and(|at| {
+            let node = node_at(needs[at].dies.0, script, trace).unwrap_or_default();
+            KEEP_THEIR_RESULT.iter().any(|name| node.starts_with(name))
+        });
         let needed = saved.iter().filter(|&&at| script.backward_at(needs[at].dies.0).is_some());
         // The output's last use may be the next block's, and then this one's turn comes after that.
-        let needed = needed.map(|&at| match Some(at) == output {
+        let needed = needed.map(|&at| match Some(at) == output && !keeps_output {
             true => before_next_birth(needs[at].dies.0, script),
             false => start_of_node(needs[at].dies.0, script, trace),
         });
@@ -143,6 +154,7 @@ impl Call {
             input: before.rev().find(|&at| crosses(at, needs[made.start].born)),
             again: needed.min(),
             output,
+            keeps_output,
             made,
             saved,
             end,
@@ -162,7 +174,9 @@ impl Call {
             let used =
                 need.last_use.filter(|&used| used > seq && used + RECORDS_OF_A_NODE > need.dies.0);
             let dies = match self.saved.binary_search(&at) {
-                Ok(_) if Some(at) != self.output => need.dies.min(used.map_or(NEVER, |it| (it, 1))),
+                Ok(_) if Some(at) != self.output || self.keeps_output => {
+                    need.dies.min(used.map_or(NEVER, |it| (it, 1)))
+                }
                 _ => place(need.dies),
             };
             need.derived("again", (seq, place(need.born).1 + 1)..dies)
@@ -184,6 +198,13 @@ fn start_of_node(seq: u64, script: &Script, trace: &Trace) -> u64 {
         .rev()
         .take_while(|need| site(need) == site(last) && need.born.0 + RECORDS_OF_A_NODE > seq);
     results.last().map_or(seq, |need| need.born.0) - 1
+}
+
+/// The name of the node that last had a result before this record.
+fn node_at<'a>(seq: u64, script: &Script, trace: &'a Trace) -> Option<&'a str> {
+    script.backward_at(seq)?;
+    let last = script.needs[..script.needs.partition_point(|need| need.born.0 < seq)].last()?;
+    trace.sites.get(trace.sites.of(last.facts.stack)).node.as_deref()
 }
 
 fn before_next_birth(seq: u64, script: &Script) -> u64 {

@@ -52,10 +52,15 @@ pub(super) fn convert(script: &mut Script, to: Dtype, trace: &Trace) -> Result<S
         need.request.size = need.size().saturating_mul(sixths) / 6;
     }
     // Autocast has nothing left to cast.
+    let count = script.needs.len();
     script.needs.retain(|need| to == Dtype::Float32 || need.category != Category::AutocastWeights);
+    let autocast = match script.needs.len() < count {
+        true => " Autocast is turned off: it would keep norms and losses in float32.",
+        false => "",
+    };
     Ok(format!(
         "The model is converted from {} with `.to(torch.{})`. Its gradients, optimizer state, inputs \
-         and activations follow, except where its code asks for float32. The kernels stay the same.",
+         and activations follow, except where its code asks for float32. The kernels stay the same.{autocast}",
         from.name(),
         to.name()
     ))
