@@ -15,6 +15,7 @@ FAULTS = [
     ("cupy", "limited", {}, 1, "limit", "`set_limit`"),
     ("jax", "leak", {}, 0, "leak", "`float(...)`"),
     ("jax", "too_large", SMALL, 1, "demand", "donate_argnums"),
+    ("jax", "batch_too_large", SMALL, 1, "demand", "smaller batch"),
     ("jax", "beyond_the_pool", SMALL, 1, "limit", "XLA_PYTHON_CLIENT_MEM_FRACTION=0.95"),
     ("jax", "beside_the_pool", SMALL, 2, "cache", "XLA_PYTHON_CLIENT_PREALLOCATE=false"),
     ("tensorflow", "leak", {}, 0, "leak", "`.numpy()`"),

@@ -78,6 +78,7 @@ def test_a_workers_blocks_get_the_line_of_the_caller_that_waits():
         ("jax", "train", 30),
         ("jax", "eager", 30),
         ("jax", "epochs", 40),
+        ("jax", "named_evaluation", 40),
         ("tensorflow", "train", 30),
         ("tensorflow", "eager", 30),
         ("tensorflow", "keras_model", 12),
@@ -95,6 +96,20 @@ def test_a_leak_that_fills_the_pool_is_the_cause(framework, card):
     [failure] = faults(report)
     assert (failure["kind"], failure["metrics"]["cause"]) == ("out_of_memory", "leak")
     assert failure["related"][0]["frame"]["line"] == line_of(framework, "leaks")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("read", 1), ("unread", 0)])
+def test_a_failure_that_jax_raises_late_is_not_survived(ending, status):
+    run = case("jax", "leak_with_a_late_error", ending, status=status, RIG_CAPACITY_MB=1024)
+    [failure] = faults(run.report())
+    assert (failure["severity"], failure["metrics"]["cause"]) == ("critical", "leak")
+    assert failure["related"][0]["frame"]["line"] == line_of("jax", "late error")
+    assert "only when a result is read" in " ".join(failure["evidence"])
+
+
+def test_a_failure_that_a_jax_program_catches_is_survived():
+    [failure] = findings(case("jax", "probe", RIG_CAPACITY_MB=1024).report(), "out_of_memory")
+    assert (failure["severity"], failure["metrics"]["survived"]) == ("info", True)
 
 
 def test_a_census_names_the_holder_of_cupys_arrays():

@@ -83,7 +83,7 @@ impl Category {
             Self::Inputs => "copied to the device, or drawn at random, in the loop",
             Self::Temporaries => "made and freed within backward or an optimizer step",
             Self::Workspace => "kept for cuBLAS",
-            Self::Other => "tensors that show no sign of what they are for",
+            Self::Other => "tensors whose purpose is not known",
             Self::Rounding => "what the pool added to the sizes asked for",
             Self::PoolCache => "reserved by the pool, and holding no tensor",
             Self::Outside => "taken straight from the driver",

@@ -70,12 +70,18 @@ impl Executions {
         series.steps.end = call.end.max(series.steps.end);
     }
 
-    /// The one that allocates most may be a layer. A rarer one that comes evenly is then the step.
+    /// The one that allocates most may be a layer. A rarer one that comes evenly is then the step,
+    /// unless it is an evaluation.
     pub fn main(&self, first: Point, last: Point) -> Option<(&Call, &Steps)> {
         let recurring = self.series.iter().filter(|((name, _), Series { steps, .. })| {
             let lasts =
                 steps.last >= MIN_RECURRENCES && covers_half(steps.start(), steps.end, first, last);
             lasts || steps.last > 1 && names_a_step(name)
+        });
+        let others = recurring.clone().filter(|((name, _), _)| !names_an_evaluation(name));
+        let training = others.map(|(_, it)| it.allocated).max();
+        let recurring = recurring.filter(|((name, _), it)| {
+            !names_an_evaluation(name) || training < Some(it.allocated / LEAST_PART)
         });
         let most = recurring.clone().map(|(_, it)| it.allocated).max()?;
         let fit = recurring.filter(|((name, _), it)| {
@@ -89,6 +95,14 @@ impl Executions {
         });
         best.map(|(call, series)| (call, &series.steps))
     }
+}
+
+fn names_an_evaluation(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
+    words.any(|word| {
+        ["val", "test"].contains(&word) || word.starts_with("eval") || word.starts_with("valid")
+    })
 }
 
 pub(super) fn is_of(row: &FoldedScope, call: &Call, stacks: &Stacks) -> bool {

@@ -47,6 +47,23 @@ def epochs():
     kept.append(weights)
 
 
+def named_evaluation():
+    @jax.jit
+    def eval_step(weights, batch):
+        return jnp.tanh(batch @ weights)
+
+    @jax.jit
+    def update(weights, batch):
+        return step(weights, batch)[0]
+
+    weights, batch = jnp.ones((1024, 1024)), jnp.ones((2048, 1024))
+    for number in range(40):
+        weights = update(weights, batch)
+        for _ in range(3 if number % 10 == 9 else 0):
+            eval_step(weights, batch).block_until_ready()
+    kept.append(weights)
+
+
 def leak():
     train(leaks=True)
 
@@ -57,6 +74,30 @@ def long_leak():
 
 def leak_until_full():
     train(70, leaks=True, width=2048)
+
+
+def leak_with_a_late_error():
+    weights, key = jnp.ones((2048, 2048)), jax.random.key(0)
+    for _ in range(70):
+        key, _ = jax.random.split(key)
+        weights, gradient = step(weights, jax.device_put(np.ones((512, 2048), "f")))  # late error
+        kept.append(gradient)
+    if "read" in sys.argv:
+        weights.block_until_ready()
+
+
+def probe():
+    weights = jnp.ones((1024, 1024))
+    for rows in (1 << 17, 512, 512, 512):
+        try:
+            jax.block_until_ready(step(weights, jnp.ones((rows, 1024))))
+        except jax.errors.JaxRuntimeError:
+            continue
+
+
+def batch_too_large():
+    rows = 1 << (12 if FIXED else 17)
+    jax.block_until_ready(step(jnp.ones((1024, 1024)), jnp.ones((rows, 1024))))
 
 
 def leak_on_two_devices():

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use memtrace_format::StackId;
+use memtrace_format::{ScopeSource, StackId};
 use serde_json::{Map, Value, json};
 
 use super::Config;
@@ -232,15 +232,20 @@ fn evidence(diagnosis: &Diagnosis, parts: &[Part], trace: &Trace) -> Vec<Evidenc
     let holders =
         holders.filter(|it| share(it.amount.bytes, whole) >= LEAST_SHOWN).flat_map(|holder| {
             let (label, blocks) = (&trace.sites.get(holder.site).label, holder.amount.blocks);
-            let tensor =
-                holder.tensor.as_ref().map(|tensor| Evidence::under_row(&tensor.to_string()));
+            let caller =
+                || Some(format!("called from {}", trace.stacks.called_from(holder.stack)?));
+            let detail = holder.tensor.as_ref().map(ToString::to_string).or_else(caller);
             [row(holder.amount.bytes, &format!("{label}, {}", counted(blocks, "block")))]
                 .into_iter()
-                .chain(tensor)
+                .chain(detail.as_deref().map(Evidence::under_row))
         });
     lines.extend(Evidence::table("By line:", holders));
     if diagnosis.failure.survived {
         lines.push(Sentence("The program went on working afterwards.".into()));
+    } else if diagnosis.failure.is_deferred {
+        let words = "The error is raised only when a result is read. Until then the loop went on, \
+                     but this function did no more work.";
+        lines.push(Sentence(words.into()));
     }
     lines
 }
@@ -344,10 +349,13 @@ fn trim_the_drivers_pool(trace: &Trace) -> String {
 
 /// For memory whose categories are not known.
 fn reduce_demand(diagnosis: &Diagnosis, trace: &Trace) -> Vec<String> {
-    let Failure { size, stack, pool, .. } = diagnosis.failure;
+    let Failure { size, stack, pool, scope, .. } = diagnosis.failure;
     let has_twin = diagnosis.largest.iter().any(|block| Some(block.requested) == size);
     let topics = has_twin.then_some(Topic::ResultBesideInput).into_iter().chain([Topic::Demand]);
-    let topics = topics.filter(|_| pool.is_some() && !diagnosis.exceeds_the_device());
+    // A compiled function takes all its temporaries in one request, so its size is no slip.
+    let is_compiled = trace.scopes.get(scope).source == ScopeSource::Execution;
+    let may_be_a_slip = diagnosis.exceeds_the_device() && !is_compiled;
+    let topics = topics.filter(|_| pool.is_some() && !may_be_a_slip);
     let fixes: Vec<_> =
         topics.filter_map(|topic| frameworks::advice(trace, stack, topic)).collect();
     if fixes.is_empty() { vec![reduce_any_demand(diagnosis, trace)] } else { fixes }

@@ -35,7 +35,7 @@ impl FrameRules for Jax {
 
 impl Framework for Jax {
     fn pool_rules(&self) -> &'static PoolRules {
-        &PoolRules::PREALLOCATING
+        &PoolRules { defers_errors: true, ..PoolRules::PREALLOCATING }
     }
 
     fn counters(&self) -> Option<[&'static str; 2]> {

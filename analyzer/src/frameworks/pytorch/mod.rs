@@ -32,6 +32,7 @@ const POOL_RULES: PoolRules = PoolRules {
     small_block: SMALL_BLOCK,
     page: |is_small| Settings::default().page(is_small),
     preallocates: false,
+    defers_errors: false,
     collects_garbage: |trace| {
         forecast::recorded_conf(trace).contains("garbage_collection_threshold")
     },

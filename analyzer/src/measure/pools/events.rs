@@ -97,6 +97,7 @@ impl PoolEvents {
                 }
                 _ => self.failures.worked(op.work.dev, replay),
             },
+            Event::ScopeClosed(call) => self.failures.called(call),
             Event::Allocated { block, .. } => self.allocated(block, replay),
             Event::Freed { block, .. } if block.has(Flag::Tensor) => self.deferrals.freed(block),
             Event::Freed { block, record } => self.freed(block, record, replay),
@@ -230,7 +231,7 @@ impl PoolEvents {
     }
 
     pub(super) fn finish(&mut self, trace: &Trace, rules: RulesOf) {
-        self.failures.finish(trace);
+        self.failures.finish(trace, rules);
         self.deferrals.finish();
         for &dev in trace.totals.devices.keys() {
             self.device(dev).capacity = trace.totals.capacity(dev).or(self.of(dev).capacity);

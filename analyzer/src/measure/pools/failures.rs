@@ -1,9 +1,10 @@
 //! Tells a request that finally failed from one that a retry satisfied.
 
-use memtrace_format::{Alloc, CallOom, PoolId, StackId, TensorOom};
+use memtrace_format::{Alloc, CallOom, PoolId, ScopeSource, StackId, TensorOom};
 use rustc_hash::FxHashMap;
 
-use crate::replay::{Account, LayerIndex, Point, Replay, ScopeId, ShapeIndex, Trace};
+use super::rules::RulesOf;
+use crate::replay::{Account, LayerIndex, Point, Replay, ScopeCall, ScopeId, ShapeIndex, Trace};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Failure {
@@ -25,9 +26,13 @@ pub(crate) struct Failure {
     pub unrecorded: Unrecorded,
     /// The process went on working.
     pub survived: bool,
+    /// It seemed to, but only because the error had yet to be raised.
+    pub is_deferred: bool,
     /// How often this stack failed. The other fields are those of the last time.
     pub count: u64,
     tid: u32,
+    /// The most that one later call of its scope has allocated.
+    later_call: Option<u64>,
 }
 
 /// Bytes of a device that no recorded call explains.
@@ -157,7 +162,16 @@ impl Failures {
         }
     }
 
-    pub(super) fn finish(&mut self, trace: &Trace) {
+    #[inline]
+    pub(super) fn called(&mut self, call: &ScopeCall) {
+        for failure in self.by_stack.values_mut() {
+            if failure.scope == call.scope && failure.at < call.start {
+                failure.later_call = failure.later_call.max(Some(call.allocated));
+            }
+        }
+    }
+
+    pub(super) fn finish(&mut self, trace: &Trace, rules: RulesOf) {
         let mut unmet: Vec<_> = self.pending.drain().filter(|(_, it)| !it.satisfied).collect();
         unmet.sort_by_key(|(_, pending)| pending.failure.at);
         unmet.into_iter().for_each(|(_, pending)| self.add(pending.failure));
@@ -169,6 +183,14 @@ impl Failures {
             last.filter(|it| has_failed && trace.steps.of(it.at.seq) >= trace.steps.last)
         {
             last.survived = false;
+        }
+
+        // Until a deferred error is raised, the loop goes on with all that needs no failed result.
+        for failure in self.by_stack.values_mut().filter(|failure| failure.survived) {
+            failure.is_deferred = failure.pool.is_some_and(|id| rules(trace, id).defers_errors)
+                && trace.scopes.get(failure.scope).source == ScopeSource::Execution
+                && failure.later_call.map_or(has_failed, |allocated| allocated == 0);
+            failure.survived = !failure.is_deferred;
         }
     }
 
@@ -214,8 +236,10 @@ impl Failure {
             in_capture: replay.is_capturing(),
             unrecorded,
             survived: false,
+            is_deferred: false,
             count: 1,
             tid: replay.tid,
+            later_call: None,
         }
     }
 }

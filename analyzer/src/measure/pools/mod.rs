@@ -69,7 +69,7 @@ impl PoolWatch {
 
 impl Observer for PoolWatch {
     fn topics(&self) -> Topics {
-        Topics::BLOCKS | Topics::OPS | Topics::RECORDS | Topics::LIFETIMES
+        Topics::BLOCKS | Topics::OPS | Topics::SCOPES | Topics::RECORDS | Topics::LIFETIMES
     }
 
     fn observe(&mut self, event: &Event, replay: &Replay) {

@@ -33,6 +33,8 @@ pub(crate) struct PoolRules {
     pub page: fn(bool) -> u64,
     /// It takes its share of the device early, gives nothing back, and cannot go past that share.
     pub preallocates: bool,
+    /// A failure is raised only when a result is read. Calls that need that result do nothing.
+    pub defers_errors: bool,
     /// In this run, the pool releases part of its cache before any request has failed.
     pub collects_garbage: fn(&Trace) -> bool,
 }
@@ -44,6 +46,7 @@ impl PoolRules {
         small_block: 0,
         page: |_| 2 << 20,
         preallocates: false,
+        defers_errors: false,
         collects_garbage: |_| false,
     };
 

@@ -57,13 +57,10 @@ impl Peak {
             page.heading("By library");
             page.table(&["", ">", ">"], self.library_rows(""));
         }
-        draw_lines(
-            page,
-            &self.lines,
-            self.in_use_bytes,
-            has_categories.then_some(self.framework),
-            top,
-        );
+        let mut holders = self.lines.iter().flat_map(|line| &line.sites);
+        let is_all_other = holders.all(|it| it.category == Some(Category::Other));
+        let categories = (has_categories && !is_all_other).then_some(self.framework);
+        draw_lines(page, &self.lines, self.in_use_bytes, categories, top);
     }
 
     fn row(&self, name: String, bytes: u64) -> Vec<String> {
