@@ -153,10 +153,15 @@ def test_a_cache_that_is_written_by_hand(run_case):
     }
 
 
-def test_a_module_may_give_self_another_name(run_case):
-    found = layers(modules(run_case, "terse").log)
+@pytest.mark.parametrize("name", ["terse", "patched"])
+def test_self_and_forward_may_have_other_names(run_case, name):
+    assert set(layers(modules(run_case, name).log)) == {"Terse", "Terse.inner"}
 
-    assert set(found) == {"Terse", "Terse.inner"}
+
+def test_data_with_the_size_of_an_earlier_weight_is_no_parameter(run_case):
+    rows = view(modules(run_case, "sweep").log, "tensors")["tensors"]
+
+    assert [row["category"] for row in rows if row["shape"] == [8192, 512]] == ["other"]
 
 
 def test_skip_connections_are_no_cache(run_case):

@@ -287,6 +287,13 @@ impl Categories {
         let mut gradients = FxHashMap::<_, u64>::default();
         let (mut pass, mut in_pass) = (0, FxHashMap::<_, u64>::default());
         trace.each_known_block(|block| {
+            // An earlier model's parameters explain their own gradients.
+            if category(block) == Some(Category::Parameters)
+                && block.died.seq < last_pass
+                && self.backward_passes_before(block) < self.backward.begun_by(block.died.seq)
+            {
+                *known.entry(size(block)).or_default() += 1;
+            }
             if category(block) == Some(Category::Gradients) {
                 let this_pass = self.backward_passes_before(block);
                 if std::mem::replace(&mut pass, this_pass) != this_pass {

@@ -16,9 +16,10 @@ pub(super) struct Summary {
     pub identity: u64,
     /// The offset of its first real instruction.
     pub start: i32,
-    /// For a function called `forward`, the slot among a frame's locals of its first argument.
+    /// For a function that is named like `forward`, the slot among a frame's locals of its first argument.
     receiver: Option<u32>,
-    is_named_self: bool,
+    /// It is `forward(self, ...)`.
+    is_plain_method: bool,
 }
 
 impl Summary {
@@ -31,12 +32,14 @@ impl Summary {
         let (function, file) = names(code, layout);
         let first_line: i32 = code.read(layout.code.first_line);
         let lines = code.follow(layout.code.lines)?;
-        let first = (function == "forward").then(|| first_argument(code, layout)).flatten();
+        // Libraries patch a module with functions such as `lce_forward`.
+        let is_forward = function.trim_end_matches("_impl").ends_with("forward");
+        let first = is_forward.then(|| first_argument(code, layout)).flatten();
         Some(Self {
             identity: FxBuildHasher.hash_one((&function, file, first_line, lines.bytes())),
             start: layout.code.first_traceable.map_or(i32::MIN, |at| 2 * code.read::<i32>(at)),
             receiver: first.as_ref().map(|_| cell_of_self(code, layout).unwrap_or(0)),
-            is_named_self: first.is_some_and(|name| name == "self"),
+            is_plain_method: function == "forward" && first.is_some_and(|name| name == "self"),
         })
     }
 
@@ -48,9 +51,9 @@ impl Summary {
         let local = frame.follow(slot)?;
         let is_cell = local.is_a(internals.cell_type);
         let object = if is_cell { local.follow(common::CELL_CONTENT)? } else { local };
-        // By another name it may as well be a tensor, or an autograd function's context.
+        // With other names it may as well be a tensor, or an autograd function's context.
         let is_module = || object.class().lineage().any(|class| class.name() == b"Module");
-        (self.is_named_self || is_module()).then_some(object)
+        (self.is_plain_method || is_module()).then_some(object)
     }
 }
 

@@ -68,6 +68,23 @@ def terse():
     Terse().cuda()(torch.ones(256, 1024, device="cuda"))
 
 
+def fused_forward(self, x):
+    return self.inner(x).tanh()
+
+
+def patched():
+    Terse.forward = fused_forward
+    terse()
+
+
+def sweep():
+    """The data has the bytes of an earlier trial's weight."""
+    data = torch.ones(8192, 512, device="cuda")
+    for width in (2048, 3072):
+        model = nn.Sequential(nn.Linear(512, width), nn.Linear(width, width)).cuda()
+        model(data[:64]).sum().backward()
+
+
 def skips():
     """As in a U-Net whose stages are each called alone: every join is larger than the last."""
 
