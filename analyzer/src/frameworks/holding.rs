@@ -95,13 +95,26 @@ fn link(block: &Block, census: &Census, trace: &Trace, workload: &Workload) -> L
             || may_be_saved && census.rows[it.row].graphs >= MANY_GRAPHS
     });
     let is_past = turn(born, trace) != turn(census.at.seq, trace);
-    let deepest = || graphs.iter().max_by_key(|graph| graph.depth).filter(|_| is_past);
     match (next, census.node) {
         (Some(graph), _) => Link::NextGraph(graph.row),
         _ if !may_be_saved => Link::None,
         (None, Some(node)) if !is_past => Link::NextGraph(node),
-        (None, _) => deepest().map_or(Link::None, |graph| Link::LongGraph(graph.row)),
+        (None, _) if !is_past => Link::None,
+        (None, _) => longest_graph(census, trace).map_or(Link::None, Link::LongGraph),
     }
+}
+
+/// A forward pass that fails has lengthened the graph that it was given, but is not what keeps it.
+fn longest_graph(census: &Census, trace: &Trace) -> Option<RowId> {
+    let deepest = census.graphs.iter().max_by_key(|graph| graph.depth)?;
+    let failed = trace.passes.all()[..trace.passes.begun_by(census.at.seq)].last();
+    let Some(failed) = failed.filter(|_| census.occasion == Occasion::Failure) else {
+        return Some(deepest.row);
+    };
+    let outside =
+        census.graphs.iter().filter(|it| !(failed.first..=failed.last).contains(&it.born));
+    let given = outside.max_by_key(|graph| graph.depth).filter(|it| 2 * it.depth > deepest.depth);
+    Some(given.unwrap_or(deepest).row)
 }
 
 impl Tally {

@@ -41,6 +41,8 @@ struct PassFacts {
     has_gradients: bool,
     /// A backward pass freed what autograd had saved of it.
     is_released: bool,
+    /// A backward pass was the last to use some of it, as with `retain_graph=True`.
+    is_read: bool,
 }
 
 #[derive(Default)]
@@ -95,6 +97,8 @@ impl Phases {
             facts.told = facts.told.or(cue.phase).or(cue.by_name).or(generates);
             facts.has_gradients |= has_gradients;
             facts.is_released |= categories.backward.cover(block.died.seq);
+            let is_read = || block.last_use().is_some_and(|at| categories.backward.cover(at.seq));
+            facts.is_read = facts.is_read || has_gradients && !facts.is_released && is_read();
             return;
         }
         let is_forward = categories.purpose(trace.usages.row_of(block)) == Purpose::Forward;
@@ -134,7 +138,13 @@ impl Phases {
         for between in all.chunk_by(|(a, _), (b, _)| next_backward(a) == next_backward(b)) {
             let (last, _) = between[between.len() - 1];
             let is_followed = next_backward(last) < count;
+            let served = between.iter().filter(|(_, facts)| facts.is_released || facts.is_read);
+            let trained: FxHashSet<_> = served.map(|(pass, _)| pass.round).collect();
             let is_idle = |(pass, facts): &&(&Pass, &PassFacts)| {
+                // A head whose result no operator saves shows nothing, but the rest of its round does.
+                if facts.has_gradients && trained.contains(&pass.round) {
+                    return false;
+                }
                 let next = trace.passes.start_of(pass.round + 1).unwrap_or(u64::MAX);
                 // A batch-size finder's attempt never reached its backward pass.
                 let has_failed = facts.has_gradients

@@ -115,9 +115,13 @@ fn plain_topics(lead: &Member, trace: &Trace) -> Vec<Topic> {
         topics.insert(0, Topic::KeptByHook);
     }
     if lead.maker != Maker::Copy && lead.category != Category::OptimizerState {
-        let is_new =
-            |line: &str| has(line, &[".clone(", ".copy(", "] *", "] +", "] -", "] /", "] @"]);
-        let slices = |line: &String| has(line, &["[:", ":]", "[...", "[-1"]) && !is_new(line);
+        // A slice that is computed with or called is gone, and a new axis cuts nothing off.
+        const NO_VIEW: [&str; 10] =
+            [".clone(", ".copy(", "]*", "]+", "]-", "]/", "]@", "](", ":,None]", "...,None]"];
+        let slices = |line: &String| {
+            let line = line.replace(' ', "");
+            has(&line, &["[:", ":]", "[...", "[-1"]) && !has(&line, &NO_VIEW)
+        };
         let at = if lines.iter().any(slices) { 0 } else { topics.len() };
         topics.insert(at, Topic::KeptByView);
     }

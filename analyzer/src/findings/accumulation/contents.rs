@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Member;
 use crate::frameworks::{self, Category, Maker, Phase, Tally, Workload};
-use crate::replay::{Amount, Block, Trace};
+use crate::replay::{Amount, Block, Flag, Trace};
 use crate::symbols::SiteId;
 
 /// A model has fewer sizes of weight than this.
@@ -28,6 +28,8 @@ pub(super) struct Contents {
     memory: Memory,
     born: Option<(u64, u64)>,
     saved_bytes: u64,
+    /// Those whose last use is a backward pass's.
+    read_bytes: u64,
     /// Made with gradients on, and not in a pass whose graph backward has freed.
     graph_bytes: u64,
     /// Those that a backward pass read after their module's next call, as only a kept graph makes it.
@@ -69,6 +71,10 @@ impl Contents {
         if workload.is_saved_for_backward(block) {
             add(&mut self.saved_bytes);
         }
+        let is_read = workload.is_read_by_backward(block);
+        if is_read {
+            add(&mut self.read_bytes);
+        }
 
         let is_released = workload.phases.is_released(block, trace);
         let pass = trace.passes.at(seq).filter(|_| is_released.is_some());
@@ -78,13 +84,15 @@ impl Contents {
         });
         let may_be_saved = match category {
             Category::Inputs => true,
+            // Gradients are on in a backward pass only if it builds a graph of its own.
+            Category::Gradients => trace.coverage.grad_mode && !block.has(Flag::NoGrad),
             Category::Activations
             | Category::AutocastWeights
             | Category::KvCache
             | Category::Other => {
                 is_released != Some(true)
                     && workload.may_be_in_a_graph(block, trace)
-                    && (!is_trained || workload.is_read_by_backward(block))
+                    && (!is_trained || is_read)
             }
             _ => false,
         };
@@ -117,13 +125,18 @@ impl Contents {
     }
 
     pub fn may_be_in_a_graph(&self) -> bool {
-        // An operator may save much that its backward never reads, as a GRU's does.
-        let is_reread = self.reread_bytes > self.amount.bytes / 4;
+        let is_reread = self.is_much_read(self.reread_bytes);
         self.is_in_blocks && (is_reread || self.graph_bytes > self.amount.bytes / 2)
     }
 
     pub fn is_retained(&self) -> bool {
         2 * self.passes.values().filter(|pass| pass.is_trained).count() > self.passes.len()
+            || !self.passes.is_empty() && self.is_much_read(self.read_bytes)
+    }
+
+    /// An operator may save much that its backward never reads, as a GRU's does.
+    fn is_much_read(&self, bytes: u64) -> bool {
+        bytes > self.amount.bytes / 4
     }
 
     pub fn member(&self, site: SiteId, trace: &Trace) -> Member {

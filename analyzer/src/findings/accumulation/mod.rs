@@ -116,6 +116,8 @@ impl Accumulation {
                 is_first_step && self.phase == Some(Phase::Training)
                     || phases.unrolls(trace, &workload.categories)
             }
+            // With `retain_graph=True`, the one backward pass that they are for frees none.
+            Kept::Graphs if self.is_retained && !workload.has_run_backward(first, last) => true,
             _ => self.lead().is_saved_for_backward,
         }
     }
