@@ -125,9 +125,14 @@ def beside_the_pool():
 
 
 globals()[sys.argv[1]]()
-counters = jax.devices()[0].memory_stats()
 names = {"live_bytes": "bytes_in_use", "peak_bytes": "peak_bytes_in_use", "count": "num_allocs"}
-time.sleep(0.05)
-print(time.time_ns())
-time.sleep(0.05)
+# JAX frees some arrays later, on a thread of its own, so the time needs equal readings around it.
+for _ in range(100):
+    counters = jax.devices()[0].memory_stats()
+    time.sleep(0.05)
+    now = time.time_ns()
+    time.sleep(0.05)
+    if jax.devices()[0].memory_stats() == counters:
+        break
+print(now)
 print(json.dumps({ours: counters[theirs] for ours, theirs in names.items()}))
