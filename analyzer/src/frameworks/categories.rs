@@ -31,6 +31,10 @@ impl Calls {
         self.0[..self.begun_by(seq)].last().is_some_and(|&(_, end)| seq <= end)
     }
 
+    pub fn cover_last_use(&self, block: &Block) -> bool {
+        block.last_use().is_some_and(|used| self.cover(used.seq))
+    }
+
     pub fn all(&self) -> &[(u64, u64)] {
         &self.0
     }
@@ -287,14 +291,15 @@ impl Categories {
         let mut gradients = FxHashMap::<_, u64>::default();
         let (mut pass, mut in_pass) = (0, FxHashMap::<_, u64>::default());
         trace.each_known_block(|block| {
+            let category = category(block);
             // An earlier model's parameters explain their own gradients.
-            if category(block) == Some(Category::Parameters)
+            if category == Some(Category::Parameters)
                 && block.died.seq < last_pass
                 && self.backward_passes_before(block) < self.backward.begun_by(block.died.seq)
             {
                 *known.entry(size(block)).or_default() += 1;
             }
-            if category(block) == Some(Category::Gradients) {
+            if category == Some(Category::Gradients) {
                 let this_pass = self.backward_passes_before(block);
                 if std::mem::replace(&mut pass, this_pass) != this_pass {
                     in_pass.clear();

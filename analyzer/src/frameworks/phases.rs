@@ -97,7 +97,7 @@ impl Phases {
             facts.told = facts.told.or(cue.phase).or(cue.by_name).or(generates);
             facts.has_gradients |= has_gradients;
             facts.is_released |= categories.backward.cover(block.died.seq);
-            let is_read = || block.last_use().is_some_and(|at| categories.backward.cover(at.seq));
+            let is_read = || categories.backward.cover_last_use(block);
             facts.is_read = facts.is_read || has_gradients && !facts.is_released && is_read();
             return;
         }

@@ -93,7 +93,7 @@ impl Workload {
     }
 
     pub fn is_read_by_backward(&self, block: &Block) -> bool {
-        block.last_use().is_some_and(|used| self.categories.backward.cover(used.seq))
+        self.categories.backward.cover_last_use(block)
     }
 
     /// False if gradients were off when it was made.

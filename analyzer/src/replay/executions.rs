@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Point;
 use super::inferred::{MIN_RECURRENCES, covers_half};
-use super::scopes::{ScopeCall, names_a_step, without_numbers};
+use super::scopes::{ScopeCall, has_word, names_a_step, without_numbers};
 use super::steps::Steps;
 use crate::symbols::{Origin, Stacks};
 
@@ -98,9 +98,7 @@ impl Executions {
 }
 
 fn names_an_evaluation(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
-    words.any(|word| {
+    has_word(name, |word| {
         ["val", "test"].contains(&word) || word.starts_with("eval") || word.starts_with("valid")
     })
 }

@@ -205,8 +205,10 @@ fn counts_a_loop(pattern: &str) -> bool {
     loops.iter().any(|word| last_word.ends_with(word))
 }
 
+pub(super) fn has_word(name: &str, is_sought: impl Fn(&str) -> bool) -> bool {
+    name.to_ascii_lowercase().split(|letter: char| !letter.is_ascii_alphabetic()).any(is_sought)
+}
+
 pub(super) fn names_a_step(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    let mut words = name.split(|letter: char| !letter.is_ascii_alphabetic());
-    words.any(|word| word.ends_with("step") || ["iter", "iteration"].contains(&word))
+    has_word(name, |word| word.ends_with("step") || ["iter", "iteration"].contains(&word))
 }

@@ -32,13 +32,7 @@ struct Word {
 }
 
 impl Words {
-    #[inline]
     fn find(&self, ptr: Address) -> Option<Word> {
-        /// Most kernels have so few, and a bisection's branches then cost more than it saves.
-        const FEW: usize = 8;
-        if self.all.len() <= FEW {
-            return self.all.iter().rfind(|word| word.ptr == ptr).copied();
-        }
         let (changed, unchanged) = self.all.split_at(self.changed);
         let search = |run: &[Word]| Some(run[run.binary_search_by_key(&ptr, |it| it.ptr).ok()?]);
         search(unchanged).or_else(|| search(changed))

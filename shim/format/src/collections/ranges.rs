@@ -106,7 +106,7 @@ impl Ranges {
         (shelf, page, count_leading(&pages[page].items, is_cached, |range| range.start <= address))
     }
 
-    /// Joins a sparse page to its neighbour, which may be on another shelf.
+    /// Joins a sparse page to its neighbour, and then a sparse shelf. An empty shelf goes.
     #[inline]
     fn tidy(&mut self, shelf: usize, page: usize) {
         let pages = &mut self.shelves[shelf].items;

@@ -32,7 +32,7 @@ interpose! {
         let returned = real();
         // SAFETY: the real function has just put an `intrusive_ptr` there, which is one pointer.
         let object = unsafe { *result };
-        // Held once, for all the allocations that would each hold them.
+        // Each allocation inside would otherwise block signals by system calls of its own.
         guarded(|| without_signals(|| enter(object, name.read())));
         returned
     }

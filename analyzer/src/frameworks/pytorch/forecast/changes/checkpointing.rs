@@ -187,7 +187,7 @@ impl Call {
 
 /// The record before the results of the node that frees a saved tensor at this one.
 fn start_of_node(seq: u64, script: &Script, trace: &Trace) -> u64 {
-    let before = &script.needs[..script.needs.partition_point(|need| need.born.0 < seq)];
+    let before = born_before(seq, script);
     let Some(last) = before.last().filter(|need| script.backward_at(need.born.0).is_some()) else {
         return seq - 1;
     };
@@ -203,8 +203,12 @@ fn start_of_node(seq: u64, script: &Script, trace: &Trace) -> u64 {
 /// The name of the node that last had a result before this record.
 fn node_at<'a>(seq: u64, script: &Script, trace: &'a Trace) -> Option<&'a str> {
     script.backward_at(seq)?;
-    let last = script.needs[..script.needs.partition_point(|need| need.born.0 < seq)].last()?;
+    let last = born_before(seq, script).last()?;
     trace.sites.get(trace.sites.of(last.facts.stack)).node.as_deref()
+}
+
+fn born_before(seq: u64, script: &Script) -> &[Need] {
+    &script.needs[..script.needs.partition_point(|need| need.born.0 < seq)]
 }
 
 fn before_next_birth(seq: u64, script: &Script) -> u64 {
